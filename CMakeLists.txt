@@ -10,7 +10,7 @@ include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-# Data flows one way: a folder includes only the folders before it.
+# Data flows one way: a folder includes only the folders before it. tests/layering_test.py holds that.
 foreach(folder support device memory profile toolchain ptx engine analysis replay runtime
                frontends/cuda frontends/opencl frontends/cpu advice report cli)
   add_subdirectory(src/${folder})

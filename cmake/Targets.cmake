@@ -10,17 +10,19 @@ target_link_libraries(stridescope_simd INTERFACE hwy::hwy)
 target_compile_definitions(stridescope_simd INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
-# stridescope_library(NAME SOURCES file... LINK target...) makes the static library stridescope_NAME.
+# stridescope_library(NAME SOURCES pattern... LINK target...) makes the static library stridescope_NAME.
 function(stridescope_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
-  add_library(stridescope_${name} STATIC ${arg_SOURCES})
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_library(stridescope_${name} STATIC ${sources})
   target_link_libraries(stridescope_${name} PUBLIC stridescope_options ${arg_LINK})
 endfunction()
 
-# stridescope_test(NAME SOURCES file... LINK target...) makes the GoogleTest program NAME_test.
+# stridescope_test(NAME SOURCES pattern... LINK target...) makes the GoogleTest program NAME_test.
 function(stridescope_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
-  add_executable(${name}_test ${arg_SOURCES})
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_executable(${name}_test ${sources})
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${name}_test PRIVATE -O1)

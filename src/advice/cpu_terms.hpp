@@ -5,8 +5,8 @@
 #include <string>
 
 #include "advice/rules.hpp"
-#include "replay/cpu/diagnosis.hpp"
-#include "replay/cpu/evidence.hpp"
+#include "analysis/cpu/diagnosis.hpp"
+#include "analysis/cpu/evidence.hpp"
 
 namespace stridescope::advice {
 

@@ -1,26 +1,9 @@
-add_executable(stridescope
-  build.cpp
-  command_line.cpp
-  commands.cpp
-  devices.cpp
-  diff.cpp
-  doctor.cpp
-  help.cpp
-  kernel.cpp
-  main.cpp
-  occupancy.cpp
-  occupancy/kernels.cpp
-  occupancy/plot.cpp
-  outputs.cpp
-  report.cpp
-  run.cpp
-  session.cpp
-  signals.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp occupancy/*.cpp)
+add_executable(stridescope ${sources})
 target_link_libraries(stridescope PRIVATE
   stridescope_cost
   stridescope_cpu_wait
   stridescope_device
-  stridescope_fat_binary
   stridescope_opencl_compiler
   stridescope_report
   stridescope_toolchain

@@ -4,7 +4,7 @@
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "toolchain/tools.hpp"
-#include "toolchain/wrappers.hpp"
+#include "toolchain/wrappers/wrappers.hpp"
 
 namespace stridescope::cli {
 namespace fs = std::filesystem;
@@ -61,7 +61,7 @@ class Build : public Command {
     }
     const bool instrument = devices.cpu_named || (devices_.empty() && !cuda);
     if (instrument) toolchain::require_tool(toolchain::Tool::clang);
-    toolchain::become({command_, toolchain::build_environment(instrument, compute_capability(devices.gpu))});
+    process::become({command_, toolchain::build_environment(instrument, compute_capability(devices.gpu))});
   }
 
  private:

@@ -40,7 +40,7 @@ Need from_package(const std::string& name, bool met, const std::string& package)
 bool has_header(const std::string& header) {
   const toolchain::InstalledTool* clang = toolchain::find_tool(Tool::clang);
   return clang &&
-         toolchain::run({{clang->path, "-E", "-x", "c", "-"}}, fmt::format("#include <{}>\n", header)).status == 0;
+         process::run({{clang->path, "-E", "-x", "c", "-"}}, fmt::format("#include <{}>\n", header)).status == 0;
 }
 
 bool print_front_end(std::string_view name, const std::vector<Need>& needs) {
@@ -59,9 +59,9 @@ class Doctor : public Command {
 
   int run() override {
     if (install_) {
-      const toolchain::Command install{
+      const process::Command install{
           {toolchain::data_folder() / "install-tools", toolchain::private_environments().back(), "cuda"}};
-      if (toolchain::wait_for(toolchain::start(install)).status != 0) {
+      if (process::wait_for(process::start(install)).status != 0) {
         throw Error("the tools could not be installed; that needs python3-venv and access to PyPI");
       }
     }

@@ -6,13 +6,13 @@
 #include "cli/command.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
-#include "toolchain/wrappers.hpp"
+#include "toolchain/wrappers/wrappers.hpp"
 
 int main(int count, char** arguments) {
   using namespace stridescope;
   try {
     if (count > 2 && std::string_view(arguments[1]) == "--as-compiler") {
-      toolchain::become(toolchain::wrapped_command(arguments[2], {arguments + 3, arguments + count}));
+      process::become(toolchain::wrapped_command(arguments[2], {arguments + 3, arguments + count}));
     }
     // A write past the limit on file sizes then fails like any other. A handler, unlike SIG_IGN, is not inherited.
     std::signal(SIGXFSZ, [](int) {});

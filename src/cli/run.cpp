@@ -4,11 +4,11 @@
 
 #include "cli/session.hpp"
 #include "cli/signals.hpp"
+#include "support/elf.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "toolchain/bool_complement.hpp"
 #include "toolchain/compile.hpp"
-#include "toolchain/elf.hpp"
 #include "toolchain/tools.hpp"
 
 namespace stridescope::cli {
@@ -29,7 +29,7 @@ fs::path find_program(const std::string& name) {
   throw Error("{} is neither executable nor a .c, .cpp or .cu source", name);
 }
 
-class Run : public Command {
+class RunCommand : public Command {
  public:
   Syntax syntax() override {
     Syntax syntax{.compiler_words = &words_, .program_words = &arguments_};
@@ -60,7 +60,7 @@ class Run : public Command {
           "{1}`",
           shell_quoted(words_[0]), shell_quoted(words_[1]));
     }
-    if (toolchain::has_static_cudart(program)) {
+    if (has_static_cudart(program)) {
       throw Error(
           "{} has NVIDIA's CUDA runtime linked in statically, so stridescope cannot take its place.\n"
           "Rebuild it from clean with `stridescope build -- make` (or your own build command), or give nvcc "
@@ -104,7 +104,7 @@ class Run : public Command {
 extern const CommandInfo kRun = {
     "run", "[OPTIONS] SOURCE... [COMPILER FLAGS] [-- ARGS]\n       stridescope run [OPTIONS] PROGRAM [-- ARGS]",
     "Compile sources or take a built program, run it once on the model, and report",
-    []() -> std::unique_ptr<Command> { return std::make_unique<Run>(); },
+    []() -> std::unique_ptr<Command> { return std::make_unique<RunCommand>(); },
     "A .cu source or -lOpenCL means that the GPU side is analysed; other C and C++ is instrumented. The report goes\n"
     "to stderr. The exit status is the program's, 1 if --fail-on trips, or 125 if the run could not be analysed.\n\n"
     "  stridescope run --html report.html matmul.cu -DN=1024\n"

@@ -104,9 +104,9 @@ Session::Session(const SessionOptions& options, std::optional<device::Kind> prog
   write_file(run_options_.cpu_device, to_toml(devices_.cpu.description));
 }
 
-void Session::run(toolchain::Command command) {
+void Session::run(process::Command command) {
   command.environment.merge(run_options_.to_environment());
-  command.environment["LD_LIBRARY_PATH"] = toolchain::prepended(toolchain::library_folder(), "LD_LIBRARY_PATH");
+  command.environment["LD_LIBRARY_PATH"] = process::prepended(toolchain::library_folder(), "LD_LIBRARY_PATH");
   command.environment["OCL_ICD_VENDORS"] = folder() / kVendors;
   if (std::getenv("OCL_ICD_FILENAMES") != nullptr) command.environment["OCL_ICD_FILENAMES"] = "";
   // OpenMP threads that spin while they wait would take the cores from the model.

@@ -8,7 +8,7 @@
 #include "device/catalog.hpp"
 #include "profile/run_options.hpp"
 #include "support/files.hpp"
-#include "toolchain/process.hpp"
+#include "support/process.hpp"
 
 namespace stridescope::cli {
 
@@ -34,7 +34,7 @@ class Session {
   const std::filesystem::path& folder() const { return folder_.path(); }
 
   // Runs a program once, offering it every front end.
-  void run(toolchain::Command command);
+  void run(process::Command command);
   // Merges the records with what the caller knows, advises and reports. Returns the exit status. `title` is the command
   // as the user would recognise it.
   int finish(const Words& title, profile::Profile known = {});
@@ -46,7 +46,7 @@ class Session {
   device::Selection devices_;
   TemporaryFolder folder_;
   profile::RunOptions run_options_;
-  toolchain::Exit exit_;
+  process::Exit exit_;
 };
 
 }  // namespace stridescope::cli

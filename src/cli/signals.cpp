@@ -33,11 +33,11 @@ void outlive_signals() {
 
 int received_signal() { return last_signal; }
 
-toolchain::Exit run_in_foreground(const toolchain::Command& command) {
+process::Exit run_in_foreground(const process::Command& command) {
   if (const int signal = last_signal) return {128 + signal, signal};
-  child = toolchain::start(command);
+  child = process::start(command);
   if (const int signal = last_signal) kill(child, signal);
-  const toolchain::Exit exit = toolchain::wait_for(child);
+  const process::Exit exit = process::wait_for(child);
   child = 0;
   // The reader of the report may be gone, as in `2>&1 | head`. The program has ended, so it cannot inherit this.
   signal(SIGPIPE, SIG_IGN);

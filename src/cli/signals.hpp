@@ -1,6 +1,6 @@
 #pragma once
 
-#include "toolchain/process.hpp"
+#include "support/process.hpp"
 
 namespace stridescope::cli {
 
@@ -10,6 +10,6 @@ void outlive_signals();
 int received_signal();
 
 // Runs the user's program to its end, passing those signals on.
-toolchain::Exit run_in_foreground(const toolchain::Command& command);
+process::Exit run_in_foreground(const process::Command& command);
 
 }  // namespace stridescope::cli

@@ -1,11 +1,5 @@
 stridescope_library(device
-  SOURCES
-    catalog.cpp
-    cpu.cpp
-    description.cpp
-    fields.cpp
-    gpu.cpp
-    host.cpp
+  SOURCES *.cpp
   LINK stridescope_support)
 target_link_libraries(stridescope_device PRIVATE tomlplusplus::tomlplusplus PkgConfig::hwloc)
 

@@ -29,7 +29,7 @@ struct alignas(64) CacheLine {
 };
 
 // How an operation passes on a value that was loaded from undefined memory.
-enum class Flow : std::uint8_t {
+enum class TaintRule : std::uint8_t {
   compute,
   copy,
   select,
@@ -64,9 +64,9 @@ struct Op {
   std::uint32_t mode = 0;  // The handler's own.
   std::uint32_t site = 0;
   AccessShape access;
-  std::uint32_t pattern_cache = 0, window_cache = 0;
+  std::uint32_t pattern_cache = 0, bounds_cache = 0;
   std::uint8_t writes = 0, reads = 0;
-  Flow flow = Flow::compute;
+  TaintRule taint = TaintRule::compute;
   // An operation with a guard runs through a handler that narrows the mask and then calls `unguarded`.
   bool guard_negated = false;
   Ref guard = 0;
@@ -123,7 +123,7 @@ struct Code {
   std::vector<SteeringRegister> steering;
   std::uint32_t warp_bytes = 0, scratch_bytes = 0;
   std::uint32_t stack_bytes = 0;  // For each thread, without recursion.
-  std::uint32_t pattern_caches = 0, window_caches = 0;
+  std::uint32_t pattern_caches = 0, bounds_caches = 0;
   bool uses_reserved_shared = false;
 };
 

@@ -13,7 +13,7 @@
 
 #include "engine/device_memory.hpp"
 #include "engine/kernel.hpp"
-#include "memory/lane_pattern.hpp"
+#include "memory/gpu/lane_pattern.hpp"
 
 namespace stridescope::engine {
 

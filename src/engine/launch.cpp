@@ -8,8 +8,8 @@
 #include <cfenv>
 #include <utility>
 
-#include "engine/execute/progress.hpp"
-#include "engine/execute/sm_runner.hpp"
+#include "engine/interpret/progress.hpp"
+#include "engine/interpret/sm_runner.hpp"
 
 namespace stridescope::engine {
 namespace {
@@ -30,9 +30,9 @@ class DefaultFloatingPoint {
   std::fenv_t saved_{};
 };
 
-Run prepare(const Launch& launch, std::span<LaunchObserver* const> observers) {
+LaunchState prepare(const Launch& launch, std::span<LaunchObserver* const> observers) {
   const Kernel& kernel = *launch.kernel;
-  Run run{launch, kernel, *kernel.code, kernel.code->constants};
+  LaunchState run{launch, kernel, *kernel.code, kernel.code->constants};
   run.arguments.size = launch.arguments.size();
   run.arguments.data = const_cast<std::byte*>(launch.arguments.data());
   run.arguments.defined.reset(run.arguments.size);
@@ -102,12 +102,12 @@ class Scheduler {
     return *executors_[thread];
   }
 
-  void follow(Course course) {
-    draining_ = course != Course::go_on;
+  void follow(LaunchControl control) {
+    draining_ = control != LaunchControl::proceed;
     if (!draining_ || finished_ == blocks_ || outcome_.end != Outcome::End::finished) return;
     if (finished_ == dispatched_) {
       outcome_.end = Outcome::End::drained;
-    } else if (course == Course::stop) {
+    } else if (control == LaunchControl::stop) {
       outcome_.end = Outcome::End::stopped;
     }
   }
@@ -117,9 +117,9 @@ class Scheduler {
     if (run_.round != 0 && !slots_freed_) return;
     for (bool placed = !draining_; placed && dispatched_ < blocks_;) {
       placed = false;
-      for (Sm& sm : sms_) {
+      for (SmState& sm : sms_) {
         if (sm.resident == sm.slots.size() || dispatched_ == blocks_) continue;
-        const auto slot = std::ranges::find_if(sm.slots, [](const Sm::Slot& some) { return !some.block_index; });
+        const auto slot = std::ranges::find_if(sm.slots, [](const SmState::Slot& some) { return !some.block_index; });
         slot->block_index = launch_.sample ? launch_.sample->blocks[dispatched_] : dispatched_;
         ++dispatched_;
         ++sm.resident;
@@ -129,7 +129,7 @@ class Scheduler {
       }
     }
     active_.clear();
-    for (Sm& sm : sms_) {
+    for (SmState& sm : sms_) {
       if (sm.resident != 0) active_.push_back(&sm);
     }
   }
@@ -167,14 +167,14 @@ class Scheduler {
 
   void ordered_phase() {
     expected_work_ = 0;
-    for (Sm* sm : active_) {
+    for (SmState* sm : active_) {
       expected_work_ += sm->instructions;
       if (!sm->parked.empty()) resume_parked(executor(0), *sm);
     }
     if (!std::exchange(run_.freed_memory, false)) return;
     for (const auto& x : executors_) {
       if (!x) continue;
-      x->windows.assign(x->windows.size(), {});
+      x->cached_bounds.assign(x->cached_bounds.size(), {});
       x->checked_loads.assign(x->checked_loads.size(), {});
     }
   }
@@ -183,7 +183,7 @@ class Scheduler {
   bool collect() {
     bool progressed = false;
     slots_freed_ = false;
-    for (Sm* sm : active_) {
+    for (SmState* sm : active_) {
       progressed |= std::exchange(sm->progressed, false);
       slots_freed_ |= sm->finished_blocks != 0;
       finished_ += std::exchange(sm->finished_blocks, 0);
@@ -197,7 +197,7 @@ class Scheduler {
 
   void merge_faults() {
     std::map<std::pair<Fault::Kind, std::uint32_t>, Fault> merged;
-    for (const Sm& sm : sms_) {
+    for (const SmState& sm : sms_) {
       for (const auto& [key, fault] : sm.faults) {
         const auto [known, added] = merged.try_emplace(key, fault);
         if (added) continue;
@@ -230,10 +230,10 @@ class Scheduler {
   const Launch& launch_;
   std::span<LaunchObserver* const> observers_;
   std::span<LaunchObserver* const> behind_;  // Those that have yet to catch up with the last round.
-  Run run_;
+  LaunchState run_;
   std::uint64_t blocks_;
-  std::vector<Sm> sms_;
-  std::vector<Sm*> active_;
+  std::vector<SmState> sms_;
+  std::vector<SmState*> active_;
   std::vector<std::unique_ptr<Executor>> executors_;
   std::uint64_t dispatched_ = 0, finished_ = 0, instructions_ = 0, expected_work_ = 0;
   bool slots_freed_ = false, draining_ = false;

@@ -30,8 +30,8 @@ class ChildLaunches {
   virtual void submit(std::uint64_t arguments, std::uint64_t stream) = 0;
 };
 
-enum class Course : std::uint8_t {
-  go_on,
+enum class LaunchControl : std::uint8_t {
+  proceed,
   drain,  // The resident blocks finish, and no others start.
   stop,
 };
@@ -59,7 +59,7 @@ struct Launch {
   // What %envreg0 to %envreg31 read: the driver's way to pass values that are not arguments.
   std::vector<std::uint32_t> environment;
   // Called between rounds with the number of finished blocks.
-  std::function<Course(std::uint64_t)> progress;
+  std::function<LaunchControl(std::uint64_t)> progress;
 
   // A replay runs only these blocks, and its writes are undone when it ends. It prints nothing.
   struct Sample {

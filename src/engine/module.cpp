@@ -1,6 +1,6 @@
 #include "engine/module.hpp"
 
-#include "engine/decode/decoder.hpp"
+#include "engine/lower_ptx/decoder.hpp"
 
 namespace stridescope::engine {
 

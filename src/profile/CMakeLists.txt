@@ -1,9 +1,3 @@
 stridescope_library(profile
-  SOURCES
-    binary.cpp
-    json.cpp
-    merge.cpp
-    metrics.cpp
-    recorder.cpp
-    run_options.cpp
+  SOURCES *.cpp
   LINK stridescope_support nlohmann_json::nlohmann_json)

@@ -138,7 +138,7 @@ void fields(auto& visit, Is<CombinedFix> auto& combined) {
   visit.extra("limit_after", combined.limit_after);
 }
 
-void fields(auto& visit, Is<Run> auto& run) {
+void fields(auto& visit, Is<RunInfo> auto& run) {
   visit.always("command", run.command);
   visit.always("folder", run.folder);
   visit.always("status", run.status);

@@ -63,7 +63,7 @@ void add_device(std::optional<std::string>& total, const std::optional<std::stri
   if (part) total = part;
 }
 
-void add_run(Run& total, const Run& part) {
+void add_run(RunInfo& total, const RunInfo& part) {
   if (part.processes == 0) return;
   if (total.processes == 0) {
     total = part;

@@ -135,7 +135,7 @@ struct CombinedFix {
 };
 
 // How the run was made. The command line fills this in.
-struct Run {
+struct RunInfo {
   std::string command;
   std::string folder;  // The working folder, from which reports and patches name files.
   int status = 0;      // The program's.
@@ -147,7 +147,7 @@ struct Run {
 
 struct Profile {
   std::optional<std::string> gpu_device, cpu_device;
-  Run run;
+  RunInfo run;
   bool complete = true;
   std::vector<Kernel> kernels;
   std::vector<Launch> launches;

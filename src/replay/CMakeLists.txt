@@ -1,2 +1,2 @@
-add_subdirectory(gpu)
 add_subdirectory(cpu)
+add_subdirectory(gpu)

@@ -1,13 +1,5 @@
 stridescope_library(report
-  SOURCES
-    comparison.cpp
-    html/figures.cpp
-    html/listing.cpp
-    html/markup.cpp
-    html/page.cpp
-    sarif.cpp
-    summary.cpp
-    terminal.cpp
+  SOURCES *.cpp html/*.cpp
   LINK stridescope_advice nlohmann_json::nlohmann_json)
 set_source_files_properties(sarif.cpp PROPERTIES COMPILE_DEFINITIONS STRIDESCOPE_VERSION="${PROJECT_VERSION}")
 

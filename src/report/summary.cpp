@@ -52,7 +52,7 @@ std::string against_ideal(double actual, double ideal, std::string_view noun) {
 
 std::vector<std::string> setup_lines(const profile::Profile& profile) {
   std::vector<std::string> lines;
-  const profile::Run& run = profile.run;
+  const profile::RunInfo& run = profile.run;
   if (profile.gpu_device) {
     lines.push_back(device_text(*profile.gpu_device, run.gpu_validated) +
                     (run.cold ? ", cold caches" : ", warm caches"));

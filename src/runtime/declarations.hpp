@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/array_names.hpp"
+#include "analysis/gpu/array_names.hpp"
 #include "runtime/source_files.hpp"
 
 namespace stridescope::runtime {

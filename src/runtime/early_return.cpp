@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "engine/decode/locations.hpp"
+#include "engine/lower_ptx/locations.hpp"
 
 namespace stridescope::runtime {
 namespace {

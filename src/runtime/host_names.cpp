@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "support/error.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 #include "toolchain/installation.hpp"
-#include "toolchain/process.hpp"
 
 namespace stridescope::runtime {
 namespace {
@@ -35,7 +35,7 @@ bool is_own(const link_map& binary) {
 // The lines of the calls in the first binary on the stack that is not one of ours, innermost first.
 std::vector<SourceLine> calling_lines(std::span<void* const> stack) {
   const link_map* caller = nullptr;
-  toolchain::Command command{{"addr2line", "--inlines"}};
+  process::Command command{{"addr2line", "--inlines"}};
   for (void* address : stack) {
     const link_map* binary = address == nullptr ? nullptr : binary_of(address);
     if (caller == nullptr && binary != nullptr && !is_own(*binary)) caller = binary;
@@ -48,7 +48,7 @@ std::vector<SourceLine> calling_lines(std::span<void* const> stack) {
   try {
     const std::string file = *caller->l_name != 0 ? caller->l_name : std::filesystem::read_symlink("/proc/self/exe");
     command.arguments.push_back("--exe=" + file);
-    const toolchain::Output output = toolchain::run(command);
+    const process::Output output = process::run(command);
     for (const std::string_view text : split_lines(output.out)) {
       const std::size_t colon = text.rfind(':');
       int line = 0;

@@ -40,16 +40,16 @@ Interruption::~Interruption() {
   if (const int number = received.exchange(0)) die_of(number);
 }
 
-engine::Course Interruption::course() {
+engine::LaunchControl Interruption::control() {
   const Clock::time_point now = Clock::now();
   if (!listens_ && now - start_ > kListenAfter) {
     listens_ = true;
     listener = getpid();
     replace_handlers(SIG_DFL, on_signal);
   }
-  if (received == 0) return engine::Course::go_on;
+  if (received == 0) return engine::LaunchControl::proceed;
   if (!stop_at_) stop_at_ = now + kTimeToDrain;
-  return now < *stop_at_ ? engine::Course::drain : engine::Course::stop;
+  return now < *stop_at_ ? engine::LaunchControl::drain : engine::LaunchControl::stop;
 }
 
 }  // namespace stridescope::runtime

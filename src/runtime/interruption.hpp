@@ -18,7 +18,7 @@ class Interruption {
   ~Interruption();
 
   // Call it between rounds. After a signal, the resident blocks get a short time to finish.
-  engine::Course course();
+  engine::LaunchControl control();
 
  private:
   using Clock = std::chrono::steady_clock;

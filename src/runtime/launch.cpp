@@ -7,8 +7,8 @@
 #include <iterator>
 #include <utility>
 
-#include "analysis/checks/execution_faults.hpp"
-#include "analysis/checks/race_checker.hpp"
+#include "analysis/gpu/checks/execution_faults.hpp"
+#include "analysis/gpu/checks/race_checker.hpp"
 #include "runtime/children.hpp"
 #include "runtime/interruption.hpp"
 #include "runtime/state.hpp"
@@ -72,7 +72,8 @@ analysis::ArrayNames names_of(Context::State& context, Function::State& function
 }
 
 // Lets the blocks that ran before a launch's early end stand for all of them, and says so.
-void scale_to_grid(analysis::Tally& tally, const Function::State& function, const engine::Launch& launch, End end) {
+void scale_to_grid(analysis::Counters& counters, const Function::State& function, const engine::Launch& launch,
+                   End end) {
   const char* cause = end == End::assertion        ? "ended by a failed assertion"
                       : end == End::trap           ? "ended by a trap"
                       : end == End::stack_overflow ? "ended by a stack overflow"
@@ -80,19 +81,19 @@ void scale_to_grid(analysis::Tally& tally, const Function::State& function, cons
                                                    : "interrupted";
   const auto blocks = static_cast<double>(launch.grid.count());
   const std::string scaled = fmt::format(" Its figures are scaled up from the first {} of its {}.",
-                                         format_count(tally.blocks), counted(blocks, "block"));
+                                         format_count(counters.blocks), counted(blocks, "block"));
   Context::get().note(fmt::format("A launch of {} was {}.{}{}", function.name, cause,
-                                  tally.blocks < blocks ? scaled : "",
+                                  counters.blocks < blocks ? scaled : "",
                                   end == End::drained ? "" : " Work that blocks had still to do is not counted."));
-  analysis::scale_work(tally, blocks / tally.blocks);
-  tally.blocks = blocks;
+  analysis::scale_work(counters, blocks / counters.blocks);
+  counters.blocks = blocks;
 }
 
 engine::Outcome run_analysed(Context::State& context, Function::State& function, engine::Launch& launch,
                              profile::Profile& part) {
   const analysis::CompiledKernel& compiled = function.compiled();
-  const auto meter = context.cost_model.meter(launch, compiled);
-  std::vector<engine::LaunchObserver*> observers{meter.get()};
+  const auto observer = context.cost_model.observer(launch, compiled);
+  std::vector<engine::LaunchObserver*> observers{observer.get()};
   std::optional<analysis::RaceChecker> races;
   launch.check_definedness = context.options.checks;
   if (context.options.checks) observers.push_back(&races.emplace(launch));
@@ -100,10 +101,10 @@ engine::Outcome run_analysed(Context::State& context, Function::State& function,
   engine::Outcome outcome = engine::run(launch, observers);
 
   const analysis::ArrayNames names = names_of(context, function, launch);
-  analysis::Tally tally = meter->finish(outcome);
-  if (outcome.end != End::finished) scale_to_grid(tally, function, launch, outcome.end);
-  const analysis::Price cost = analysis::price(context.gpu, compiled, analysis::shape_of(launch), tally);
-  profile::Kernel& kernel = part.kernels.emplace_back(describe(context.gpu, compiled, launch, tally, cost, names));
+  analysis::Counters counters = observer->finish(outcome);
+  if (outcome.end != End::finished) scale_to_grid(counters, function, launch, outcome.end);
+  const analysis::Price cost = analysis::price(context.gpu, compiled, analysis::shape_of(launch), counters);
+  profile::Kernel& kernel = part.kernels.emplace_back(describe(context.gpu, compiled, launch, counters, cost, names));
   if (!std::exchange(function.has_shown_code, true)) add_machine_code(compiled, kernel);
   kernel.name = function.name;
   kernel.dialect = function.module->source.dialect;
@@ -117,7 +118,7 @@ engine::Outcome run_analysed(Context::State& context, Function::State& function,
   if (context.options.replay && (outcome.end == End::finished || outcome.end == End::drained)) {
     const ModuleSource& source = function.module->source;
     const auto units = source.resources ? std::span<const std::string>() : function.module->code.units();
-    part.trials = context.replayer.trials({launch, compiled, tally, cost, names, units, source.ptxas_options});
+    part.trials = context.replayer.trials({launch, compiled, counters, cost, names, units, source.ptxas_options});
   }
   context.clock_ns += cost.duration_ns;
   return outcome;
@@ -151,7 +152,7 @@ LaunchResult launch_alone(Function& function, const LaunchRequest& request, Chil
   const bool analysed = is_analysed(context, function.state());
   prepared.progress = [&](std::uint64_t blocks) {
     if (bar) bar->update(blocks);
-    return analysed && context.recorder ? interruption.course() : engine::Course::go_on;
+    return analysed && context.recorder ? interruption.control() : engine::LaunchControl::proceed;
   };
   profile::Profile part;
   const auto run = analysed ? run_analysed : run_plain;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/cost/cost_model.hpp"
+#include "analysis/gpu/cost/cost_model.hpp"
 #include "device/gpu.hpp"
 #include "profile/recorder.hpp"
 #include "replay/gpu/replayer.hpp"
@@ -15,7 +15,7 @@
 #include "runtime/host_names.hpp"
 #include "runtime/module.hpp"
 #include "runtime/parameter_names.hpp"
-#include "toolchain/machine_code.hpp"
+#include "toolchain/nvidia/machine_code.hpp"
 
 namespace stridescope::runtime {
 

@@ -1,6 +1,1 @@
-stridescope_library(support SOURCES
-  files.cpp
-  format.cpp
-  names.cpp
-  progress.cpp
-  text.cpp)
+stridescope_library(support SOURCES *.cpp)

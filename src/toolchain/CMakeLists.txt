@@ -1,21 +1,5 @@
-stridescope_library(fat_binary SOURCES fat_binary.cpp LINK stridescope_support PkgConfig::zstd PkgConfig::lz4)
-
-stridescope_library(toolchain
-  SOURCES
-    bool_complement.cpp
-    cache.cpp
-    compile.cpp
-    compiler_flags.cpp
-    early_assembly.cpp
-    elf.cpp
-    installation.cpp
-    machine_code.cpp
-    machine_listing.cpp
-    process.cpp
-    sources.cpp
-    tools.cpp
-    wrappers.cpp
-  LINK stridescope_fat_binary stridescope_support Threads::Threads ${CMAKE_DL_LIBS})
+stridescope_library(toolchain SOURCES *.cpp nvidia/*.cpp wrappers/*.cpp
+  LINK stridescope_support PkgConfig::zstd PkgConfig::lz4 Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(opencl)
 
 # Linker scripts that put our libraries in the place of NVIDIA's.
@@ -29,10 +13,10 @@ file(CONFIGURE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/link/cuda13/libnvToolsEx
 
 set(wrappers ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/wrappers)
 foreach(name cc gcc c++ g++)
-  configure_file(wrapper.sh ${wrappers}/gpu/${name} COPYONLY)
+  configure_file(wrappers/wrapper.sh ${wrappers}/gpu/${name} COPYONLY)
 endforeach()
 foreach(name cc gcc clang c++ g++ clang++ ${CMAKE_LIBRARY_ARCHITECTURE}-gcc ${CMAKE_LIBRARY_ARCHITECTURE}-g++)
-  configure_file(wrapper.sh ${wrappers}/cpu/${name} COPYONLY)
+  configure_file(wrappers/wrapper.sh ${wrappers}/cpu/${name} COPYONLY)
 endforeach()
-configure_file(wrapper.sh ${wrappers}/cuda/nvcc COPYONLY)
+configure_file(wrappers/wrapper.sh ${wrappers}/cuda/nvcc COPYONLY)
 stridescope_data(. ${PROJECT_SOURCE_DIR}/scripts/install-tools)

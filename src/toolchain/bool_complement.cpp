@@ -7,9 +7,9 @@
 #include <set>
 
 #include "support/files.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 #include "toolchain/cache.hpp"
-#include "toolchain/process.hpp"
 #include "toolchain/tools.hpp"
 
 namespace stridescope::toolchain {
@@ -103,7 +103,7 @@ std::string diagnose(const InstalledTool& clang, const std::string& file, const 
     for (const char* name : {"texture_fetch_functions.h", "curand_mtgp32_kernel.h"})
       write_file(stubs.path() / name, "");
     const fs::path list = stubs.path() / "inputs.d";
-    const Output output = run({command + Words{"-idirafter", stubs.path(), "-MMD", "-MF", list}});
+    const process::Output output = process::run({command + Words{"-idirafter", stubs.path(), "-MMD", "-MF", list}});
     Compiled compiled{output.err, parse_dependency_file(try_read_file(list).value_or(""))};
     compiled.inputs.push_back(file);
     return compiled;

@@ -7,11 +7,11 @@
 
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 #include "toolchain/cache.hpp"
-#include "toolchain/early_assembly.hpp"
 #include "toolchain/installation.hpp"
-#include "toolchain/process.hpp"
+#include "toolchain/nvidia/early_assembly.hpp"
 #include "toolchain/tools.hpp"
 
 namespace stridescope::toolchain {
@@ -106,7 +106,7 @@ CacheKey key_of(std::string_view kind, const Step& step, const Sources& sources)
   key.add(step.command).add(step.identity);
   for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "NVCC_PREPEND_FLAGS",
                            "NVCC_APPEND_FLAGS", "NVCC_CCBIN"}) {
-    key.add(variable(name));
+    key.add(process::variable(name));
   }
   for (const std::string& flag : sources.flags) {
     if (flag.starts_with('@')) key.add(try_read_file(flag.substr(1)).value_or(""));
@@ -122,12 +122,12 @@ CacheKey key_of(std::string_view kind, const Step& step, const Sources& sources)
 }
 
 // Nothing but nvcc's complaint tells a texture reference from another use of the word.
-Output run_compiler(const Words& command) {
+process::Output run_compiler(const Words& command) {
   try {
-    return run_checked({command});
+    return process::run_checked({command});
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("texture is not a template") == std::string_view::npos) throw;
-    return run_checked({command + Words{"-include", "cuda_texture_references.h"}});
+    return process::run_checked({command + Words{"-include", "cuda_texture_references.h"}});
   }
 }
 
@@ -135,7 +135,7 @@ Output run_compiler(const Words& command) {
 Product make(const CacheKey& key, const Words& command, const fs::path& output,
              const std::function<Words(const std::string&)>& inputs) {
   const std::string entry = cached_compilation(key, [&] {
-    const Output said = run_compiler(command + Words{"-o", output});
+    const process::Output said = run_compiler(command + Words{"-o", output});
     return Compiled{said.err + '\0' + read_file(output), inputs(said.out)};
   });
   const std::size_t end = entry.find('\0');

@@ -8,10 +8,10 @@
 #include <optional>
 
 #include "support/error.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 #include "toolchain/cache.hpp"
 #include "toolchain/installation.hpp"
-#include "toolchain/process.hpp"
 
 namespace stridescope::toolchain {
 namespace fs = std::filesystem;
@@ -48,7 +48,7 @@ std::optional<InstalledTool> inspect(const fs::path& path, const Requirement& wa
   if (!is_program(path)) return std::nullopt;
   InstalledTool tool{.path = path.string(), .identity = file_identity(path)};
   const std::string banner =
-      cached_text(CacheKey("version").add(tool.identity), [&] { return run({{tool.path, "--version"}}).out; });
+      cached_text(CacheKey("version").add(tool.identity), [&] { return process::run({{tool.path, "--version"}}).out; });
   const std::size_t at = banner.find(wanted.before_version);
   if (at == banner.npos) return std::nullopt;
   std::sscanf(banner.c_str() + at + wanted.before_version.size(), "%d.%d", &tool.major, &tool.minor);

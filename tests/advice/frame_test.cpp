@@ -5,8 +5,8 @@
 #include "advice/advise.hpp"
 #include "advice/replayed.hpp"
 #include "support/files.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
-#include "toolchain/process.hpp"
 
 namespace stridescope::advice {
 namespace {
@@ -182,7 +182,7 @@ TEST(Patch, IsTakenByGitWhateverTheFileLooksLike) {
     write_file(path, before);
     const profile::Profile profile{.run = {.folder = folder.path()}, .sources = {{path, before}}};
     const std::string patch = Context(profile).patch(edits);
-    const toolchain::Output applied = toolchain::run({{"git", "apply"}, {}, folder.path()}, patch);
+    const process::Output applied = process::run({{"git", "apply"}, {}, folder.path()}, patch);
     ASSERT_EQ(applied.status, 0) << patch << applied.err;
     ASSERT_EQ(read_file(path), after) << patch;
   }

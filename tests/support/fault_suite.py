@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-SUITE = Path(__file__).resolve().parents[1] / "analysis/checks/suite"
+SUITE = Path(__file__).resolve().parents[1] / "analysis/gpu/checks/suite"
 
 
 def marked_faults(source: Path) -> dict[str, tuple[str, int]]:

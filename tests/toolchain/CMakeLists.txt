@@ -1,2 +1,2 @@
 stridescope_test(toolchain SOURCES toolchain_test.cpp LINK stridescope_toolchain)
-stridescope_test(fat_binary SOURCES fat_binary_test.cpp LINK stridescope_fat_binary)
+stridescope_test(fat_binary SOURCES fat_binary_test.cpp LINK stridescope_toolchain)

@@ -1,4 +1,4 @@
-#include "toolchain/fat_binary.hpp"
+#include "toolchain/nvidia/fat_binary.hpp"
 
 #include <elf.h>
 #include <gmock/gmock.h>

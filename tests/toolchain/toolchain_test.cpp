@@ -3,12 +3,12 @@
 #include <chrono>
 #include <thread>
 
+#include "support/elf.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
+#include "support/process.hpp"
 #include "toolchain/cache.hpp"
-#include "toolchain/elf.hpp"
-#include "toolchain/machine_code.hpp"
-#include "toolchain/process.hpp"
+#include "toolchain/nvidia/machine_code.hpp"
 #include "toolchain/sources.hpp"
 
 namespace stridescope::toolchain {
@@ -27,13 +27,14 @@ TEST(MachineCode, OtherKernelsAreEmptiedAndLinesStayInPlace) {
 
 TEST(Process, CarriesLargeStreamsTheEnvironmentAndTheStatus) {
   const std::string input(1 << 20, 'x');
-  const Output output = run({{"sh", "-c", "cat; echo \"$WORD $PWD\" >&2; exit 3"}, {{"WORD", "a $b"}}, "/usr"}, input);
+  const process::Output output =
+      process::run({{"sh", "-c", "cat; echo \"$WORD $PWD\" >&2; exit 3"}, {{"WORD", "a $b"}}, "/usr"}, input);
   EXPECT_EQ(output.status, 3);
   EXPECT_EQ(output.out, input);
   EXPECT_EQ(output.err, "a $b /usr\n");
-  EXPECT_EQ(run({{"sh", "-c", "kill -9 $$"}}).status, 137);
-  EXPECT_THAT(error_of([] { run({{"no-such-tool"}}); }), HasSubstr("cannot run no-such-tool"));
-  EXPECT_THAT(error_of([] { run_checked({{"sh", "-c", "echo why >&2; false"}}); }), HasSubstr("why"));
+  EXPECT_EQ(process::run({{"sh", "-c", "kill -9 $$"}}).status, 137);
+  EXPECT_THAT(error_of([] { process::run({{"no-such-tool"}}); }), HasSubstr("cannot run no-such-tool"));
+  EXPECT_THAT(error_of([] { process::run_checked({{"sh", "-c", "echo why >&2; false"}}); }), HasSubstr("why"));
 }
 
 class Cache : public testing::Test {

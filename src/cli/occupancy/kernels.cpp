@@ -2,14 +2,14 @@
 
 #include <filesystem>
 
+#include "support/elf.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/names.hpp"
 #include "support/text.hpp"
 #include "toolchain/compile.hpp"
-#include "toolchain/elf.hpp"
-#include "toolchain/fat_binary.hpp"
-#include "toolchain/machine_code.hpp"
+#include "toolchain/nvidia/fat_binary.hpp"
+#include "toolchain/nvidia/machine_code.hpp"
 #include "toolchain/opencl/compiler.hpp"
 #include "toolchain/opencl/options.hpp"
 
@@ -42,7 +42,7 @@ void add_opencl(const std::string& file, std::span<const std::string> flags, con
 void add_binary(const std::string& file, const Gpu& gpu, Kernels& kernels) {
   constexpr std::size_t kHeaderBytes = 16;
   for (const char* name : {".nv_fatbin", "__nv_relfatbin"}) {
-    const std::string section = toolchain::elf_section(file, name).value_or("");
+    const std::string section = elf_section(file, name).value_or("");
     for (std::string_view rest = section; rest.size() >= kHeaderBytes;) {
       if (!toolchain::is_fat_binary(rest)) {
         rest.remove_prefix(1);

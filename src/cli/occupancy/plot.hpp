@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/cost/occupancy.hpp"
+#include "analysis/gpu/cost/occupancy.hpp"
 
 namespace stridescope::cli {
 

@@ -3,11 +3,11 @@
 
 #include <cstring>
 
-#include "engine/execute/progress.hpp"
-#include "engine/execute/transfers.hpp"
-#include "engine/execute/undefined_values.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/memory.hpp"
+#include "engine/interpret/progress.hpp"
+#include "engine/interpret/transfers.hpp"
+#include "engine/interpret/undefined_values.hpp"
 #include "engine/semantics/narrow_float.hpp"
 
 namespace stridescope::engine {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/decode/builder.hpp"
+#include "engine/lower_ptx/builder.hpp"
 
 namespace stridescope::engine {
 

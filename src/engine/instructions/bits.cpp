@@ -17,7 +17,7 @@ Value pack(Builder& b, std::span<const Value> parts, unsigned part_bits) {
 Value unpack(Builder& b, Value whole, unsigned position) {
   if (b.kind(whole) == RegisterClass::wide) whole = b.compute(position < 32 ? "low.b64" : "high.b64", {whole});
   const Value part = b.compute("shr.u32", {whole, b.constant(position % 32)});
-  b.block().steps.back().op.flow = Flow::copy;
+  b.block().steps.back().op.taint = TaintRule::copy;
   return part;
 }
 

@@ -104,7 +104,7 @@ void call_code(Builder& b, const CallOperands& call, const std::optional<ptx::Sy
     write_pinned(b, b.scope.next_frame, b.compute("add.b32", {b.frame_pointer, b.constant(b.frame.bytes)}));
   }
   const Value pointer = named ? Value() : b.read(*call.target, ptx::kB32);
-  DraftBlock& block = b.end_block(named ? Exit::jump : Exit::indirect);
+  IrBlock& block = b.end_block(named ? Exit::jump : Exit::indirect);
   block.condition = pointer;
   block.callees = std::move(callees);
   block.return_key = key;
@@ -161,7 +161,7 @@ void enter_function(Builder& b) {
   if (!b.body.instructions.empty()) b.block().steps.back().op.site = b.block().first_site;
   b.end_block(Exit::branch).condition = fits;
   b.end_block(Exit::finish, false);
-  b.draft.blocks[0].taken = 2;
+  b.ir.blocks[0].taken = 2;
   for (const auto& [variable, reg] : b.body.register_of_parameter) {
     if (variable >= b.function.results.size())
       b.assign({.kind = Kind::reg, .index = reg}, load_slot(b, *b.frame.offsets[variable], b.body.variables[variable]));
@@ -178,17 +178,17 @@ void leave_function(Builder& b) {
     if (variable < b.function.results.size())
       store_slot(b, *b.frame.offsets[variable], shape, b.read({.kind = Kind::reg, .index = reg}, shape.type));
   }
-  DraftBlock& block = b.end_block(Exit::indirect, false);
+  IrBlock& block = b.end_block(Exit::indirect, false);
   block.condition = b.return_key;
   block.returns = true;
 }
 
-void preserve_across_call(const Draft& draft, DraftFunction& function, std::uint32_t block, Value value) {
-  DraftBlock& before = function.blocks[block];
+void preserve_across_call(const IrKernel& ir, IrFunction& function, std::uint32_t block, Value value) {
+  IrBlock& before = function.blocks[block];
   Op op{.run = push,
-        .mode = static_cast<U32>(draft.values[value.id].kind),
+        .mode = static_cast<U32>(ir.values[value.id].kind),
         .site = before.end_site - 1,
-        .flow = Flow::opaque};
+        .taint = TaintRule::opaque};
   before.steps.push_back({op, {}, {value}});
   op.run = pop;
   std::vector<Step>& after = function.blocks[before.next].steps;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "engine/decode/draft.hpp"
+#include "engine/ir/ir.hpp"
 
 namespace stridescope::engine {
 
@@ -14,6 +14,6 @@ void enter_function(Builder& b);
 void leave_function(Builder& b);
 
 // Saves a value before the recursive call that ends `block`, and restores it afterwards.
-void preserve_across_call(const Draft& draft, DraftFunction& function, std::uint32_t block, Value value);
+void preserve_across_call(const IrKernel& ir, IrFunction& function, std::uint32_t block, Value value);
 
 }  // namespace stridescope::engine

@@ -4,9 +4,9 @@
 #include <string>
 #include <utility>
 
-#include "engine/decode/builder.hpp"
-#include "engine/execute/executor.hpp"
 #include "engine/instructions/table.hpp"
+#include "engine/interpret/executor.hpp"
+#include "engine/lower_ptx/builder.hpp"
 #include "engine/semantics/integer.hpp"
 
 namespace stridescope::engine {

@@ -1,7 +1,7 @@
 // Branches and barriers.
-#include "engine/execute/barriers.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/warp.hpp"
+#include "engine/interpret/barriers.hpp"
 
 namespace stridescope::engine {
 namespace {
@@ -9,7 +9,7 @@ namespace {
 void branch(Builder& b) {
   const std::uint32_t target = b.label_block(b.operand(0));
   const auto [condition, negated] = b.take_guard();
-  DraftBlock& block = b.end_block(condition ? Exit::branch : Exit::jump);
+  IrBlock& block = b.end_block(condition ? Exit::branch : Exit::jump);
   (condition ? block.taken : block.next) = target;
   block.condition = condition;
   block.negated = negated;
@@ -22,7 +22,7 @@ void branch_by_table(Builder& b) {
   for (const std::uint32_t label : b.body.labels[table.index].targets)
     targets.push_back(b.label_block({.kind = ptx::Operand::Kind::label, .index = label}));
   const Value index = b.read(0, ptx::kU32);
-  DraftBlock& block = b.end_block(Exit::indirect, false);
+  IrBlock& block = b.end_block(Exit::indirect, false);
   block.condition = index;
   block.table = std::move(targets);
 }
@@ -63,7 +63,7 @@ void barrier(Builder& b) {
   Values operands = {b.read(first, ptx::kU32), counted ? b.read(first + 1, ptx::kU32) : b.constant(0)};
   if (reduces) operands.push_back(b.read(b.operand_count() - 1, ptx::kPredicate));
   const bool aligned = b.instruction().name == "bar" || b.has("aligned");
-  b.emit(b.has("arrive") ? reach_barrier<false> : reach_barrier<true>, {}, operands, Flow::opaque).mode =
+  b.emit(b.has("arrive") ? reach_barrier<false> : reach_barrier<true>, {}, operands, TaintRule::opaque).mode =
       aligned ? 1 : 0;
   if (b.has("arrive")) return;
   b.end_block(Exit::barrier);

@@ -1,10 +1,10 @@
 // Asynchronous copies. Each moves its data at once; observers hear of the commits and waits, and judge the program by
 // those.
-#include "engine/execute/access.hpp"
 #include "engine/instructions/atomic.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/memory.hpp"
-#include "engine/simd/loads_and_stores.hpp"
+#include "engine/interpret/access.hpp"
+#include "engine/interpret/simd/loads_and_stores.hpp"
 
 namespace stridescope::engine {
 namespace {
@@ -66,7 +66,7 @@ void move_pieces(Executor& x, Op op, AccessKind kind, Ref addresses, std::span<c
   op.reads = refs.size() - op.writes;
   op.access.kind = kind;
   if (!loads) op.access.space = static_cast<Space>(op.mode);
-  x.windows[op.window_cache] = {};
+  x.cached_bounds[op.bounds_cache] = {};
   simd::move_handler(op.access, x.width)(x, op);
 }
 
@@ -114,7 +114,7 @@ void copy_in_bulk(Builder& b) {
   declare_access(b, to_shared ? AccessKind::load : AccessKind::store, to_shared ? from : to, kPieceBytes);
   Values scratch = {b.temporary(RegisterClass::wide), b.temporary(RegisterClass::wide)};
   for (unsigned word = 0; word < kPieceWords; ++word) scratch.push_back(b.temporary(RegisterClass::word));
-  Op& op = b.emit(move_in_bulk, scratch, {start_of(from), start_of(to), size}, Flow::opaque);
+  Op& op = b.emit(move_in_bulk, scratch, {start_of(from), start_of(to), size}, TaintRule::opaque);
   op.access = {.space = from.space, .kind = AccessKind::load, .count = kPieceWords, .picks_lanes = true};
   op.mode = static_cast<U32>(to.space);
   if (!to_shared) return;

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "engine/decode/builder.hpp"
+#include "engine/lower_ptx/builder.hpp"
 
 namespace stridescope::engine {
 

@@ -139,8 +139,8 @@ void multiply(Builder& b) {
   for (Value& result : results) result = b.temporary(class_of(bits));
   std::array<U64, 2> description{};
   std::memcpy(description.data(), &product, sizeof product);
-  operands.insert(operands.begin(), b.scope.draft.unique_constant(RegisterClass::wide, description));
-  b.emit(multiply_fragments, results, operands, Flow::opaque);
+  operands.insert(operands.begin(), b.scope.ir.unique_constant(RegisterClass::wide, description));
+  b.emit(multiply_fragments, results, operands, TaintRule::opaque);
   b.assign_vector(b.operand(0), results);
 }
 
@@ -152,9 +152,9 @@ Address element_address(Builder& b, Address matrix, Role role, unsigned element,
     lines[lane] = b.has("row") ? at.row : at.column;
     places[lane] = b.has("row") ? at.column : at.row;
   }
-  Draft& draft = b.scope.draft;
-  const Value index = b.compute("mad.b32", {draft.unique_constant(RegisterClass::word, lines), stride,
-                                            draft.unique_constant(RegisterClass::word, places)});
+  IrKernel& ir = b.scope.ir;
+  const Value index = b.compute("mad.b32", {ir.unique_constant(RegisterClass::word, lines), stride,
+                                            ir.unique_constant(RegisterClass::word, places)});
   const Value bytes =
       b.compute("shr.u64", {b.compute("mul.wide.u32", {index, b.constant(b.type().bits())}), b.constant(3)});
   matrix.base = b.compute(b.kind(matrix.base) == RegisterClass::wide ? "add.b64" : "add.b32",
@@ -227,7 +227,7 @@ void rearrange(Executor& x, const Op& op) {
 Values emit_rearrangement(Builder& b, Handler handler, const Values& from, unsigned results, unsigned matrices) {
   Values to(results);
   for (Value& value : to) value = b.temporary(RegisterClass::word);
-  Op& op = b.emit(handler, to, from, Flow::opaque);
+  Op& op = b.emit(handler, to, from, TaintRule::opaque);
   op.mode = matrices;
   op.offset = b.has("trans") ? 1 : 0;
   return to;
@@ -241,7 +241,7 @@ void move_rows(Builder& b) {
   meet_lanes(b, b.constant(~0U));
   const U64 lanes = low_bits(8 * matrices);
   const auto only_row_lanes = [&] {
-    b.block().steps.back().guard = b.scope.draft.unique_constant(RegisterClass::predicate, {&lanes, 1});
+    b.block().steps.back().guard = b.scope.ir.unique_constant(RegisterClass::predicate, {&lanes, 1});
     b.block().steps.back().op.guard_negated = false;
   };
   if (loads) {

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "engine/execute/access.hpp"
 #include "engine/instructions/common.hpp"
-#include "engine/simd/loads_and_stores.hpp"
+#include "engine/interpret/access.hpp"
+#include "engine/interpret/simd/loads_and_stores.hpp"
 #include "ptx/declarations.hpp"
 
 namespace stridescope::engine {
@@ -140,10 +140,10 @@ Op& emit_access(Builder& b, const Address& address, AccessShape shape,
   shape.wide_address = b.kind(address.base) == RegisterClass::wide;
   Values reads = {address.base};
   reads.insert(reads.end(), data.begin(), data.end());
-  const Flow flow = shape.kind == AccessKind::load    ? Flow::load
-                    : shape.kind == AccessKind::store ? Flow::store
-                                                      : Flow::atomic;
-  Op& op = b.emit(handler(shape, b.scope.draft.width), std::move(writes), std::move(reads), flow);
+  const TaintRule taint = shape.kind == AccessKind::load    ? TaintRule::load
+                          : shape.kind == AccessKind::store ? TaintRule::store
+                                                            : TaintRule::atomic;
+  Op& op = b.emit(handler(shape, b.scope.ir.width), std::move(writes), std::move(reads), taint);
   op.access = shape;
   op.offset = address.offset;
   return op;

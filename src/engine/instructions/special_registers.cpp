@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cstring>
 
-#include "engine/execute/sm_runner.hpp"
 #include "engine/instructions/common.hpp"
+#include "engine/interpret/sm_runner.hpp"
 #include "support/names.hpp"
 
 namespace stridescope::engine {
@@ -100,9 +100,9 @@ Value read_special_register(Builder& b, const ptx::Operand& operand) {
                                                           : operand.name;
   if (name == "%is_explicit_cluster") return b.constant(0, RegisterClass::predicate);
   if (of_lane(name, 0, 0)) {
-    std::vector<U64> lanes(b.scope.draft.width);
+    std::vector<U64> lanes(b.scope.ir.width);
     for (unsigned lane = 0; lane < lanes.size(); ++lane) lanes[lane] = of_lane(name, lane, lanes.size()).value_or(0);
-    return b.scope.draft.unique_constant(RegisterClass::word, lanes);
+    return b.scope.ir.unique_constant(RegisterClass::word, lanes);
   }
   U32 number = operand.component == "z" ? 2 : operand.component == "y" ? 1 : 0;
   if (name == "%tid") {

@@ -1,8 +1,8 @@
 #include "engine/instructions/system_calls.hpp"
 
-#include "engine/execute/access.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/memory.hpp"
+#include "engine/interpret/access.hpp"
 #include "engine/semantics/printf.hpp"
 
 namespace stridescope::engine {
@@ -54,17 +54,17 @@ void release(Executor& x, const Op& op) {
   for (const unsigned lane : SetBits(x.mask)) {
     const U64 address = pointer(x, op, 0, lane);
     if (address == 0 || x.run.undo) continue;
-    const Window window = locate(x, Space::global, {}, address);
-    Allocation* const allocation = window.allocation;
+    const ObjectBounds bounds = locate(x, Space::global, {}, address);
+    Allocation* const allocation = bounds.allocation;
     const bool freed = allocation != nullptr && allocation->freed();
     if (allocation == nullptr || freed || allocation->address != address || allocation->kind != MemoryKind::heap) {
       x.report(
-          fault_at(x, op, freed ? Fault::Kind::use_after_free : Fault::Kind::out_of_bounds, lane, window, address));
+          fault_at(x, op, freed ? Fault::Kind::use_after_free : Fault::Kind::out_of_bounds, lane, bounds, address));
       continue;
     }
     x.run.launch.memory->free(*allocation);
     x.run.freed_memory = true;
-    x.windows.assign(x.windows.size(), {});
+    x.cached_bounds.assign(x.cached_bounds.size(), {});
   }
 }
 
@@ -93,7 +93,7 @@ Value emit_call(Builder& b, Handler handler, const Values& arguments, std::initi
     throw Error("it has the wrong arguments");
   }
   const Values results = result ? Values{b.temporary(*result)} : Values();
-  b.emit(handler, results, arguments, Flow::opaque);
+  b.emit(handler, results, arguments, TaintRule::opaque);
   return result ? results[0] : Value();
 }
 

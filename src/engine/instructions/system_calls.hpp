@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "engine/decode/builder.hpp"
+#include "engine/lower_ptx/builder.hpp"
 
 namespace stridescope::engine {
 

@@ -1,8 +1,8 @@
 // Texture and surface instructions. The runtime does the sampling; the accesses are made here, so that they are
 // checked and counted like any other.
-#include "engine/execute/access.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/memory.hpp"
+#include "engine/interpret/access.hpp"
 #include "engine/textures.hpp"
 
 namespace stridescope::engine {
@@ -66,7 +66,7 @@ Op& emit_lookup(Builder& b, Handler handler, const ptx::Operand& place, Form for
   operands.resize(4, b.constant(0));
   operands.insert(operands.begin(), b.read(place.elements[0], ptx::kU64));
   operands.push_back(b.has("level") ? b.read(2, ptx::kF32) : b.constant(0));
-  Op& op = b.emit(handler, std::move(results), std::move(operands), Flow::opaque);
+  Op& op = b.emit(handler, std::move(results), std::move(operands), TaintRule::opaque);
   op.mode = std::bit_cast<U32>(form);
   return op;
 }

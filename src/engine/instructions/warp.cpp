@@ -143,13 +143,13 @@ void announce_meeting(Executor& x, const Op& op) {
 
 // A second result is a predicate. The instruction's last operand is the member mask, except in the old forms.
 Op& collective(Builder& b, Handler handler, RegisterClass result, Value contribution, Values more = {},
-               Flow flow = Flow::opaque) {
+               TaintRule taint = TaintRule::opaque) {
   const Value members = b.has("sync") ? b.read(b.operand_count() - 1, ptx::kB32) : b.constant(~0U);
   if (b.has("sync")) meet_lanes(b, members, contribution);
   Values results = {b.temporary(result)};
   if (b.operand(0).is(ptx::Operand::Kind::pair)) results.push_back(b.temporary(RegisterClass::predicate));
   more.insert(more.begin(), {contribution, members});
-  b.emit(handler, results, more, flow);
+  b.emit(handler, results, more, taint);
   const std::size_t step = b.block().steps.size() - 1;
   b.assign_vector(b.operand(0), results);
   return b.block().steps[step].op;
@@ -161,7 +161,7 @@ void shuffle(Builder& b) {
                           : b.has("bfly") ? shuffle_lanes<Shuffle::butterfly>
                                           : shuffle_lanes<Shuffle::index>;
   collective(b, handler, RegisterClass::word, b.read(1, ptx::kB32), {b.read(2, ptx::kB32), b.read(3, ptx::kB32)},
-             Flow::shuffle);
+             TaintRule::shuffle);
 }
 
 void vote(Builder& b) {
@@ -215,14 +215,14 @@ constexpr InstructionKind kInstructions[] = {
 }  // namespace
 
 void meet_lanes(Builder& b, Value members, Value exchanged) {
-  if (b.scope.draft.width != kLanes) throw Error("it needs a device with warps of {} lanes", kLanes);
+  if (b.scope.ir.width != kLanes) throw Error("it needs a device with warps of {} lanes", kLanes);
   b.open_gate(Gate::collective, members, exchanged ? exchanged : members);
 }
 
 void expand_warp_barrier(Builder& b) {
   const Value members = b.read(0, ptx::kB32);
   meet_lanes(b, members);
-  b.emit(announce_meeting, {}, {members}, Flow::opaque);
+  b.emit(announce_meeting, {}, {members}, TaintRule::opaque);
 }
 
 Family warp_instructions() { return kInstructions; }

@@ -3,35 +3,20 @@ execute_process(COMMAND ${STRIDESCOPE_LLVM_CONFIG} --includedir
   OUTPUT_VARIABLE llvm_headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 # clang supplies LLVM's symbols when it loads the pass. As one unit, LLVM's headers are compiled once.
-add_library(stridescope-cpu-pass MODULE
-  pass/accesses.cpp
-  pass/calls.cpp
-  pass/names.cpp
-  pass/pass.cpp
-  pass/sites.cpp
-  pass/vectors.cpp
-  pass/writer.cpp)
+file(GLOB pass_sources CONFIGURE_DEPENDS pass/*.cpp)
+add_library(stridescope-cpu-pass MODULE ${pass_sources})
 set_target_properties(stridescope-cpu-pass PROPERTIES PREFIX "" UNITY_BUILD ON)
 target_include_directories(stridescope-cpu-pass SYSTEM PRIVATE ${llvm_headers})
 target_compile_options(stridescope-cpu-pass PRIVATE -O1 -fno-exceptions)
 target_link_libraries(stridescope-cpu-pass PRIVATE stridescope_options)
 
 # The runtime needs only the C library: loading the C++ one would allocate from a C program's heap.
-add_library(stridescope-cpu SHARED runtime/hooks.cpp runtime/session.cpp)
+add_library(stridescope-cpu SHARED runtime/hooks.cpp runtime/model_link.cpp)
 target_include_directories(stridescope-cpu PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(stridescope-cpu PRIVATE -Wall -Wextra -fno-exceptions)
 target_link_options(stridescope-cpu PRIVATE LINKER:--as-needed,-z,now,-z,nodelete)
 
-add_executable(stridescope-cpu-model
-  model/interpreter.cpp
-  model/ledger.cpp
-  model/main.cpp
-  model/objects.cpp
-  model/sampler.cpp
-  model/scheduler.cpp
-  model/sites.cpp
-  model/summary.cpp
-  model/trace_reader.cpp)
+add_executable(stridescope-cpu-model model_main.cpp)
 set_target_properties(stridescope-cpu-model PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 target_link_libraries(stridescope-cpu-model PRIVATE stridescope_cpu_replay Threads::Threads)
 

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <thread>
 
-#include "frontends/cpu/trace.hpp"
+#include "analysis/cpu/trace.hpp"
 #include "support/files.hpp"
 
 namespace stridescope::cpu {

@@ -20,46 +20,11 @@ list_errors(driver_types.h "cudaSuccess|cudaError[A-Za-z0-9]+" cudart_errors.inc
 list_errors(cuda.h "CUDA_SUCCESS|CUDA_ERROR_[A-Z0-9_]+" driver_errors.inc)
 
 # One library holds the device, so a program that uses both the runtime and the driver API sees the same one.
-add_library(stridescope-cuda SHARED
-  core/api.cpp
-  core/arrays.cpp
-  core/attributes.cpp
-  core/closed_libraries.cpp
-  core/errors.cpp
-  core/graph.cpp
-  core/held_work.cpp
-  core/kernel_call.cpp
-  core/libraries.cpp
-  core/memory.cpp
-  core/properties.cpp
-  core/sampler.cpp
-  core/session.cpp
-  core/streams.cpp
-  core/textures.cpp
-  core/transfers.cpp
-  core/work.cpp
-  cudart/allocation.cpp
-  cudart/copies.cpp
-  cudart/devices.cpp
-  cudart/graph_nodes.cpp
-  cudart/graphs.cpp
-  cudart/kernels.cpp
-  cudart/pools.cpp
-  cudart/registration.cpp
-  cudart/sharing.cpp
-  cudart/streams.cpp
-  cudart/textures.cpp
-  driver/contexts.cpp
-  driver/entry_points.cpp
-  driver/graphs.cpp
-  driver/memory.cpp
-  driver/modules.cpp
-  driver/nvrtc.cpp
-  driver/textures.cpp
-  driver/virtual_memory.cpp)
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp cudart/*.cpp driver/*.cpp)
+add_library(stridescope-cuda SHARED ${sources})
 target_include_directories(stridescope-cuda SYSTEM PRIVATE ${STRIDESCOPE_CUDA_HEADERS} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(stridescope-cuda PRIVATE -Wno-deprecated-declarations)
-target_link_libraries(stridescope-cuda PRIVATE stridescope_runtime stridescope_fat_binary)
+target_link_libraries(stridescope-cuda PRIVATE stridescope_runtime)
 file(CONFIGURE OUTPUT core.map CONTENT "{ global: stridescope*; local: *; };\n")
 target_link_options(stridescope-cuda PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/core.map LINKER:-z,nodelete)

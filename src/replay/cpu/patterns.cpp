@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "analysis/cpu/evidence.hpp"
 #include "memory/cpu/indexing.hpp"
-#include "replay/cpu/evidence.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::replay {

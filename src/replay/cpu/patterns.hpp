@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/cpu/diagnosis.hpp"
 #include "profile/profile.hpp"
-#include "replay/cpu/diagnosis.hpp"
 #include "replay/cpu/replayer.hpp"
 
 namespace stridescope::replay {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "replay/cpu/sample.hpp"
+#include "analysis/cpu/sample.hpp"
 
 namespace stridescope::replay {
 

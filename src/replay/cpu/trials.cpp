@@ -5,7 +5,7 @@
 #include <set>
 #include <span>
 
-#include "replay/cpu/evidence.hpp"
+#include "analysis/cpu/evidence.hpp"
 #include "replay/cpu/layouts.hpp"
 #include "replay/cpu/patterns.hpp"
 #include "support/bits.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "analysis/cpu/sample.hpp"
 #include "profile/profile.hpp"
-#include "replay/cpu/sample.hpp"
 
 namespace stridescope::replay {
 

@@ -1,3 +1,3 @@
 stridescope_library(gpu_replay
-  SOURCES arrays.cpp bench.cpp layouts.cpp replayer.cpp residency.cpp rewriter.cpp scaling.cpp search.cpp spaces.cpp
+  SOURCES *.cpp
   LINK stridescope_cost stridescope_array_names)

@@ -8,7 +8,7 @@
 namespace stridescope::replay {
 namespace {
 
-using analysis::AccessTally;
+using analysis::AccessCounters;
 using analysis::Count;
 using engine::Space;
 
@@ -33,10 +33,10 @@ void locate_on_chip(Array& array, const MeasuredLaunch& measured, std::uint64_t 
 }  // namespace
 
 bool Array::only(engine::AccessKind kind) const {
-  return std::ranges::all_of(accesses, [&](const AccessTally* access) { return access->kind == kind; });
+  return std::ranges::all_of(accesses, [&](const AccessCounters* access) { return access->kind == kind; });
 }
 
-unsigned Array::widest_access() const { return std::ranges::max(accesses, {}, &AccessTally::width)->width; }
+unsigned Array::widest_access() const { return std::ranges::max(accesses, {}, &AccessCounters::width)->width; }
 
 std::optional<std::uint64_t> Array::lane_stride() const {
   const memory::LanePattern& pattern = accesses.front()->example;
@@ -52,7 +52,7 @@ std::optional<std::uint64_t> Array::lane_stride() const {
   return usual != votes.end() ? std::optional(usual->first) : std::nullopt;
 }
 
-double excess_of(const AccessTally& access) {
+double excess_of(const AccessCounters& access) {
   if (access.kind == engine::AccessKind::atomic && access.space == Space::global) {
     return std::max(access[Count::hot_line_passes], access[Count::sectors] - access[Count::ideal]);
   }
@@ -62,7 +62,7 @@ double excess_of(const AccessTally& access) {
 
 std::vector<Array> arrays_of(const MeasuredLaunch& measured) {
   std::vector<Array> arrays;
-  for (const AccessTally& access : measured.tally.accesses) {
+  for (const AccessCounters& access : measured.counters.accesses) {
     if (analysis::is_texture_access(measured.launch.kernel->sites[access.site])) continue;
     std::string name = measured.names.name(access.site, access.space, access.allocation, access.example_base);
     auto array = std::ranges::find_if(arrays, [&](const Array& known) {
@@ -90,7 +90,7 @@ std::vector<Array> arrays_of(const MeasuredLaunch& measured) {
   return arrays;
 }
 
-std::vector<double> lane_offsets(const AccessTally& access, std::uint64_t origin, unsigned warp_width) {
+std::vector<double> lane_offsets(const AccessCounters& access, std::uint64_t origin, unsigned warp_width) {
   std::vector<double> offsets(warp_width, -1);
   for (unsigned lane : SetBits(access.example.lanes)) {
     offsets[lane] =

@@ -15,7 +15,7 @@ struct Array {
   engine::Space space = engine::Space::global;
   const engine::Allocation* allocation = nullptr;  // Null in shared and local memory.
   std::uint64_t address = 0, size = 0;
-  std::vector<const analysis::AccessTally*> accesses;  // The one with the most excess work first.
+  std::vector<const analysis::AccessCounters*> accesses;  // The one with the most excess work first.
   std::vector<bool> sites;
   double excess = 0;
   bool wasteful = false;  // Whether any access is far enough from its ideal to look for a fix.
@@ -30,12 +30,12 @@ struct Array {
 };
 
 // Sectors, wavefronts, addresses or atomic passes beyond the fewest that could do.
-double excess_of(const analysis::AccessTally& access);
+double excess_of(const analysis::AccessCounters& access);
 
 // Those with the most excess work first.
 std::vector<Array> arrays_of(const MeasuredLaunch& measured);
 
 // Each lane's address in an access's example, less `origin`, or -1 if the lane is inactive.
-std::vector<double> lane_offsets(const analysis::AccessTally& access, std::uint64_t origin, unsigned warp_width);
+std::vector<double> lane_offsets(const analysis::AccessCounters& access, std::uint64_t origin, unsigned warp_width);
 
 }  // namespace stridescope::replay

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/cost/compiled_kernel.hpp"
-#include "analysis/cost/price.hpp"
+#include "analysis/gpu/cost/compiled_kernel.hpp"
+#include "analysis/gpu/cost/price.hpp"
 #include "profile/profile.hpp"
 #include "replay/gpu/arrays.hpp"
 

@@ -2,14 +2,14 @@
 #include <algorithm>
 #include <numeric>
 
-#include "memory/coalescer.hpp"
+#include "memory/gpu/coalescer.hpp"
 #include "replay/gpu/proposals.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::replay {
 namespace {
 
-using analysis::AccessTally;
+using analysis::AccessCounters;
 using analysis::Count;
 using engine::Space;
 using memory::kSectorBytes;
@@ -82,7 +82,7 @@ std::uint64_t padding_unit(const MeasuredLaunch& measured, const Array& array) {
   double in_ptx = 0, in_machine_code = 0;
   for (const analysis::SiteCost& cost : measured.price.sites) {
     if (cost.access == analysis::SiteCost::kNoAccess) continue;
-    const AccessTally& access = measured.tally.accesses[cost.access];
+    const AccessCounters& access = measured.counters.accesses[cost.access];
     if (!array.holds(access.site, access.space, access.allocation) || access.kind != engine::AccessKind::load) continue;
     in_ptx += access[Count::requests];
     in_machine_code += cost.requests;
@@ -116,7 +116,7 @@ Edit swizzled(const Array& array, std::uint64_t row, std::uint64_t piece) {
 bool is_cured(const Array& array, const std::optional<Candidate>& candidate) {
   if (!candidate) return false;
   double excess = 0, ideal = 0;
-  for (const AccessTally& access : candidate->result.sample.accesses) {
+  for (const AccessCounters& access : candidate->result.sample.accesses) {
     if (!array.holds(access.site, access.space, access.allocation)) continue;
     excess += excess_of(access);
     ideal += access[Count::ideal];
@@ -126,8 +126,8 @@ bool is_cured(const Array& array, const std::optional<Candidate>& candidate) {
 
 }  // namespace
 
-std::optional<Candidate> regroup_threads(Bench& bench, const std::vector<Array>& arrays) {
-  const engine::Launch& launch = bench.measured().launch;
+std::optional<Candidate> regroup_threads(EditEvaluator& evaluator, const std::vector<Array>& arrays) {
+  const engine::Launch& launch = evaluator.measured().launch;
   bool has_strides = false, has_short_rows = false;
   for (const Array& array : arrays) {
     if (array.space != Space::global || !array.wasteful) continue;
@@ -137,9 +137,9 @@ std::optional<Candidate> regroup_threads(Bench& bench, const std::vector<Array>&
   }
   // A kernel that shares memory within its block depends on the block's shape.
   const bool shares = launch.kernel->static_shared_bytes + launch.dynamic_shared_bytes != 0;
-  Best best(bench);
+  Best best(evaluator);
   const auto consider = [&](Edit edit) {
-    const auto& limits = bench.gpu().limits;
+    const auto& limits = evaluator.gpu().limits;
     if (fits(edit.geometry->grid, limits.grid) && fits(edit.geometry->block, limits.block))
       best.consider(std::move(edit));
   };
@@ -153,40 +153,40 @@ std::optional<Candidate> regroup_threads(Bench& bench, const std::vector<Array>&
   return best.get();
 }
 
-std::optional<Candidate> rearrange_global(Bench& bench, const Array& array) {
-  const AccessTally& worst = *array.accesses.front();
+std::optional<Candidate> rearrange_global(EditEvaluator& evaluator, const Array& array) {
+  const AccessCounters& worst = *array.accesses.front();
   const std::optional<std::uint64_t> stride = array.lane_stride();
   // The compiler narrows the load of a word of which one byte is used.
   if (stride > worst.width && stride <= kBankBytes) return std::nullopt;
-  Best best(bench);
+  Best best(evaluator);
   if (stride > array.widest_access() && *stride % array.widest_access() == 0) {
     best.consider(transposed(array, *stride));
   } else if (stride == worst.width && worst.example_base % kSectorBytes != 0) {
     best.consider(aligned(array, worst.example_base % kLineBytes));
     // A stencil reads at several offsets, and no shift aligns them all.
     if (!is_cured(array, best.get())) return std::nullopt;
-  } else if (std::optional<Edit> staged = stage_in_shared(bench, array, "uncoalesced-access")) {
+  } else if (std::optional<Edit> staged = stage_in_shared(evaluator, array, "uncoalesced-access")) {
     best.consider(std::move(*staged));
   }
   return best.get();
 }
 
-std::optional<Candidate> rearrange_shared(Bench& bench, const Array& array) {
+std::optional<Candidate> rearrange_shared(EditEvaluator& evaluator, const Array& array) {
   const std::optional<std::uint64_t> stride = array.lane_stride();
   if (!stride || array.size == 0) return std::nullopt;
-  const std::uint64_t unit = padding_unit(bench.measured(), array);
+  const std::uint64_t unit = padding_unit(evaluator.measured(), array);
   // Lanes that are a whole row apart give the row's length. Otherwise a gap goes after each round of the banks.
   const bool has_rows = *stride % unit == 0 && *stride >= 4 * kBankBytes && array.size % *stride == 0;
-  const std::uint64_t round = bench.gpu().sm.banks * kBankBytes;
-  Best best(bench);
+  const std::uint64_t round = evaluator.gpu().sm.banks * kBankBytes;
+  Best best(evaluator);
   for (std::uint64_t units = 1; has_rows && units <= 4 && units * unit < *stride && !is_cured(array, best.get());
        ++units) {
     best.consider(padded(array, *stride, units * unit));
   }
   if (!is_cured(array, best.get()) && !(has_rows && *stride == round)) best.consider(padded(array, round, unit));
   // A swizzle needs no more memory, so it cannot cost resident blocks.
-  const bool costs_blocks =
-      !best.get() || best.get()->result.price.occupancy.blocks_per_sm < bench.measured().price.occupancy.blocks_per_sm;
+  const bool costs_blocks = !best.get() || best.get()->result.price.occupancy.blocks_per_sm <
+                                               evaluator.measured().price.occupancy.blocks_per_sm;
   if (has_rows && std::has_single_bit(*stride) && *stride > unit && (costs_blocks || !is_cured(array, best.get()))) {
     best.consider(swizzled(array, *stride, unit));
   }

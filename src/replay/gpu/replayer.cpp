@@ -24,7 +24,7 @@ std::vector<profile::Trial> GpuReplayer::trials(const MeasuredLaunch& measured) 
   const double duration = measured.price.duration_ns, fixed = fixed_ns(measured.price);
   const Shape shape{launch.grid, launch.block, launch.dynamic_shared_bytes};
   History& history = kernels_[launch.kernel->symbol];
-  executed_ += instructions_in(*launch.kernel, measured.tally);
+  executed_ += instructions_in(*launch.kernel, measured.counters);
   if (worth_replaying(history, shape, duration)) replay(measured, shape, history);
 
   std::vector<profile::Trial> parts = history.trials;
@@ -53,12 +53,12 @@ bool GpuReplayer::worth_replaying(const History& history, const Shape& shape, do
 }
 
 void GpuReplayer::replay(const MeasuredLaunch& measured, const Shape& shape, History& history) {
-  Bench bench(gpu_, model_, measured, kFreeInstructions + kShareOfRun * executed_ - spent_);
+  EditEvaluator evaluator(gpu_, model_, measured, kFreeInstructions + kShareOfRun * executed_ - spent_);
   Verdict verdict{measured.price.duration_ns};
   const bool is_longest =
       history.verdicts.empty() || verdict.duration_ns >= history.verdicts.at(history.longest).duration_ns;
   const double fixed = fixed_ns(measured.price);
-  for (profile::Trial& trial : search(bench)) {
+  for (profile::Trial& trial : search(evaluator)) {
     const auto known =
         std::ranges::find_if(history.trials, [&](const auto& other) { return same_changes(other, trial); });
     const auto index = static_cast<std::size_t>(known - history.trials.begin());
@@ -70,7 +70,7 @@ void GpuReplayer::replay(const MeasuredLaunch& measured, const Shape& shape, His
       *known = std::move(trial);
     }
   }
-  spent_ += bench.spent();
+  spent_ += evaluator.spent();
   history.verdicts[shape] = std::move(verdict);
   if (is_longest) history.longest = shape;
 }

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/array_names.hpp"
-#include "analysis/cost/cost_model.hpp"
+#include "analysis/gpu/array_names.hpp"
+#include "analysis/gpu/cost/cost_model.hpp"
 #include "profile/profile.hpp"
 
 namespace stridescope::replay {
@@ -17,7 +17,7 @@ namespace stridescope::replay {
 struct MeasuredLaunch {
   const engine::Launch& launch;
   const analysis::CompiledKernel& compiled;
-  const analysis::Tally& tally;
+  const analysis::Counters& counters;
   const analysis::Price& price;
   const analysis::ArrayNames& names;
   // What the kernel was compiled from. Without units it cannot be compiled again.

@@ -52,11 +52,11 @@ Edit with_registers(const char* rule, const char* kind, analysis::CompiledKernel
 }
 
 // Drops the steps that promise nothing, and those past the smallest that is nearly as good as any.
-std::vector<Edit> promising_steps(Bench& bench, std::vector<Edit> steps) {
-  const double now = bench.measured().price.duration_ns;
+std::vector<Edit> promising_steps(EditEvaluator& evaluator, std::vector<Edit> steps) {
+  const double now = evaluator.measured().price.duration_ns;
   std::vector<double> durations;
   for (const Edit& step : steps) {
-    const std::optional<analysis::Price> price = bench.estimate(step);
+    const std::optional<analysis::Price> price = evaluator.estimate(step);
     durations.push_back(price ? price->duration_ns : now);
   }
   std::vector<Edit> kept;
@@ -68,12 +68,12 @@ std::vector<Edit> promising_steps(Bench& bench, std::vector<Edit> steps) {
   return kept;
 }
 
-void cap_registers(Bench& bench, Best& best) {
-  const MeasuredLaunch& measured = bench.measured();
+void cap_registers(EditEvaluator& evaluator, Best& best) {
+  const MeasuredLaunch& measured = evaluator.measured();
   std::vector<Edit> steps;
   BlockNeeds needs = needs_of(measured);
   for (std::uint32_t warps = measured.price.occupancy.warps_per_sm; --needs.resources.registers >= kFewestRegisters;) {
-    const std::uint32_t more = occupancy(bench.gpu(), needs).warps_per_sm;
+    const std::uint32_t more = occupancy(evaluator.gpu(), needs).warps_per_sm;
     if (more <= std::exchange(warps, more)) continue;
     analysis::CompiledKernel compiled = measured.compiled;
     compiled.resources.registers = needs.resources.registers;
@@ -81,7 +81,7 @@ void cap_registers(Bench& bench, Best& best) {
   }
   if (steps.empty()) return;
   const Edit nearest = steps.front();
-  steps = promising_steps(bench, std::move(steps));
+  steps = promising_steps(evaluator, std::move(steps));
   // Where latency is the limit, the report should say that more warps were tried and gain little.
   if (steps.empty()) return measured.price.limit == analysis::Limit::latency ? best.consider(nearest) : void();
   // Without the device's compiler the spills are unknown, so only the nearest step is offered.
@@ -90,24 +90,24 @@ void cap_registers(Bench& bench, Best& best) {
   // The deepest cut first. If its spills eat the gain, a milder one may still pay.
   for (const Edit* step : {&steps.back(), &steps[(steps.size() - 1) / 3]}) {
     const std::uint32_t cap = step->compiled->resources.registers;
-    const std::optional<analysis::CompiledKernel> compiled = bench.recompile(cap);
+    const std::optional<analysis::CompiledKernel> compiled = evaluator.recompile(cap);
     if (!compiled) return;
     best.consider(with_registers("low-occupancy", "cap-registers", *compiled, cap));
     const bool kept_promise =
-        best.get() && best.get()->result.price.duration_ns <= 1.15 * bench.estimate(*step)->duration_ns;
+        best.get() && best.get()->result.price.duration_ns <= 1.15 * evaluator.estimate(*step)->duration_ns;
     if (kept_promise || steps.size() == 1) return;
   }
 }
 
-void cut_shared_memory(Bench& bench, Best& best) {
-  const BlockNeeds original = needs_of(bench.measured());
+void cut_shared_memory(EditEvaluator& evaluator, Best& best) {
+  const BlockNeeds original = needs_of(evaluator.measured());
   std::vector<Edit> steps;
   BlockNeeds needs = original;
   // Below a quarter it would be another algorithm.
-  for (auto step = next_step(bench.gpu(), needs);
+  for (auto step = next_step(evaluator.gpu(), needs);
        step && step->registers == needs.resources.registers && step->shared_bytes < needs.shared_bytes() &&
        (steps.empty() || 4 * step->shared_bytes >= original.shared_bytes());
-       step = next_step(bench.gpu(), needs)) {
+       step = next_step(evaluator.gpu(), needs)) {
     Edit edit{.change = {"low-occupancy", "less-shared"}};
     edit.shared_bytes = static_cast<std::int64_t>(step->shared_bytes - original.shared_bytes());
     edit.change.evidence.numbers["shared_bytes"] = static_cast<double>(step->shared_bytes);
@@ -115,15 +115,15 @@ void cut_shared_memory(Bench& bench, Best& best) {
     needs.resources.shared_bytes = 0;
     needs.dynamic_shared_bytes = static_cast<std::uint32_t>(step->shared_bytes);
   }
-  steps = promising_steps(bench, std::move(steps));
+  steps = promising_steps(evaluator, std::move(steps));
   if (!steps.empty()) best.consider(steps.back());
 }
 
 // For the picture: occupancy against the resource that the edit changes.
-void add_curve(const Bench& bench, Edit& edit) {
-  BlockNeeds needs = needs_of(bench.measured());
+void add_curve(const EditEvaluator& evaluator, Edit& edit) {
+  BlockNeeds needs = needs_of(evaluator.measured());
   profile::Evidence& evidence = edit.change.evidence;
-  const auto& limits = bench.gpu().limits;
+  const auto& limits = evaluator.gpu().limits;
   const auto sweep = [&](const char* resource, std::uint32_t& amount, double after, std::uint32_t step,
                          std::uint32_t most) {
     evidence.texts["resource"] = resource;
@@ -131,14 +131,15 @@ void add_curve(const Bench& bench, Edit& edit) {
     evidence.numbers["amount_after"] = after;
     for (amount = step; amount <= most; amount += step) {
       evidence.series["amounts"].push_back(amount);
-      evidence.series["percents"].push_back(occupancy(bench.gpu(), needs).percent);
+      evidence.series["percents"].push_back(occupancy(evaluator.gpu(), needs).percent);
     }
   };
   if (edit.compiled) {
     sweep("registers per thread", needs.resources.registers, edit.compiled->resources.registers, 8,
           limits.registers_per_thread);
   } else if (edit.shape) {
-    sweep("threads per block", needs.threads, edit.shape->threads, bench.gpu().warp_width, limits.threads_per_block);
+    sweep("threads per block", needs.threads, edit.shape->threads, evaluator.gpu().warp_width,
+          limits.threads_per_block);
   } else {
     needs.dynamic_shared_bytes += std::exchange(needs.resources.shared_bytes, 0);
     sweep("shared bytes per block", needs.dynamic_shared_bytes, evidence.numbers["shared_bytes"], 2048,
@@ -146,63 +147,63 @@ void add_curve(const Bench& bench, Edit& edit) {
   }
 }
 
-double global_lanes(const analysis::Tally& tally) {
+double global_lanes(const analysis::Counters& counters) {
   double lanes = 0;
-  for (const analysis::AccessTally& access : tally.accesses)
+  for (const analysis::AccessCounters& access : counters.accesses)
     lanes += access.space == engine::Space::global ? access[Count::lanes] : 0;
   return lanes;
 }
 
 // A loop that strides by the size of the grid does the same work on any grid. A run of one block shows whether it does.
-std::optional<Edit> with_more_blocks(Bench& bench) {
-  const MeasuredLaunch& measured = bench.measured();
+std::optional<Edit> with_more_blocks(EditEvaluator& evaluator) {
+  const MeasuredLaunch& measured = evaluator.measured();
   const Dim3 grid = measured.launch.grid;
   const auto threads = static_cast<std::uint32_t>(measured.launch.block.count());
-  const double work = global_lanes(measured.tally);
-  const double full = 1.0 * bench.gpu().sms * measured.price.occupancy.blocks_per_sm;
+  const double work = global_lanes(measured.counters);
+  const double full = 1.0 * evaluator.gpu().sms * measured.price.occupancy.blocks_per_sm;
   const auto arrays = static_cast<double>(std::max<std::size_t>(1, arrays_of(measured).size()));
   const auto blocks = static_cast<std::uint32_t>(std::min(full, work / arrays / threads / 2));
   if (grid.count() != grid.x || blocks < 2 * grid.x) return std::nullopt;
-  const std::optional<analysis::Tally> first = bench.first_block_of({blocks});
+  const std::optional<analysis::Counters> first = evaluator.first_block_of({blocks});
   if (!first || global_lanes(*first) * blocks > 1.6 * work || global_lanes(*first) * blocks < 0.6 * work)
     return std::nullopt;
   // The first block may also just happen to have little to do.
-  const std::optional<analysis::Tally> of_larger = bench.first_block_of({2 * blocks});
+  const std::optional<analysis::Counters> of_larger = evaluator.first_block_of({2 * blocks});
   if (!of_larger || global_lanes(*of_larger) > 0.8 * global_lanes(*first)) return std::nullopt;
   return reshaped("small-grid", "more-blocks", measured, blocks, threads);
 }
 
 }  // namespace
 
-std::optional<Candidate> raise_occupancy(Bench& bench) {
-  const MeasuredLaunch& measured = bench.measured();
+std::optional<Candidate> raise_occupancy(EditEvaluator& evaluator) {
+  const MeasuredLaunch& measured = evaluator.measured();
   const analysis::Occupancy& now = measured.price.occupancy;
-  if (now.warps_per_sm >= bench.gpu().sm.warps || measured.price.waves <= 1) return std::nullopt;
-  Best best(bench);
+  if (now.warps_per_sm >= evaluator.gpu().sm.warps || measured.price.waves <= 1) return std::nullopt;
+  Best best(evaluator);
   if (now.limit == Resource::registers) {
-    cap_registers(bench, best);
+    cap_registers(evaluator, best);
   } else if (now.limit == Resource::shared_memory) {
-    cut_shared_memory(bench, best);
+    cut_shared_memory(evaluator, best);
   } else if (!cooperates(measured)) {
     std::vector<Edit> sizes;
     for (const std::uint32_t threads : {kUsualBlock / 4, kUsualBlock / 2, kUsualBlock})
       sizes.push_back(with_block_size("low-occupancy", measured, threads));
-    sizes = promising_steps(bench, std::move(sizes));
+    sizes = promising_steps(evaluator, std::move(sizes));
     if (!sizes.empty()) best.consider(sizes.back());
   }
-  if (best.get()) add_curve(bench, best.get()->edit);
+  if (best.get()) add_curve(evaluator, best.get()->edit);
   return best.get();
 }
 
-std::optional<Candidate> spread_grid(Bench& bench) {
-  const MeasuredLaunch& measured = bench.measured();
+std::optional<Candidate> spread_grid(EditEvaluator& evaluator) {
+  const MeasuredLaunch& measured = evaluator.measured();
   const double now = measured.price.duration_ns;
   if (measured.price.waves > 0.5 || now < 1.2 * fixed_ns(measured.price)) return std::nullopt;
-  Best best(bench);
-  if (std::optional<Edit> edit = with_more_blocks(bench)) {
+  Best best(evaluator);
+  if (std::optional<Edit> edit = with_more_blocks(evaluator)) {
     best.consider(std::move(*edit));
-  } else if (!cooperates(measured) && measured.launch.grid.count() < bench.gpu().sms) {
-    for (std::uint32_t threads = kUsualBlock; threads >= bench.gpu().warp_width; threads /= 2) {
+  } else if (!cooperates(measured) && measured.launch.grid.count() < evaluator.gpu().sms) {
+    for (std::uint32_t threads = kUsualBlock; threads >= evaluator.gpu().warp_width; threads /= 2) {
       if (2 * threads <= measured.launch.block.count()) best.consider(with_block_size("small-grid", measured, threads));
     }
   }
@@ -211,19 +212,19 @@ std::optional<Candidate> spread_grid(Bench& bench) {
   return best.get();
 }
 
-std::optional<Candidate> stop_spilling(Bench& bench) {
-  const MeasuredLaunch& measured = bench.measured();
-  const auto& limits = bench.gpu().limits;
+std::optional<Candidate> stop_spilling(EditEvaluator& evaluator) {
+  const MeasuredLaunch& measured = evaluator.measured();
+  const auto& limits = evaluator.gpu().limits;
   const auto threads = static_cast<std::uint32_t>(
-      round_up(measured.launch.block.count(), bench.gpu().warp_width * bench.gpu().sm.partitions));
+      round_up(measured.launch.block.count(), evaluator.gpu().warp_width * evaluator.gpu().sm.partitions));
   const std::uint32_t cap = std::min(limits.registers_per_thread, limits.registers_per_block / threads / 8 * 8);
   double spilling_ns = 0;
   for (const analysis::SiteCost& cost : measured.price.sites)
     spilling_ns += cost.local == analysis::LocalKind::spill ? cost.duration_ns : 0;
   if (spilling_ns < 0.02 * measured.price.duration_ns || measured.compiled.resources.registers >= cap)
     return std::nullopt;
-  Best best(bench);
-  if (const auto compiled = bench.recompile(cap))
+  Best best(evaluator);
+  if (const auto compiled = evaluator.recompile(cap))
     best.consider(with_registers("local-memory", "more-registers", *compiled, cap));
   if (best.get()) best.get()->edit.change.array = "spilled registers";
   return best.get();

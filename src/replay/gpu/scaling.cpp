@@ -2,30 +2,30 @@
 
 #include <algorithm>
 
-#include "memory/coalescer.hpp"
+#include "memory/gpu/coalescer.hpp"
 
 namespace stridescope::replay {
 namespace {
 
-using analysis::AccessTally;
+using analysis::AccessCounters;
 using analysis::Count;
-using analysis::Tally;
+using analysis::Counters;
 
 constexpr double kLargestWorkRatio = 4;
 
-double lanes_in(const Tally& tally) {
+double lanes_in(const Counters& counters) {
   double lanes = 0;
-  for (const analysis::BasicBlockTally& block : tally.basic_blocks) lanes += block.lanes;
+  for (const analysis::BasicBlockCounters& block : counters.basic_blocks) lanes += block.lanes;
   return lanes;
 }
 
-double total(const Tally& tally, const engine::Allocation* allocation, Count count) {
+double total(const Counters& counters, const engine::Allocation* allocation, Count count) {
   double sum = 0;
-  for (const AccessTally& access : tally.accesses) sum += access.allocation == allocation ? access[count] : 0;
+  for (const AccessCounters& access : counters.accesses) sum += access.allocation == allocation ? access[count] : 0;
   return sum;
 }
 
-void bound_dram_traffic(const device::Gpu& gpu, const Tally& whole, Tally& changed,
+void bound_dram_traffic(const device::Gpu& gpu, const Counters& whole, Counters& changed,
                         const engine::Allocation* allocation) {
   const auto size = static_cast<double>(allocation->size);
   const double needed = std::min(size, memory::kSectorBytes * total(whole, allocation, Count::ideal));
@@ -38,7 +38,7 @@ void bound_dram_traffic(const device::Gpu& gpu, const Tally& whole, Tally& chang
     const double most = stays_in_l2 ? before : before * std::max(1.0, more_sectors);
     const double bounded = std::clamp(after, std::min(before, needed), most);
     if (after <= 0 || bounded == after) continue;
-    for (AccessTally& access : changed.accesses) {
+    for (AccessCounters& access : changed.accesses) {
       if (access.allocation != allocation) continue;
       access[count] *= bounded / after;
       if ((count == Count::dram_read_bytes) != (access.kind == engine::AccessKind::load)) continue;
@@ -51,7 +51,7 @@ void bound_dram_traffic(const device::Gpu& gpu, const Tally& whole, Tally& chang
 
 }  // namespace
 
-bool match_work(const Tally& before, Tally& after) {
+bool match_work(const Counters& before, Counters& after) {
   const double ratio = lanes_in(before) / std::max(1.0, lanes_in(after));
   if (ratio > kLargestWorkRatio || ratio < 1 / kLargestWorkRatio) return false;
   analysis::scale_work(after, ratio);
@@ -59,10 +59,10 @@ bool match_work(const Tally& before, Tally& after) {
   return true;
 }
 
-Tally scale_up(const device::Gpu& gpu, const Tally& whole, const Tally& before, const Tally& after) {
-  Tally changed = extrapolate(whole, before, after);
+Counters scale_up(const device::Gpu& gpu, const Counters& whole, const Counters& before, const Counters& after) {
+  Counters changed = extrapolate(whole, before, after);
   std::vector<const engine::Allocation*> allocations;
-  for (const AccessTally& access : whole.accesses) {
+  for (const AccessCounters& access : whole.accesses) {
     if (access.space == engine::Space::global && std::ranges::count(allocations, access.allocation) == 0) {
       allocations.push_back(access.allocation);
       bound_dram_traffic(gpu, whole, changed, access.allocation);

@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "replay/gpu/bench.hpp"
+#include "replay/gpu/evaluator.hpp"
 
 namespace stridescope::replay {
 
 // For one launch: the best change for each cause, priced alone, and then those that pay together.
-std::vector<profile::Trial> search(Bench& bench);
+std::vector<profile::Trial> search(EditEvaluator& evaluator);
 
 }  // namespace stridescope::replay

@@ -1,7 +1,7 @@
 // Changes to which memory holds an array.
 #include <algorithm>
 
-#include "memory/coalescer.hpp"
+#include "memory/gpu/coalescer.hpp"
 #include "replay/gpu/proposals.hpp"
 #include "support/bits.hpp"
 
@@ -21,52 +21,53 @@ Edit into_shared(const Array& array, const char* rule, const char* kind, std::ui
 }
 
 // Every block passes over its copy twice, a line a cycle, and the first blocks wait for L2 and a barrier.
-double copying_ns(const Bench& bench, std::uint64_t bytes) {
-  const device::Gpu& gpu = bench.gpu();
-  const auto blocks = static_cast<double>(divide_up(bench.measured().launch.grid.count(), gpu.sms));
+double copying_ns(const EditEvaluator& evaluator, std::uint64_t bytes) {
+  const device::Gpu& gpu = evaluator.gpu();
+  const auto blocks = static_cast<double>(divide_up(evaluator.measured().launch.grid.count(), gpu.sms));
   const auto lines = static_cast<double>(divide_up(bytes, memory::kLineBytes));
-  const double waits = std::max(1.0, bench.measured().price.waves) * (gpu.latency.l1 + gpu.latency.barrier);
+  const double waits = std::max(1.0, evaluator.measured().price.waves) * (gpu.latency.l1 + gpu.latency.barrier);
   return (2 * blocks * lines + gpu.latency.l2 + waits) / gpu.clock_ghz();
 }
 
 }  // namespace
 
-std::optional<Edit> stage_in_shared(const Bench& bench, const Array& array, const char* rule) {
-  if (!array.only(engine::AccessKind::load) || array.size > bench.gpu().limits.shared_per_block) return std::nullopt;
+std::optional<Edit> stage_in_shared(const EditEvaluator& evaluator, const Array& array, const char* rule) {
+  if (!array.only(engine::AccessKind::load) || array.size > evaluator.gpu().limits.shared_per_block)
+    return std::nullopt;
   Edit edit = into_shared(array, rule, "move-to-shared", array.size);
-  edit.added_ns = copying_ns(bench, array.size);
+  edit.added_ns = copying_ns(evaluator, array.size);
   return edit;
 }
 
-std::optional<Candidate> move_constant_table(Bench& bench, const Array& array) {
-  if (!bench.gpu().constant.serializes) return std::nullopt;
-  Best best(bench);
+std::optional<Candidate> move_constant_table(EditEvaluator& evaluator, const Array& array) {
+  if (!evaluator.gpu().constant.serializes) return std::nullopt;
+  Best best(evaluator);
   best.consider(
       {.change = {"constant-serialization", "move-to-global", {}, array.name}, .move = Move{&array, Space::global}});
-  if (std::optional<Edit> staged = stage_in_shared(bench, array, "constant-serialization"))
+  if (std::optional<Edit> staged = stage_in_shared(evaluator, array, "constant-serialization"))
     best.consider(std::move(*staged));
   return best.get();
 }
 
 // With the thread's number as the last index, any index is free of bank conflicts.
-std::optional<Candidate> move_local_array(Bench& bench, const Array& array) {
-  const std::uint64_t threads = round_up(bench.measured().launch.block.count(), bench.gpu().warp_width);
+std::optional<Candidate> move_local_array(EditEvaluator& evaluator, const Array& array) {
+  const std::uint64_t threads = round_up(evaluator.measured().launch.block.count(), evaluator.gpu().warp_width);
   if (array.size == 0) return std::nullopt;
   Edit edit = into_shared(array, "local-memory", "move-to-shared", array.size * threads);
   edit.move->place = [=](LanePlace at) {
     const std::uint64_t piece = std::max<std::uint64_t>(kWordBytes, at.width);
     return (at.offset / piece * threads + at.thread) * piece + at.offset % piece;
   };
-  Best best(bench);
+  Best best(evaluator);
   best.consider(std::move(edit));
   return best.get();
 }
 
-std::optional<Candidate> privatise_atomics(Bench& bench, const Array& array) {
-  const device::Gpu& gpu = bench.gpu();
-  const engine::Launch& launch = bench.measured().launch;
+std::optional<Candidate> privatise_atomics(EditEvaluator& evaluator, const Array& array) {
+  const device::Gpu& gpu = evaluator.gpu();
+  const engine::Launch& launch = evaluator.measured().launch;
   // Where a thread needs the old value, or lanes share one address, a private copy is not the answer.
-  const bool can_be_summed_later = std::ranges::all_of(array.accesses, [&](const analysis::AccessTally* access) {
+  const bool can_be_summed_later = std::ranges::all_of(array.accesses, [&](const analysis::AccessCounters* access) {
     const engine::Site& site = launch.kernel->sites[access->site];
     return !site.result_used && site.opcode.find(".exch") == std::string::npos &&
            site.opcode.find(".cas") == std::string::npos &&
@@ -81,8 +82,8 @@ std::optional<Candidate> privatise_atomics(Bench& bench, const Array& array) {
   const auto lines = static_cast<double>(divide_up(array.size, memory::kLineBytes));
   const double flush_ns =
       static_cast<double>(launch.grid.count()) * sectors * gpu.l2.atomic_ns / std::min<double>(lines, gpu.l2.slices);
-  edit.added_ns = copying_ns(bench, array.size) + flush_ns / std::max(1.0, bench.measured().price.waves);
-  Best best(bench);
+  edit.added_ns = copying_ns(evaluator, array.size) + flush_ns / std::max(1.0, evaluator.measured().price.waves);
+  Best best(evaluator);
   best.consider(std::move(edit));
   return best.get();
 }

@@ -43,7 +43,7 @@ Listing::Listing(const advice::Context& context) : context_(context) {
   const profile::Profile& profile = context.profile();
   const auto add = [&](const std::vector<profile::Line>& lines, const std::string& owner) {
     for (const profile::Line& line : lines) {
-      Row& entry = row(line.where);
+      ListedLine& entry = row(line.where);
       entry.share += context.time_share(line.metrics);
       entry.lines.emplace_back(owner, &line);
       files_[line.where.file].share += context.time_share(line.metrics);
@@ -58,7 +58,7 @@ Listing::Listing(const advice::Context& context) : context_(context) {
   for (const auto& [name, file] : files_) rows_ += file.rows.size();
 }
 
-Listing::Row& Listing::row(const SourceLine& where) {
+Listing::ListedLine& Listing::row(const SourceLine& where) {
   return files_.try_emplace(where.file, File{files_.size()}).first->second.rows[where.line];
 }
 
@@ -69,9 +69,9 @@ Markup Listing::link(const SourceLine& where) const {
 }
 
 Markup Listing::row_html(const SourceLine& where, const File& file) const {
-  static const Row kIdle;
+  static const ListedLine kIdle;
   const auto found = file.rows.find(where.line);
-  const Row& row = found != file.rows.end() ? found->second : kIdle;
+  const ListedLine& row = found != file.rows.end() ? found->second : kIdle;
   const std::string number = where.line > 0 ? std::to_string(where.line) : "?";
   Markup cells(R"(<span class="heat" style="--share:{:.0f}%">{}</span><span class="number">{}</span><code>{}</code>)",
                100 * std::clamp(row.share, 0.0, 1.0), row.share >= 0.0005 ? format_share(row.share) : "", number,

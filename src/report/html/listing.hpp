@@ -19,7 +19,7 @@ class Listing {
   Markup html() const;
 
  private:
-  struct Row {
+  struct ListedLine {
     double share = 0;
     std::vector<std::pair<std::string, const profile::Line*>> lines;  // With the name of their kernel.
     std::vector<std::size_t> findings;
@@ -27,10 +27,10 @@ class Listing {
   struct File {
     std::size_t number = 0;
     double share = 0;
-    std::map<int, Row> rows;
+    std::map<int, ListedLine> rows;
   };
 
-  Row& row(const SourceLine& where);
+  ListedLine& row(const SourceLine& where);
   Markup row_html(const SourceLine& where, const File& file) const;
   Markup file_html(const std::string& name, const File& file) const;
 

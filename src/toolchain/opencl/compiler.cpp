@@ -9,10 +9,10 @@
 
 #include "support/bits.hpp"
 #include "support/files.hpp"
+#include "support/process.hpp"
 #include "support/text.hpp"
 #include "toolchain/cache.hpp"
 #include "toolchain/installation.hpp"
-#include "toolchain/process.hpp"
 #include "toolchain/tools.hpp"
 
 namespace stridescope::toolchain {
@@ -107,7 +107,7 @@ struct Result {
 Result run_clang(Flags flags, const std::string& input) {
   flags.insert(flags.begin(), require_tool(Tool::clang).path);
   append(flags, {"-fno-crash-diagnostics", "-", "-o", "-"});
-  Output output = run({.arguments = std::move(flags)}, input);
+  process::Output output = process::run({.arguments = std::move(flags)}, input);
   if (output.status != 0) throw OpenclBuildError(output.err);
   return {std::move(output.out), std::move(output.err)};
 }

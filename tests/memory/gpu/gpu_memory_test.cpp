@@ -7,9 +7,9 @@
 #include <random>
 #include <set>
 
-#include "memory/banks.hpp"
-#include "memory/coalescer.hpp"
-#include "memory/gpu_l2.hpp"
+#include "memory/gpu/banks.hpp"
+#include "memory/gpu/coalescer.hpp"
+#include "memory/gpu/l2.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::memory {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "frontends/cpu/site_table.hpp"
+#include "analysis/cpu/site_table.hpp"
 
 namespace stridescope::cpu {
 

@@ -5,8 +5,8 @@
 
 #include <vector>
 
+#include "analysis/cpu/trace.hpp"
 #include "frontends/cpu/pass/sites.hpp"
-#include "frontends/cpu/trace.hpp"
 
 namespace stridescope::cpu {
 

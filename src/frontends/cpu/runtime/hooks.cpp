@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <utility>
 
-#include "frontends/cpu/runtime/session.hpp"
+#include "frontends/cpu/runtime/model_link.hpp"
 
 #define STRIDESCOPE_EXPORT extern "C" [[gnu::visibility("default")]]
 #define STRIDESCOPE_THREAD_LOCAL [[gnu::tls_model("initial-exec")]] constinit thread_local
@@ -30,11 +30,11 @@ extern "C" {
 namespace stridescope::cpu {
 namespace {
 
-// Short threads take lanes in turn, since two that follow each other in one lane cannot be modelled side by side.
-constexpr std::size_t kLanesInTurn = 32;
+// Short threads take slots in turn, since two that follow each other in one slot cannot be modelled side by side.
+constexpr std::size_t kSlotsInTurn = 32;
 
 struct Thread {
-  Lane* lane = nullptr;
+  ThreadSlot* slot = nullptr;
   bool refilling = false;
   std::uint32_t barriers = 0;
   Cursor discarding = kFullAt;
@@ -59,44 +59,44 @@ void write(std::initializer_list<Record> records) {
                               std::memory_order_release);
 }
 
-std::uintptr_t open_chunk(const Header& header, const Lane& lane) {
-  return header.program_address + chunk_offset(&lane - header.lanes, lane.published);
+std::uintptr_t open_chunk(const Header& header, const ThreadSlot& slot) {
+  return header.program_address + chunk_offset(&slot - header.slots, slot.published);
 }
 
-bool publish_chunk(Header& header, Lane& lane) {
-  const std::size_t index = &lane - header.lanes;
-  const std::uintptr_t bytes = lane.cursor.load(std::memory_order_relaxed) - open_chunk(header, lane);
-  lane.records[lane.published % chunks_in_lane(index)] = bytes < kChunkBytes ? bytes / sizeof(Record) : 0;
-  ++lane.published;
+bool publish_chunk(Header& header, ThreadSlot& slot) {
+  const std::size_t index = &slot - header.slots;
+  const std::uintptr_t bytes = slot.cursor.load(std::memory_order_relaxed) - open_chunk(header, slot);
+  slot.records[slot.published % chunks_in_slot(index)] = bytes < kChunkBytes ? bytes / sizeof(Record) : 0;
+  ++slot.published;
   if (!wait_for_room(header, index)) return false;
-  lane.cursor = open_chunk(header, lane);
+  slot.cursor = open_chunk(header, slot);
   return true;
 }
 
-Lane* take_lane(Header& header) {
+ThreadSlot* take_slot(Header& header) {
   const std::uint32_t turn = threads_attached++;
-  for (std::size_t i = 0; i < kLanes; ++i) {
-    const std::uint32_t index = i < kLanesInTurn ? (turn + i) % kLanesInTurn : i;
-    Lane& lane = header.lanes[index];
-    if (lane.in_use.exchange(1) != 0) continue;
-    if (lane.cursor == 0) lane.cursor = open_chunk(header, lane);
-    std::uint32_t used = header.lanes_used;
-    while (used <= index && !header.lanes_used.compare_exchange_weak(used, index + 1)) {
+  for (std::size_t i = 0; i < kThreadSlots; ++i) {
+    const std::uint32_t index = i < kSlotsInTurn ? (turn + i) % kSlotsInTurn : i;
+    ThreadSlot& slot = header.slots[index];
+    if (slot.in_use.exchange(1) != 0) continue;
+    if (slot.cursor == 0) slot.cursor = open_chunk(header, slot);
+    std::uint32_t used = header.slots_used;
+    while (used <= index && !header.slots_used.compare_exchange_weak(used, index + 1)) {
     }
-    return &lane;
+    return &slot;
   }
   header.threads_dropped = 1;
   return nullptr;
 }
 
 bool next_chunk(Header& header) {
-  const bool attaching = !thread.lane;
-  if (attaching && !(thread.lane = take_lane(header))) return false;
+  const bool attaching = !thread.slot;
+  if (attaching && !(thread.slot = take_slot(header))) return false;
   // A thread that attaches needs room for its own records besides the caller's.
-  if ((!attaching || thread.lane->cursor % kChunkBytes > kChunkBytes / 2) && !publish_chunk(header, *thread.lane)) {
+  if ((!attaching || thread.slot->cursor % kChunkBytes > kChunkBytes / 2) && !publish_chunk(header, *thread.slot)) {
     return false;
   }
-  __stridescope_cursor = &thread.lane->cursor;
+  __stridescope_cursor = &thread.slot->cursor;
   if (attaching) {
     pthread_setspecific(thread_key, &thread);
     write({control(Op::thread_begin, gettid()), control(Op::operand, reinterpret_cast<std::uintptr_t>(&attaching)),
@@ -134,16 +134,16 @@ std::uint32_t barrier_channel(const void* barrier, std::uint32_t round) {
 }
 
 void detach_thread(void* /*thread*/) {
-  if (!thread.lane || !running_session()) return;
+  if (!thread.slot || !running_session()) return;
   release(kThreadExit);
   append(control(Op::thread_end));
   __stridescope_cursor = &full_cursor;
-  std::exchange(thread.lane, nullptr)->in_use = 0;
+  std::exchange(thread.slot, nullptr)->in_use = 0;
 }
 
 void after_fork_in_child() {
   __stridescope_cursor = &full_cursor;
-  thread.lane = nullptr;
+  thread.slot = nullptr;
   threads_attached = 0;
   for (auto& count : releases) count = 0;
   leave_session();

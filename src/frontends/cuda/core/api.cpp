@@ -8,8 +8,8 @@
 
 #include "device/gpu.hpp"
 #include "frontends/cuda/core/closed_libraries.hpp"
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/errors.hpp"
-#include "frontends/cuda/core/session.hpp"
 #include "support/files.hpp"
 
 namespace stridescope::cuda {
@@ -36,11 +36,11 @@ std::string calling_place() {
 void report(std::string_view entry, const Refused& refused) {
   constexpr std::size_t kMostReports = 40;
   struct Reported : std::set<std::string> {};
-  if (refused.is_reported || the<Reported>().size() > kMostReports) return;
+  if (refused.is_reported || singleton<Reported>().size() > kMostReports) return;
   const std::string text = fmt::format("{} failed with {}{}{}.", public_name(entry), error_name(refused.code),
                                        refused.detail.empty() ? "" : ": ", refused.detail);
-  if (!the<Reported>().insert(text).second) return;
-  const bool is_one_too_many = the<Reported>().size() > kMostReports;
+  if (!singleton<Reported>().insert(text).second) return;
+  const bool is_one_too_many = singleton<Reported>().size() > kMostReports;
   Context::get().note(is_one_too_many ? "More calls failed than are listed here." : calling_place() + text);
 }
 
@@ -51,7 +51,7 @@ Status run(Body body, const char* entry, bool needs_healthy_device) {
     context.fail_and_exit(fmt::format("A CUDA program needs an NVIDIA device, and {} is not one.", context.gpu().name));
   }
   name_closed_libraries();
-  const Session& session = the<Session>();
+  const DeviceState& session = singleton<DeviceState>();
   if (needs_healthy_device && session.failure_is_known) return {last_error() = session.failure};
 
   auto* const outer_lock = std::exchange(held_lock, &lock);
@@ -102,7 +102,7 @@ void call_back(Body body) {
 
 void unsupported(std::string_view what) {
   const auto lock = Context::lock();
-  the<Session>().flush_output();
+  singleton<DeviceState>().flush_output();
   Context::get().fail_and_exit(fmt::format("{}{} cannot be modelled.", calling_place(), what));
 }
 

@@ -87,7 +87,7 @@ void call_back(Body body);
 
 // The one object of a type. It is never destroyed, since programs call CUDA from static destructors.
 template <class T>
-T& the() {
+T& singleton() {
   static T* const object = new T;
   return *object;
 }

@@ -50,7 +50,7 @@ Array& create_array(Format format, cudaExtent extent, unsigned flags) {
   check_extent(extent, flags);
   Image image{0, extent.width, std::max<std::size_t>(extent.height, 1), std::max<std::size_t>(extent.depth, 1),
               extent.width * format.bytes()};
-  image.address = allocate(image.bytes(), Block::Source::device).allocation->address;
+  image.address = allocate(image.bytes(), MemoryObject::Source::device).allocation->address;
   return create<Array>() = {format, image, extent, flags};
 }
 

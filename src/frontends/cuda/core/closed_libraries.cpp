@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "frontends/cuda/core/api.hpp"
+#include "support/elf.hpp"
 #include "support/text.hpp"
-#include "toolchain/elf.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -37,7 +37,7 @@ std::string file_holding(const void* address) {
 void name_closed_libraries() {
   static bool done = false;
   if (std::exchange(done, true)) return;
-  const std::string imports = toolchain::elf_section("/proc/self/exe", ".dynstr").value_or("");
+  const std::string imports = elf_section("/proc/self/exe", ".dynstr").value_or("");
   std::map<std::string, std::vector<std::string_view>> calls;
   for (const std::string_view name : split(imports, '\0')) {
     if (!has_closed_prefix(name)) continue;

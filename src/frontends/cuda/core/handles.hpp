@@ -24,13 +24,13 @@ struct Handle {
 template <class T>
 T& create() {
   auto object = std::make_shared<T>();
-  return *(the<Handles<T>>()[object.get()] = object);
+  return *(singleton<Handles<T>>()[object.get()] = object);
 }
 
 template <class T>
 const std::shared_ptr<T>& share(const void* handle) {
-  const auto found = the<Handles<T>>().find(handle);
-  require(found != the<Handles<T>>().end(), T::kBadHandle);
+  const auto found = singleton<Handles<T>>().find(handle);
+  require(found != singleton<Handles<T>>().end(), T::kBadHandle);
   return found->second;
 }
 
@@ -44,7 +44,7 @@ template <class T>
 void destroy(const void* handle) {
   // Held until the table is whole again, since its destructor may destroy other handles.
   std::shared_ptr<T> object = share<T>(handle);
-  the<Handles<T>>().erase(handle);
+  singleton<Handles<T>>().erase(handle);
   object.reset();
 }
 

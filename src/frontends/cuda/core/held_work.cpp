@@ -60,7 +60,7 @@ bool copies_pageable_memory(const Work& work) {
 }  // namespace
 
 void run_or_hold(Work work) {
-  auto& held = the<HeldWork>();
+  auto& held = singleton<HeldWork>();
   if (!held.empty() && copies_pageable_memory(work)) run_held_work();
   const auto* call = std::get_if<KernelCall>(&work);
   if (held.empty() && (call == nullptr || !polls_the_host(*call))) return run_work(work);
@@ -69,7 +69,7 @@ void run_or_hold(Work work) {
 }
 
 void run_held_work() {
-  for (auto& held = the<HeldWork>(); !held.empty();) {
+  for (auto& held = singleton<HeldWork>(); !held.empty();) {
     const Work work = std::move(held.front());
     held.pop_front();
     run_work(work);

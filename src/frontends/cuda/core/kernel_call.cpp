@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "frontends/cuda/core/session.hpp"
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/textures.hpp"
 #include "runtime/launch.hpp"
 
@@ -100,11 +100,11 @@ void check(const KernelCall& call) {
 }
 
 void run(const KernelCall& call) {
-  auto& session = the<Session>();
+  auto& session = singleton<DeviceState>();
   runtime::LaunchRequest request = request_of(call);
   request.textures = &current_textures();
   request.printed = &session.printed;
-  if (call.cooperative) request.environment = the<GridWorkspace>().prepare();
+  if (call.cooperative) request.environment = singleton<GridWorkspace>().prepare();
 
   const runtime::LaunchResult result = runtime::launch(call.kernel->function(), request);
   if (result.refusal) refuse_launch(*result.refusal);

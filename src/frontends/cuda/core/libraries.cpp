@@ -6,7 +6,7 @@
 
 #include "device/gpu.hpp"
 #include "support/error.hpp"
-#include "toolchain/fat_binary.hpp"
+#include "toolchain/nvidia/fat_binary.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -63,7 +63,7 @@ void load(Library& library, runtime::ModuleSource source) {
 // The card counts all of a module's, which are known if nvcc registered them.
 std::uint64_t constant_bytes(Library& library, const engine::Kernel& kernel) {
   std::uint64_t registered = 0, used = 0;
-  for (const auto& [host_variable, entry] : the<Registry>().variables) {
+  for (const auto& [host_variable, entry] : singleton<Registry>().variables) {
     const engine::Allocation* variable = entry.library == &library ? library.module().variable(entry.symbol) : nullptr;
     if (variable != nullptr && variable->kind == engine::MemoryKind::constant) registered += variable->size;
   }
@@ -77,7 +77,7 @@ std::uint64_t constant_bytes(Library& library, const engine::Kernel& kernel) {
 
 void add_image(runtime::ModuleSource& source, std::string_view image) {
   if (!toolchain::is_fat_binary(image) && !toolchain::is_cubin(image)) image = image.substr(0, image.find('\0'));
-  if (const auto made = the<MadeImages>().find(image); made != the<MadeImages>().end()) {
+  if (const auto made = singleton<MadeImages>().find(image); made != singleton<MadeImages>().end()) {
     for (const std::string& text : made->second.ptx) add(source, {text, made->second.ptxas_options});
     source.sources.insert(made->second.sources.begin(), made->second.sources.end());
     return;
@@ -107,7 +107,7 @@ void add_image_at(runtime::ModuleSource& source, const void* image) {
 }
 
 void remember_image(std::string_view image, runtime::ModuleSource source) {
-  the<MadeImages>().insert_or_assign(std::string(image), std::move(source));
+  singleton<MadeImages>().insert_or_assign(std::string(image), std::move(source));
 }
 
 Library& load_library(runtime::ModuleSource source) {
@@ -118,7 +118,7 @@ Library& load_library(runtime::ModuleSource source) {
 
 void unload_library(const void* handle) {
   const Library* library = &lookup<Library>(handle);
-  auto& registry = the<Registry>();
+  auto& registry = singleton<Registry>();
   std::erase_if(registry.kernels, [&](const auto& entry) { return entry.second->library.get() == library; });
   std::erase_if(registry.variables, [&](const auto& entry) { return entry.second.library == library; });
   for (const auto& [symbol, kernel] : library->kernels) destroy<Kernel>(kernel);
@@ -199,17 +199,17 @@ void Kernel::set_attribute(CUfunction_attribute which, int value) {
 
 const std::shared_ptr<Kernel>& find_kernel(const void* function) {
   require(function != nullptr, cudaErrorInvalidDeviceFunction);
-  const auto registered = the<Registry>().kernels.find(function);
-  return share<Kernel>(registered == the<Registry>().kernels.end() ? function : registered->second);
+  const auto registered = singleton<Registry>().kernels.find(function);
+  return share<Kernel>(registered == singleton<Registry>().kernels.end() ? function : registered->second);
 }
 
 engine::Allocation& find_variable(const void* host_variable) {
-  const auto registered = the<Registry>().variables.find(host_variable);
+  const auto registered = singleton<Registry>().variables.find(host_variable);
   // The host's name for a __managed__ variable stands for the variable itself.
-  engine::Allocation* variable = registered == the<Registry>().variables.end()
+  engine::Allocation* variable = registered == singleton<Registry>().variables.end()
                                      ? Context::get().memory().find(address_of(host_variable))
                                      : registered->second.library->module().variable(registered->second.symbol);
-  const bool is_registered = registered != the<Registry>().variables.end();
+  const bool is_registered = registered != singleton<Registry>().variables.end();
   if (variable == nullptr ||
       !(is_registered || (variable->kind == engine::MemoryKind::managed && !variable->name.empty()))) {
     refuse(cudaErrorInvalidSymbol, "the symbol must be a __device__ or __constant__ variable itself");

@@ -13,9 +13,9 @@ namespace {
 
 using engine::MemoryKind;
 
-Block& add(engine::Allocation& allocation, Block::Source source) {
+MemoryObject& add(engine::Allocation& allocation, MemoryObject::Source source) {
   Context::get().allocated(allocation);
-  return the<Blocks>()[allocation.address] = {&allocation, source};
+  return singleton<Blocks>()[allocation.address] = {&allocation, source};
 }
 
 // Host memory next to a registered range is not an overrun of it.
@@ -49,10 +49,10 @@ FileDescriptor SharedPages::new_file(std::uint64_t size) {
   return file;
 }
 
-Block& allocate(std::uint64_t size, Block::Source source) {
-  const MemoryKind kind = source == Block::Source::managed  ? MemoryKind::managed
-                          : source == Block::Source::pinned ? MemoryKind::pinned
-                                                            : MemoryKind::device;
+MemoryObject& allocate(std::uint64_t size, MemoryObject::Source source) {
+  const MemoryKind kind = source == MemoryObject::Source::managed  ? MemoryKind::managed
+                          : source == MemoryObject::Source::pinned ? MemoryKind::pinned
+                                                                   : MemoryKind::device;
   engine::Allocation* allocation = Context::get().memory().allocate(size, kind);
   if (allocation == nullptr) {
     refuse(cudaErrorMemoryAllocation, fmt::format("{} do not fit", format_bytes(static_cast<double>(size))));
@@ -60,24 +60,24 @@ Block& allocate(std::uint64_t size, Block::Source source) {
   return add(*allocation, source);
 }
 
-Block& adopt(void* start, std::uint64_t size, Block::Source source) {
+MemoryObject& adopt(void* start, std::uint64_t size, MemoryObject::Source source) {
   engine::Allocation* allocation = Context::get().memory().adopt(start, size);
   require(allocation != nullptr, cudaErrorHostMemoryAlreadyRegistered);
   return add(*allocation, source);
 }
 
-void release(Block& block) {
+void release(MemoryObject& block) {
   engine::Allocation& allocation = *block.allocation;
   if (block.pool) block.pool->used -= allocation.size;
   if (block.private_data != nullptr) allocation.data = block.private_data;
-  the<Blocks>().erase(allocation.address);
+  singleton<Blocks>().erase(allocation.address);
   Context::get().free(allocation);
 }
 
 void free_pointer(const void* pointer) {
   if (pointer == nullptr) return;
-  Block& block = block_at(pointer);
-  if (block.source == Block::Source::graph) {
+  MemoryObject& block = block_at(pointer);
+  if (block.source == MemoryObject::Source::graph) {
     block.in_use = false;
     return;
   }
@@ -85,19 +85,19 @@ void free_pointer(const void* pointer) {
   release(block);
 }
 
-Block& block_at(const void* pointer, cudaError_t error) {
-  const auto found = the<Blocks>().find(address_of(pointer));
-  if (found != the<Blocks>().end()) return found->second;
+MemoryObject& block_at(const void* pointer, cudaError_t error) {
+  const auto found = singleton<Blocks>().find(address_of(pointer));
+  if (found != singleton<Blocks>().end()) return found->second;
   const engine::Allocation* near = nearest_own(address_of(pointer));
   refuse(error, near == nullptr ? "CUDA did not allocate this pointer"
                 : near->freed() ? "the memory was already freed"
                                 : "the pointer is not the start of an allocation");
 }
 
-Block* block_holding(const void* pointer) {
+MemoryObject* block_holding(const void* pointer) {
   const engine::Allocation* allocation = Context::get().memory().find(address_of(pointer));
-  const auto found = allocation == nullptr ? the<Blocks>().end() : the<Blocks>().find(allocation->address);
-  return found == the<Blocks>().end() ? nullptr : &found->second;
+  const auto found = allocation == nullptr ? singleton<Blocks>().end() : singleton<Blocks>().find(allocation->address);
+  return found == singleton<Blocks>().end() ? nullptr : &found->second;
 }
 
 engine::Allocation* locate(std::uint64_t address, std::uint64_t bytes) {
@@ -117,7 +117,7 @@ cudaMemoryType type_of(const engine::Allocation* allocation) {
   if (allocation->kind == MemoryKind::managed) return cudaMemoryTypeManaged;
   if (allocation->kind == MemoryKind::pinned) return cudaMemoryTypeHost;
   const bool is_registered = allocation->kind == MemoryKind::host &&
-                             block_at(pointer_to(allocation->address)).source == Block::Source::registered;
+                             block_at(pointer_to(allocation->address)).source == MemoryObject::Source::registered;
   return is_registered ? cudaMemoryTypeHost : cudaMemoryTypeDevice;
 }
 

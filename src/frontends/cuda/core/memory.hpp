@@ -42,7 +42,7 @@ class SharedPages {
   std::byte* data_;
 };
 
-struct Block {
+struct MemoryObject {
   enum class Source : std::uint8_t {
     device,
     managed,
@@ -62,20 +62,20 @@ struct Block {
 };
 
 // By address.
-struct Blocks : std::map<std::uint64_t, Block> {};
+struct Blocks : std::map<std::uint64_t, MemoryObject> {};
 
 // Refuses if the device is full.
-Block& allocate(std::uint64_t size, Block::Source source);
+MemoryObject& allocate(std::uint64_t size, MemoryObject::Source source);
 // Refuses if the range overlaps an allocation.
-Block& adopt(void* start, std::uint64_t size, Block::Source source);
-void release(Block& block);
+MemoryObject& adopt(void* start, std::uint64_t size, MemoryObject::Source source);
+void release(MemoryObject& block);
 // As cudaFree does.
 void free_pointer(const void* pointer);
 
 // The block that starts at a pointer. Refuses, and says why, if there is none.
-Block& block_at(const void* pointer, cudaError_t error = cudaErrorInvalidValue);
+MemoryObject& block_at(const void* pointer, cudaError_t error = cudaErrorInvalidValue);
 // Null outside all blocks.
-Block* block_holding(const void* pointer);
+MemoryObject* block_holding(const void* pointer);
 
 // The allocation that holds a range, or null for ordinary host memory. Refuses a range that overruns an allocation or
 // lies in a freed one.

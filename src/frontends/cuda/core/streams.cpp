@@ -4,8 +4,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/held_work.hpp"
-#include "frontends/cuda/core/session.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -33,8 +33,8 @@ Capture& valid_capture(const Stream& stream) {
 // The legacy stream waits for every blocking stream, which one that is capturing cannot offer.
 Stream& usable_stream(cudaStream_t handle) {
   Stream& stream = find_stream(handle);
-  if (&stream != &the<LegacyStream>()) return stream;
-  for (Capture* capture : the<Captures>()) {
+  if (&stream != &singleton<LegacyStream>()) return stream;
+  for (Capture* capture : singleton<Captures>()) {
     const auto is_blocking = [](const Stream* s) { return (s->flags & cudaStreamNonBlocking) == 0; };
     if (std::ranges::any_of(capture->streams, is_blocking)) invalidate(*capture, cudaErrorStreamCaptureImplicit);
   }
@@ -59,7 +59,7 @@ void dissolve(const std::shared_ptr<Capture>& capture) {
     member->capture.reset();
     member->frontier.clear();
   }
-  std::erase(the<Captures>(), capture.get());
+  std::erase(singleton<Captures>(), capture.get());
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ Stream& find_stream(cudaStream_t handle) {
     thread_local Stream* const own = &create<Stream>();
     return *own;
   }
-  return handle == nullptr || handle == cudaStreamLegacy ? the<LegacyStream>() : lookup<Stream>(handle);
+  return handle == nullptr || handle == cudaStreamLegacy ? singleton<LegacyStream>() : lookup<Stream>(handle);
 }
 
 void destroy_stream(cudaStream_t handle) {
@@ -105,12 +105,12 @@ void submit_and_wait(Work work) {
 void synchronise(cudaStream_t handle) {
   const Stream& stream = usable_stream(handle);
   if (stream.capture) invalidate(*stream.capture, cudaErrorStreamCaptureUnsupported);
-  the<Session>().synchronise();
+  singleton<DeviceState>().synchronise();
 }
 
 void synchronise_device() {
-  if (!the<Captures>().empty()) invalidate(*the<Captures>().front(), cudaErrorStreamCaptureUnsupported);
-  the<Session>().synchronise();
+  if (!singleton<Captures>().empty()) invalidate(*singleton<Captures>().front(), cudaErrorStreamCaptureUnsupported);
+  singleton<DeviceState>().synchronise();
 }
 
 void record_event(cudaEvent_t event, cudaStream_t handle, bool external) {
@@ -131,7 +131,7 @@ void wait_for_event(cudaStream_t handle, cudaEvent_t event, bool external) {
   const std::shared_ptr<Capture> capture = awaited->capture.lock();
   if (external) return submit(handle, EventWait{awaited});
   if (!capture) return;
-  if (&stream == &the<LegacyStream>()) invalidate(*capture, cudaErrorStreamCaptureImplicit);
+  if (&stream == &singleton<LegacyStream>()) invalidate(*capture, cudaErrorStreamCaptureImplicit);
   if (!stream.capture) {
     stream.capture = capture;
     capture->streams.push_back(&stream);
@@ -143,20 +143,20 @@ void wait_for_event(cudaStream_t handle, cudaEvent_t event, bool external) {
 Event& finished_event(cudaEvent_t handle) {
   auto& event = lookup<Event>(handle);
   if (const std::shared_ptr<Capture> capture = event.capture.lock()) invalidate(*capture, cudaErrorCapturedEvent);
-  the<Session>().synchronise();
+  singleton<DeviceState>().synchronise();
   return event;
 }
 
 void begin_capture(cudaStream_t handle, cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph,
                    std::vector<Node*> frontier) {
   Stream& stream = find_stream(handle);
-  require(&stream != &the<LegacyStream>(), cudaErrorStreamCaptureUnsupported);
+  require(&stream != &singleton<LegacyStream>(), cudaErrorStreamCaptureUnsupported);
   require(!stream.capture, cudaErrorIllegalState);
   if (!graph) graph = share<Graph>(&create<Graph>());
   stream.capture =
       std::make_shared<Capture>(Capture{std::move(graph), next_id(), mode, std::this_thread::get_id(), {&stream}});
   stream.frontier = std::move(frontier);
-  the<Captures>().push_back(stream.capture.get());
+  singleton<Captures>().push_back(stream.capture.get());
 }
 
 Graph& end_capture(cudaStream_t handle) {
@@ -179,7 +179,7 @@ cudaStreamCaptureMode& thread_capture_mode() {
 
 void refuse_during_capture() {
   const cudaStreamCaptureMode own_mode = thread_capture_mode();
-  for (Capture* capture : the<Captures>()) {
+  for (Capture* capture : singleton<Captures>()) {
     if (own_mode == cudaStreamCaptureModeRelaxed || capture->mode == cudaStreamCaptureModeRelaxed) continue;
     const bool both_global = own_mode == cudaStreamCaptureModeGlobal && capture->mode == cudaStreamCaptureModeGlobal;
     if (both_global || capture->thread == std::this_thread::get_id()) {

@@ -99,7 +99,7 @@ Texture texture_of(const Resource& resource) {
 }
 
 std::uint64_t add(TextureObject object) {
-  auto& table = the<TextureTable>();
+  auto& table = singleton<TextureTable>();
   if (table.free_slots.empty()) {
     table.free_slots.push_back(table.slots.size());
     table.slots.emplace_back();
@@ -146,20 +146,20 @@ std::uint64_t create_surface(const Resource& resource) {
 }
 
 const TextureObject& find_texture(std::uint64_t object) {
-  const auto& slots = the<TextureTable>().slots;
+  const auto& slots = singleton<TextureTable>().slots;
   require(object < slots.size() && slots[object].object);
   return *slots[object].object;
 }
 
 void destroy_texture(std::uint64_t object) {
-  auto& table = the<TextureTable>();
+  auto& table = singleton<TextureTable>();
   if (object >= table.slots.size() || !table.slots[object].object) return;
   table.slots[object] = {};
   table.free_slots.push_back(object);
 }
 
 const engine::Textures& current_textures() {
-  auto& table = the<TextureTable>();
+  auto& table = singleton<TextureTable>();
   for (auto& [object, is_usable] : table.slots) {
     is_usable = object.has_value();
     if (!object) continue;

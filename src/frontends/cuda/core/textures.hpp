@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "frontends/cuda/core/sampler.hpp"
+#include "frontends/cuda/core/texture_filter.hpp"
 
 namespace stridescope::cuda {
 

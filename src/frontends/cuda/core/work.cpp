@@ -1,8 +1,8 @@
 #include "frontends/cuda/core/work.hpp"
 
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/graph.hpp"
 #include "frontends/cuda/core/memory.hpp"
-#include "frontends/cuda/core/session.hpp"
 #include "frontends/cuda/core/streams.hpp"
 
 namespace stridescope::cuda {
@@ -20,7 +20,7 @@ struct Runner {
   void operator()(const EventWait& /*wait*/) const {}
   void operator()(const Nothing& /*nothing*/) const {}
   void operator()(const HostCall& call) const {
-    the<Session>().flush_output();
+    singleton<DeviceState>().flush_output();
     call_back([&] { call.fn(call.userData); });
   }
 };
@@ -28,13 +28,13 @@ struct Runner {
 }  // namespace
 
 GraphMemory::GraphMemory(std::uint64_t size)
-    : pointer_(pointer_to(allocate(size, Block::Source::graph).allocation->address)) {}
+    : pointer_(pointer_to(allocate(size, MemoryObject::Source::graph).allocation->address)) {}
 
 // Memory that a launch of the graph left allocated is the program's to free.
 GraphMemory::~GraphMemory() {
-  Block* block = block_holding(pointer_);
+  MemoryObject* block = block_holding(pointer_);
   if (block == nullptr) return;  // The device was reset.
-  block->source = Block::Source::device;
+  block->source = MemoryObject::Source::device;
   if (!block->in_use) release(*block);
 }
 
@@ -46,7 +46,7 @@ void check_work(const Work& work) {
 }
 
 void run_work(const Work& work) {
-  if (the<Session>().failure == cudaSuccess) std::visit(Runner{}, work);
+  if (singleton<DeviceState>().failure == cudaSuccess) std::visit(Runner{}, work);
 }
 
 }  // namespace stridescope::cuda

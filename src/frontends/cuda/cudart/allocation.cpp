@@ -2,20 +2,20 @@
 #include <algorithm>
 
 #include "frontends/cuda/core/attributes.hpp"
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/memory.hpp"
-#include "frontends/cuda/core/session.hpp"
 #include "frontends/cuda/core/streams.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::cuda {
 namespace {
 
-using Source = Block::Source;
+using Source = MemoryObject::Source;
 
 void* new_pointer(std::uint64_t size, Source source, unsigned flags = 0) {
   refuse_during_capture();
   if (size == 0) return nullptr;
-  Block& block = allocate(size, source);
+  MemoryObject& block = allocate(size, source);
   block.flags = flags;
   return pointer_to(block.allocation->address);
 }
@@ -30,8 +30,8 @@ cudaPitchedPtr new_pitched(cudaExtent extent) {
   return {new_pointer(size, Source::device), pitch, extent.width, extent.height};
 }
 
-Block& host_block(const void* pointer) {
-  Block* block = block_holding(pointer);
+MemoryObject& host_block(const void* pointer) {
+  MemoryObject* block = block_holding(pointer);
   if (block == nullptr || type_of(block->allocation) == cudaMemoryTypeDevice) {
     refuse(cudaErrorInvalidValue, "the memory is neither pinned nor registered");
   }
@@ -88,16 +88,16 @@ CUDART(cudaMalloc3D)(cudaPitchedPtr* pointer, cudaExtent extent) {
 CUDART(cudaFree)(void* pointer) {
   return api([&] {
     refuse_during_capture();
-    the<Session>().synchronise();
+    singleton<DeviceState>().synchronise();
     free_pointer(pointer);
   });
 }
 
 CUDART(cudaFreeHost)(void* pointer) {
   return api([&] {
-    the<Session>().synchronise();
+    singleton<DeviceState>().synchronise();
     if (pointer == nullptr) return;
-    Block& block = block_at(pointer);
+    MemoryObject& block = block_at(pointer);
     if (block.source != Source::pinned) refuse(cudaErrorInvalidValue, "the memory is not pinned");
     release(block);
   });
@@ -112,8 +112,8 @@ CUDART(cudaHostRegister)(void* pointer, std::size_t size, unsigned flags) {
 
 CUDART(cudaHostUnregister)(void* pointer) {
   return api([&] {
-    the<Session>().finish();
-    Block& block = block_at(pointer, cudaErrorHostMemoryNotRegistered);
+    singleton<DeviceState>().finish();
+    MemoryObject& block = block_at(pointer, cudaErrorHostMemoryNotRegistered);
     require(block.source == Source::registered);
     release(block);
   });

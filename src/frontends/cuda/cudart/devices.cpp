@@ -5,9 +5,9 @@
 
 #include "frontends/cuda/core/arrays.hpp"
 #include "frontends/cuda/core/attributes.hpp"
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/errors.hpp"
 #include "frontends/cuda/core/memory.hpp"
-#include "frontends/cuda/core/session.hpp"
 #include "frontends/cuda/core/streams.hpp"
 
 namespace stridescope::cuda {
@@ -29,10 +29,10 @@ Status get_properties(void* properties, int device, int major_version) {
 }
 
 std::size_t& limit(cudaLimit which) {
-  require(static_cast<std::size_t>(which) < the<Session>().limits.size(), cudaErrorUnsupportedLimit);
+  require(static_cast<std::size_t>(which) < singleton<DeviceState>().limits.size(), cudaErrorUnsupportedLimit);
   const bool kernels_can_wait = device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < 9;
   require(which != cudaLimitDevRuntimeSyncDepth || kernels_can_wait, cudaErrorUnsupportedLimit);
-  return the<Session>().limits[which];
+  return singleton<DeviceState>().limits[which];
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ CUDART(cudaGetDevice)(int* device) {
 CUDART(cudaSetDevice)(int device) {
   return query([&] {
     require_device(device);
-    the<Session>().runtime_is_used = true;
+    singleton<DeviceState>().runtime_is_used = true;
   });
 }
 CUDART(cudaInitDevice)(int device, unsigned /*device_flags*/, unsigned /*flags*/) {
@@ -132,11 +132,11 @@ CUDART(cudaDeviceGetP2PAttribute)(int* /*value*/, cudaDeviceP2PAttr /*attribute*
 CUDART(cudaSetDeviceFlags)(unsigned flags) {
   return query([&] {
     require((flags & ~unsigned{cudaDeviceMask}) == 0);
-    the<Session>().device_flags = flags;
+    singleton<DeviceState>().device_flags = flags;
   });
 }
 CUDART(cudaGetDeviceFlags)(unsigned* flags) {
-  return query([&] { at(flags) = the<Session>().device_flags | cudaDeviceMapHost; });
+  return query([&] { at(flags) = singleton<DeviceState>().device_flags | cudaDeviceMapHost; });
 }
 
 CUDART(cudaDeviceSetLimit)(cudaLimit which, std::size_t value) {
@@ -149,10 +149,10 @@ CUDART(cudaDeviceGetLimit)(std::size_t* value, cudaLimit which) {
   return api([&] { at(value) = limit(which); });
 }
 CUDART(cudaDeviceSetCacheConfig)(cudaFuncCache config) {
-  return api([&] { the<Session>().cache_config = config; });
+  return api([&] { singleton<DeviceState>().cache_config = config; });
 }
 CUDART(cudaDeviceGetCacheConfig)(cudaFuncCache* config) {
-  return api([&] { at(config) = the<Session>().cache_config; });
+  return api([&] { at(config) = singleton<DeviceState>().cache_config; });
 }
 
 // Banks have had a fixed width since Maxwell.
@@ -171,11 +171,11 @@ CUDART(cudaDeviceSynchronize)() {
 
 CUDART(cudaDeviceReset)() {
   return query([] {
-    the<Session>().recover();
-    the<Handles<MipmappedArray>>().clear();
-    the<Handles<Array>>().clear();
-    while (!the<Blocks>().empty()) release(the<Blocks>().begin()->second);
-    for (const auto& [handle, library] : the<Handles<Library>>()) library->reset();
+    singleton<DeviceState>().recover();
+    singleton<Handles<MipmappedArray>>().clear();
+    singleton<Handles<Array>>().clear();
+    while (!singleton<Blocks>().empty()) release(singleton<Blocks>().begin()->second);
+    for (const auto& [handle, library] : singleton<Handles<Library>>()) library->reset();
   });
 }
 

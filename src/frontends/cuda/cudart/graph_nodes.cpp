@@ -27,7 +27,7 @@ Allocate allocation_of(Parameters& parameters) {
 }
 
 Free free_of(void* pointer) {
-  require(block_at(pointer).source == Block::Source::graph);
+  require(block_at(pointer).source == MemoryObject::Source::graph);
   return {pointer};
 }
 

@@ -19,7 +19,7 @@ void* allocate_in_stream(std::size_t size, const std::shared_ptr<Pool>& pool, cu
     submit(stream, Allocate{memory});
     return memory->pointer();
   }
-  Block& block = allocate(size, Block::Source::device);
+  MemoryObject& block = allocate(size, MemoryObject::Source::device);
   block.pool = pool;
   pool->used += size;
   pool->reserved = std::max(pool->reserved, pool->used);
@@ -53,14 +53,14 @@ CUDART(cudaMallocFromPoolAsync)(void** pointer, std::size_t size, cudaMemPool_t 
 CUDART(cudaMallocAsync)(void** pointer, std::size_t size, cudaStream_t stream) {
   return api([&] {
     require(pointer != nullptr);
-    *pointer = allocate_in_stream(size, share<Pool>(the<DevicePools>().current), stream);
+    *pointer = allocate_in_stream(size, share<Pool>(singleton<DevicePools>().current), stream);
   });
 }
 
 CUDART(cudaFreeAsync)(void* pointer, cudaStream_t stream) {
   return api([&] {
     if (pointer == nullptr) return;
-    require(!find_stream(stream).capture || block_at(pointer).source == Block::Source::graph);
+    require(!find_stream(stream).capture || block_at(pointer).source == MemoryObject::Source::graph);
     submit(stream, Free{pointer});
   });
 }
@@ -68,21 +68,21 @@ CUDART(cudaFreeAsync)(void* pointer, cudaStream_t stream) {
 CUDART(cudaDeviceGetDefaultMemPool)(cudaMemPool_t* pool, int device) {
   return api([&] {
     require_device(device);
-    at(pool) = Handle{the<DevicePools>().fallback};
+    at(pool) = Handle{singleton<DevicePools>().fallback};
   });
 }
 
 CUDART(cudaDeviceGetMemPool)(cudaMemPool_t* pool, int device) {
   return api([&] {
     require_device(device);
-    at(pool) = Handle{the<DevicePools>().current};
+    at(pool) = Handle{singleton<DevicePools>().current};
   });
 }
 
 CUDART(cudaDeviceSetMemPool)(int device, cudaMemPool_t pool) {
   return api([&] {
     require_device(device);
-    the<DevicePools>().current = &lookup<Pool>(pool);
+    singleton<DevicePools>().current = &lookup<Pool>(pool);
   });
 }
 
@@ -96,7 +96,7 @@ CUDART(cudaMemPoolCreate)(cudaMemPool_t* pool, const cudaMemPoolProps* propertie
 
 CUDART(cudaMemPoolDestroy)(cudaMemPool_t pool) {
   return api([&] {
-    auto& pools = the<DevicePools>();
+    auto& pools = singleton<DevicePools>();
     require(&lookup<Pool>(pool) != pools.fallback);
     if (&lookup<Pool>(pool) == pools.current) pools.current = pools.fallback;
     destroy<Pool>(pool);

@@ -1,8 +1,8 @@
 // The calls that nvcc writes into a program: at start-up, and for each <<<>>>.
 #include <vector>
 
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/libraries.hpp"
-#include "frontends/cuda/core/session.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -24,7 +24,7 @@ std::vector<Configuration>& configurations() {
 STRIDESCOPE_EXPORT void** stridescope___cudaRegisterFatBinary(void* image) {
   void** handle = nullptr;
   query([&] {
-    the<Session>().runtime_is_used = true;
+    singleton<DeviceState>().runtime_is_used = true;
     auto& library = create<Library>();
     library.registered_image = image;
     handle = Handle{&library};
@@ -36,7 +36,7 @@ STRIDESCOPE_EXPORT void stridescope___cudaRegisterFatBinaryEnd(void** /*handle*/
 
 STRIDESCOPE_EXPORT void stridescope___cudaUnregisterFatBinary(void** handle) {
   query([&] {
-    the<Session>().finish();
+    singleton<DeviceState>().finish();
     unload_library(handle);
   });
 }
@@ -44,13 +44,14 @@ STRIDESCOPE_EXPORT void stridescope___cudaUnregisterFatBinary(void** handle) {
 // This and the next two take more arguments, which the PTX makes needless.
 STRIDESCOPE_EXPORT void stridescope___cudaRegisterFunction(void** handle, const char* host_function, char* /*unused*/,
                                                            const char* symbol) {
-  query([&] { the<Registry>().kernels.emplace(host_function, &lookup<Library>(handle).kernel(symbol)); });
+  query([&] { singleton<Registry>().kernels.emplace(host_function, &lookup<Library>(handle).kernel(symbol)); });
 }
 
 STRIDESCOPE_EXPORT void stridescope___cudaRegisterVar(void** handle, char* host_variable, char* /*unused*/,
                                                       const char* symbol) {
-  query(
-      [&] { the<Registry>().variables.emplace(host_variable, RegisteredVariable{&lookup<Library>(handle), symbol}); });
+  query([&] {
+    singleton<Registry>().variables.emplace(host_variable, RegisteredVariable{&lookup<Library>(handle), symbol});
+  });
 }
 
 STRIDESCOPE_EXPORT void stridescope___cudaRegisterManagedVar(void** handle, void** place, char* /*unused*/,

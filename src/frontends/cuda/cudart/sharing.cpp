@@ -21,8 +21,8 @@ static_assert(sizeof(Export) <= sizeof(cudaIpcMemHandle_t) && sizeof(Export) <= 
 
 template <class Opaque>
 Opaque exported(const void* pointer) {
-  Block* block = block_holding(pointer);
-  require(block != nullptr && block->source == Block::Source::device);
+  MemoryObject* block = block_holding(pointer);
+  require(block != nullptr && block->source == MemoryObject::Source::device);
   engine::Allocation& allocation = *block->allocation;
   if (!block->pages) {
     block->pages = std::make_shared<SharedPages>(SharedPages::new_file(allocation.size), allocation.size);
@@ -46,7 +46,7 @@ void* imported(const void* handle) {
     refuse(cudaErrorInvalidResourceHandle, "the memory behind the handle is gone");
   }
   const auto pages = std::make_shared<SharedPages>(std::move(file), contents.size);
-  adopt(pages->data(), pages->size(), Block::Source::mapped).pages = pages;
+  adopt(pages->data(), pages->size(), MemoryObject::Source::mapped).pages = pages;
   return pages->data();
 }
 
@@ -60,7 +60,7 @@ CUDART(cudaIpcOpenMemHandle)(void** pointer, cudaIpcMemHandle_t handle, unsigned
 }
 CUDART(cudaIpcCloseMemHandle)(void* pointer) {
   return api([&] {
-    require(block_at(pointer).source == Block::Source::mapped);
+    require(block_at(pointer).source == MemoryObject::Source::mapped);
     release(block_at(pointer));
   });
 }

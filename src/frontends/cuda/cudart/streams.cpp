@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "frontends/cuda/core/session.hpp"
+#include "frontends/cuda/core/device_state.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -97,8 +97,8 @@ CUDART(cudaStreamAddCallback)(cudaStream_t stream, cudaStreamCallback_t callback
   return api([&] {
     require(callback != nullptr && flags == 0);
     require(!find_stream(stream).capture, cudaErrorStreamCaptureUnsupported);
-    the<Session>().finish();
-    const cudaError_t status = the<Session>().failure;
+    singleton<DeviceState>().finish();
+    const cudaError_t status = singleton<DeviceState>().failure;
     call_back([&] { callback(stream, status, data); });
   });
 }

@@ -1,7 +1,7 @@
 // Arrays, textures and surfaces.
 #include "frontends/cuda/core/textures.hpp"
 
-#include "frontends/cuda/core/session.hpp"
+#include "frontends/cuda/core/device_state.hpp"
 
 namespace stridescope::cuda {
 
@@ -34,7 +34,7 @@ CUDART(cudaGetMipmappedArrayLevel)(cudaArray_t* array, cudaMipmappedArray_const_
 
 CUDART(cudaFreeArray)(cudaArray_t array) {
   return api([&] {
-    the<Session>().synchronise();
+    singleton<DeviceState>().synchronise();
     if (array != nullptr) destroy_array(array);
   });
 }
@@ -75,7 +75,7 @@ CUDART(cudaCreateSurfaceObject)(cudaSurfaceObject_t* object, const cudaResourceD
 // These two serve surfaces as well.
 CUDART(cudaDestroyTextureObject)(cudaTextureObject_t object) {
   return api([&] {
-    the<Session>().finish();
+    singleton<DeviceState>().finish();
     destroy_texture(object);
   });
 }

@@ -6,9 +6,9 @@
 
 #include "device/gpu.hpp"
 #include "frontends/cuda/core/attributes.hpp"
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/errors.hpp"
 #include "frontends/cuda/core/handles.hpp"
-#include "frontends/cuda/core/session.hpp"
 #include "frontends/cuda/driver/shared.hpp"
 
 namespace stridescope::cuda {
@@ -43,7 +43,7 @@ CUresult describe_error(const char* text, const char** answer) {
 // The runtime makes the primary context current by itself.
 CUcontext current_context() {
   if (!context_stack().empty()) return context_stack().back();
-  return the<Session>().runtime_is_used ? the<Primary>().context : nullptr;
+  return singleton<DeviceState>().runtime_is_used ? singleton<Primary>().context : nullptr;
 }
 
 DRIVER(cuGetErrorName)(CUresult error, const char** name) { return describe_error(driver_error_name(error), name); }
@@ -96,32 +96,32 @@ DRIVER(cuDeviceComputeCapability)(int* major, int* minor, CUdevice device) {
 DRIVER(cuDevicePrimaryCtxRetain)(CUcontext* context, CUdevice device) {
   return query([&] {
     require_device(device);
-    at(context) = the<Primary>().context;
-    ++the<Primary>().users;
+    at(context) = singleton<Primary>().context;
+    ++singleton<Primary>().users;
   });
 }
 
 DRIVER(cuDevicePrimaryCtxRelease)(CUdevice device) {
   return query([&] {
     require_device(device);
-    require(the<Primary>().users > 0, DriverContext::kBadHandle);
-    --the<Primary>().users;
-    the<Session>().finish();
+    require(singleton<Primary>().users > 0, DriverContext::kBadHandle);
+    --singleton<Primary>().users;
+    singleton<DeviceState>().finish();
   });
 }
 
 DRIVER(cuDevicePrimaryCtxSetFlags)(CUdevice device, unsigned flags) {
   return query([&] {
     require_device(device);
-    the<Session>().device_flags = flags;
+    singleton<DeviceState>().device_flags = flags;
   });
 }
 
 DRIVER(cuDevicePrimaryCtxGetState)(CUdevice device, unsigned* flags, int* active) {
   return query([&] {
     require_device(device);
-    at(flags) = the<Session>().device_flags;
-    at(active) = the<Primary>().users > 0 || the<Session>().runtime_is_used ? 1 : 0;
+    at(flags) = singleton<DeviceState>().device_flags;
+    at(active) = singleton<Primary>().users > 0 || singleton<DeviceState>().runtime_is_used ? 1 : 0;
   });
 }
 
@@ -143,10 +143,10 @@ STRIDESCOPE_EXPORT CUresult stridescope_cuCtxCreate_v4(CUcontext* context, void*
 // A kernel's failure ends with its context.
 DRIVER(cuCtxDestroy)(CUcontext context) {
   return query([&] {
-    require(context != the<Primary>().context, DriverContext::kBadHandle);
+    require(context != singleton<Primary>().context, DriverContext::kBadHandle);
     destroy<DriverContext>(context);
     std::erase(context_stack(), context);
-    the<Session>().recover();
+    singleton<DeviceState>().recover();
   });
 }
 

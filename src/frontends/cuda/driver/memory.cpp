@@ -77,7 +77,7 @@ DRIVER(cuMemAlloc)(CUdeviceptr* address, size_t size) {
   return api([&] {
     require(address != nullptr && size != 0);
     refuse_during_capture();
-    *address = allocate(size, Block::Source::device).allocation->address;
+    *address = allocate(size, MemoryObject::Source::device).allocation->address;
   });
 }
 

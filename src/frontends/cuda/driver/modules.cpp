@@ -5,7 +5,7 @@
 #include <span>
 
 #include "device/gpu.hpp"
-#include "frontends/cuda/core/session.hpp"
+#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/streams.hpp"
 #include "support/files.hpp"
 
@@ -91,7 +91,7 @@ DRIVER(cuModuleLoad)(CUmodule* module, const char* path) {
 
 DRIVER(cuModuleUnload)(CUmodule module) {
   return query([&] {
-    the<Session>().finish();
+    singleton<DeviceState>().finish();
     unload_library(module);
   });
 }

@@ -90,7 +90,7 @@ void remember_outputs(const void* program, std::span<const char* const> options)
   if (ptx.empty()) return;
 
   const auto lock = Context::lock();
-  runtime::ModuleSource source{.ptx = {ptx}, .sources = sources_of(ptx, the<Programs>()[program])};
+  runtime::ModuleSource source{.ptx = {ptx}, .sources = sources_of(ptx, singleton<Programs>()[program])};
   remember_image(ptx, source);
   for (const std::string_view option : options) {
     if (option.find("-maxrregcount=") != std::string_view::npos) source.ptxas_options.emplace_back(option);
@@ -105,7 +105,7 @@ STRIDESCOPE_EXPORT int stridescope_nvrtcCreateProgram(void** program, const char
   const int result = call("nvrtcCreateProgram", program, text, name, count, headers, header_names);
   if (result != kSuccess) return result;
   const auto lock = Context::lock();
-  auto& texts = the<Programs>()[*program] = {{name == nullptr || *name == 0 ? "default_program" : name, text}};
+  auto& texts = singleton<Programs>()[*program] = {{name == nullptr || *name == 0 ? "default_program" : name, text}};
   for (int i = 0; i < count; ++i) texts.emplace(header_names[i], headers[i]);
   return result;
 }

@@ -33,7 +33,7 @@ struct Reservation {
 struct Reservations : std::map<CUdeviceptr, Reservation> {};
 
 Reservation& reservation_holding(CUdeviceptr address, size_t size) {
-  auto& all = the<Reservations>();
+  auto& all = singleton<Reservations>();
   const auto after = all.upper_bound(address);
   require(after != all.begin() && size != 0 && (address | size) % kGranularity == 0);
   auto& [start, reservation] = *std::prev(after);
@@ -44,13 +44,13 @@ Reservation& reservation_holding(CUdeviceptr address, size_t size) {
 // Mappings that touch make one array.
 void renew_blocks(Reservation& reservation) {
   for (const void* pointer : std::exchange(reservation.blocks, {})) {
-    if (Block* block = block_holding(pointer)) release(*block);
+    if (MemoryObject* block = block_holding(pointer)) release(*block);
   }
   for (auto mapping = reservation.mappings.begin(); mapping != reservation.mappings.end();) {
     const CUdeviceptr start = mapping->first;
     CUdeviceptr end = start;
     for (; mapping != reservation.mappings.end() && mapping->first == end; ++mapping) end += mapping->second.size();
-    adopt(pointer_to(start), end - start, Block::Source::mapped);
+    adopt(pointer_to(start), end - start, MemoryObject::Source::mapped);
     reservation.blocks.push_back(pointer_to(start));
   }
 }
@@ -80,7 +80,7 @@ DRIVER(cuMemAddressReserve)(CUdeviceptr* address, size_t size, size_t alignment,
     const size_t before = *address - address_of(area);
     munmap(area, before);
     munmap(pointer_to(*address + size), alignment - before);
-    the<Reservations>()[*address].size = size;
+    singleton<Reservations>()[*address].size = size;
   });
 }
 
@@ -89,7 +89,7 @@ DRIVER(cuMemAddressFree)(CUdeviceptr address, size_t size) {
     const Reservation& reservation = reservation_holding(address, size);
     require(reservation.size == size && reservation.mappings.empty());
     munmap(pointer_to(address), size);
-    the<Reservations>().erase(address);
+    singleton<Reservations>().erase(address);
   });
 }
 

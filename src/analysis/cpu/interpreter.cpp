@@ -1,0 +1,216 @@
+#include "analysis/cpu/interpreter.hpp"
+
+#include <utility>
+
+#include "support/bits.hpp"
+
+namespace stridescope::cpu {
+namespace {
+
+// A core that has run alone for this many accesses has no one to keep coherent with.
+constexpr std::uint64_t kAloneAfter = 1 << 18;
+constexpr std::uint64_t kAddresses = 1ULL << Record::kAddressBits;
+
+std::size_t operands_of(Record head) {
+  switch (op_of(head)) {
+    case Op::loop: return 2 * std::size_t{head.tag};
+    case Op::range: return head.tag;
+    case Op::allocate:
+    case Op::huge_pages:
+    case Op::thread_begin: return 1;
+    default: return 0;
+  }
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const device::Cpu& cpu)
+    : line_bytes_(cpu.l1().line),
+      ledger_(sites_, objects_, line_bytes_),
+      sampler_(sites_, ledger_),
+      model_(cpu, ledger_, [this](const memory::Misses& misses) { ledger_.add_misses(misses); }) {}
+
+void Interpreter::add_module(const ModuleRecord& module) {
+  for (const GlobalRecord& global : sites_.add(module)) {
+    objects_.allocate({global.address, global.bytes}, module.first_site + global.site, 0, false);
+  }
+}
+
+void Interpreter::finish() {
+  model_.flush();
+  ledger_.finish();
+}
+
+void Interpreter::switch_to(const Thread& thread) {
+  if (std::exchange(last_core_, thread.core) != thread.core) concurrent_until_ = accesses() + kAloneAfter;
+  model_.set_concurrent(accesses() < concurrent_until_);
+  ledger_.set_caller(thread.caller);
+}
+
+Interpreter::Stop Interpreter::run(Thread& thread, std::uint64_t budget) {
+  while (thread.has_work()) {
+    const bool at_control = thread.iterations_left == 0 && !thread.records.front().is_access();
+    if (at_control && op_of(thread.records.front()) != Op::loop) {
+      if (const std::optional<Stop> stop = run_control(thread)) return *stop;
+      continue;
+    }
+    if (budget == 0) return Stop::budget;
+    const std::uint64_t ran = analysing() ? run_some(thread, std::min(budget, sampler_.until_decision())) : 0;
+    if (ran != 0) {
+      sampler_.advance(ran, model_);
+      budget -= std::min(ran, budget);
+    } else if (at_control) {
+      run_control(thread);
+    } else {
+      thread.iterations_left = 0;
+      thread.records = {std::ranges::find_if_not(thread.records, &Record::is_access), thread.records.end()};
+    }
+  }
+  return Stop::no_work;
+}
+
+// Gives the number of accesses that it ran, which is 0 at a loop that has to be taken in parts.
+std::uint64_t Interpreter::run_some(Thread& thread, std::uint64_t budget) {
+  switch_to(thread);
+  if (thread.iterations_left != 0) return run_loop(thread, budget);
+  if (sampler_.recording() || accesses() < concurrent_until_) return run_accesses(thread, budget);
+  const auto [records, accesses] = model_.run_with_loops(thread.core, thread.records, budget);
+  thread.records = thread.records.subspan(records);
+  return accesses;
+}
+
+std::uint64_t Interpreter::run_accesses(Thread& thread, std::uint64_t budget) {
+  const std::size_t ran = model_.run(thread.core, thread.records.first(std::min(budget, thread.records.size())));
+  if (sampler_.recording()) {
+    sampler_.record(thread.records.first(ran), thread.core, accesses() < concurrent_until_);
+  }
+  thread.records = thread.records.subspan(ran);
+  return ran;
+}
+
+std::uint64_t Interpreter::run_loop(Thread& thread, std::uint64_t budget) {
+  const std::size_t streams = thread.streams.size();
+  std::uint64_t iterations = thread.iterations_left;
+  if (iterations > budget || iterations * streams > budget)
+    iterations = std::clamp<std::uint64_t>(budget / streams, 1, iterations);
+  if (sampler_.recording()) {
+    expanded_.clear();
+    for (std::uint64_t i = 0; i < iterations; ++i) {
+      for (const memory::Stream& stream : thread.streams)
+        expanded_.push_back({stream.address + i * stream.stride, stream.tag});
+    }
+    sampler_.record(expanded_, thread.core, accesses() < concurrent_until_);
+  }
+  model_.run_loop(thread.core, thread.streams, iterations);
+  thread.iterations_run += iterations;
+  thread.iterations_left -= iterations;
+  if (thread.iterations_left == 0 && !thread.last_lines.empty()) {
+    thread.streams = std::exchange(thread.last_lines, {});
+    thread.iterations_left = 1;
+  }
+  return iterations * streams;
+}
+
+void Interpreter::begin_loop(Thread& thread, Record head, std::span<const Record> operands) {
+  const std::uint64_t iterations = value_of(head);
+  const std::span streams(reinterpret_cast<const memory::Stream*>(operands.data()), operands.size() / 2);
+  thread.streams.assign(streams.begin(), streams.end());
+  const auto is_sound = [&](const memory::Stream& stream) { return stream.stays_in_memory(iterations); };
+  if (!std::ranges::all_of(streams, is_sound)) return;
+  thread.iterations_left = operands.empty() ? 0 : iterations;
+  thread.iterations_run = 0;
+}
+
+// A short range is one access. A long one is an access to each of its lines.
+void Interpreter::begin_range(Thread& thread, Record head, std::span<const Record> starts) {
+  const std::uint64_t bytes = value_of(head);
+  const auto fits = [&](Record start) { return start.is_access() && start.address + bytes <= kAddresses; };
+  if (bytes == 0 || starts.empty() || !std::ranges::all_of(starts, fits)) return;
+  const bool is_short = bytes <= Record::kLargestSize;
+  const std::uint64_t lines = is_short ? 1 : divide_up(bytes, line_bytes_);
+  thread.streams.clear();
+  thread.last_lines.clear();
+  for (const Record start : starts) {
+    const std::uint32_t tag = Record::tag_of(start.site(), is_short ? bytes : line_bytes_, start.writes());
+    const std::uint64_t first = is_short ? start.address : start.address & -std::uint64_t{line_bytes_};
+    thread.streams.push_back({first, tag, line_bytes_});
+    const std::uint64_t after = first + lines * line_bytes_;
+    if (!is_short && after < start.address + bytes) thread.last_lines.push_back({after, tag, 0});
+  }
+  thread.iterations_left = lines;
+  thread.iterations_run = 0;
+}
+
+void Interpreter::change_objects(const Thread& thread, Record head, std::uint64_t bytes) {
+  const std::uint64_t address = value_of(head);
+  const std::uint32_t site = head.tag;
+  switch (op_of(head)) {
+    case Op::allocate:
+      return objects_.allocate({address, bytes}, site, sites_.in_library(site) ? thread.caller : 0,
+                               sites_[site].kind == SiteKind::heap);
+    case Op::rename: return objects_.rename(address, site);
+    case Op::free: return objects_.free(address);
+    default:
+      if (address == 0 || address + bytes >= kAddresses) return;
+      model_.use_huge_pages({address, bytes});
+      if (std::ranges::count(huge_pages_, memory::AddressRange{address, bytes}) == 0)
+        huge_pages_.push_back({address, bytes});
+  }
+}
+
+void Interpreter::begin_thread(Thread& thread, Record head, std::uint64_t stack) {
+  if (std::exchange(thread.alive, true)) return;
+  thread.id = static_cast<int>(value_of(head));
+  thread.core = std::find(cores_in_use_.begin(), cores_in_use_.end(), false) - cores_in_use_.begin();
+  if (thread.core == cores_in_use_.size()) cores_in_use_.push_back(true);
+  cores_in_use_[thread.core] = true;
+  thread.caller = 0;
+  objects_.add_stack(stack);
+}
+
+void Interpreter::release(std::uint32_t channel, std::uint64_t ticket) {
+  if (ticket > released_[channel]) released_early_.emplace(channel, ticket);
+  if (ticket != released_[channel]) return;
+  while (released_early_.erase({channel, ++released_[channel]}) != 0) {
+  }
+}
+
+void Interpreter::unblock(Thread& thread) {
+  const Record head = thread.records.front();
+  released_[head.tag % kChannels] = value_of(head) - 1;
+  release(head.tag % kChannels, value_of(head) - 1);
+}
+
+std::optional<Interpreter::Stop> Interpreter::run_control(Thread& thread) {
+  if (is_blocked(thread)) return Stop::blocked;
+  const Record head = thread.records.front();
+  const std::size_t count = operands_of(head);
+  const bool whole = count < std::min(thread.records.size(), kMostRecordsAtOnce);
+  const std::span<const Record> operands = thread.records.subspan(1, whole ? count : 0);
+  thread.records = thread.records.subspan(1 + operands.size());
+  if (!whole) return std::nullopt;
+
+  switch (op_of(head)) {
+    case Op::loop: begin_loop(thread, head, operands); break;
+    case Op::range: begin_range(thread, head, operands); break;
+    case Op::allocate:
+    case Op::huge_pages: change_objects(thread, head, value_of(operands[0])); break;
+    case Op::rename:
+    case Op::free: change_objects(thread, head, 0); break;
+    case Op::call_library: thread.caller = head.tag; break;
+    case Op::release:
+      release(head.tag % kChannels, value_of(head));
+      if (head.tag < kFirstLock) return Stop::woke;
+      break;
+    case Op::thread_begin: begin_thread(thread, head, value_of(operands[0])); break;
+    case Op::thread_end:
+      if (std::exchange(thread.alive, false)) cores_in_use_[thread.core] = false;
+      break;
+    case Op::region_begin: ++open_regions_; break;
+    case Op::region_end: open_regions_ = std::max(0, open_regions_ - 1); break;
+    default: break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace stridescope::cpu

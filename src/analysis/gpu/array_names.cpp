@@ -1,0 +1,93 @@
+#include "analysis/gpu/array_names.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace stridescope::analysis {
+namespace {
+
+using engine::Origin;
+using engine::Space;
+
+constexpr std::uint32_t kPointerBytes = sizeof(std::uint64_t);
+// It has no number: a loop that allocates afresh for each launch would make the profile grow without bound.
+constexpr const char* kUnnamed = "unnamed allocation";
+
+// A pointer to the end of an array belongs to it too.
+bool points_into(std::uint64_t pointer, const engine::Allocation& allocation) { return allocation.holds(pointer, 0); }
+
+}  // namespace
+
+ArrayNames::ArrayNames(const engine::Launch& launch, std::span<const ArgumentName> arguments, HostName host_name)
+    : launch_(&launch), arguments_(arguments), host_name_(std::move(host_name)) {}
+
+std::string ArrayNames::name(std::uint32_t site, Space space, const engine::Allocation* allocation,
+                             std::uint64_t address) const {
+  const Origin origin = launch_->kernel->sites[site].origin;
+  if (origin.kind == Origin::Kind::variable) return launch_->kernel->variables[origin.index].name;
+  if (origin.kind == Origin::Kind::parameter) return argument_at(origin.index, allocation);
+  if (allocation != nullptr) {
+    const std::string& opcode = launch_->kernel->sites[site].opcode;
+    std::string known = name(*allocation);
+    if (known == kUnnamed && (opcode.starts_with("tex") || opcode.starts_with("tld"))) return "texture";
+    return known == kUnnamed && (opcode.starts_with("suld") || opcode.starts_with("sust")) ? "surface" : known;
+  }
+  return on_chip_name(space, address);
+}
+
+std::string ArrayNames::name(const engine::Fault& fault) const {
+  if (fault.variable != nullptr) return fault.variable->name;
+  return name(fault.site, fault.space, fault.allocation, fault.address);
+}
+
+std::string ArrayNames::name(const engine::Allocation& allocation) const {
+  if (!allocation.name.empty()) return allocation.name;
+  for (std::uint32_t offset = 0; offset < launch_->arguments.size(); offset += kPointerBytes) {
+    if (points_into(argument_word(offset), allocation)) return argument_at(offset, &allocation);
+  }
+  if (std::string name = host_name_ ? host_name_(allocation) : ""; !name.empty()) return name;
+  return kUnnamed;
+}
+
+std::string ArrayNames::argument_at(std::uint32_t offset, const engine::Allocation* allocation) const {
+  const auto& parameters = launch_->kernel->parameters;
+  const auto parameter = std::ranges::find_if(parameters, [&](const auto& p) { return offset - p.offset < p.size; });
+  if (parameter == parameters.end()) return fmt::format("argument byte {}", offset);
+
+  // A struct is listed before its first member, which has the same offset.
+  const auto here = std::ranges::equal_range(arguments_, offset, {}, &ArgumentName::offset);
+  const bool is_whole = parameter->size <= kPointerBytes;
+  if (!here.empty() && (is_whole || offset != parameter->offset || here.size() > 1)) return here.back().name;
+
+  if (allocation != nullptr) {
+    if (!allocation->name.empty()) return allocation->name;
+    if (std::string name = host_name_ ? host_name_(*allocation) : ""; !name.empty()) return name;
+  }
+  const auto whole = std::ranges::equal_range(arguments_, parameter->offset, {}, &ArgumentName::offset);
+  std::string name = whole.empty() ? fmt::format("argument {}", parameter - parameters.begin() + 1) : whole[0].name;
+  return is_whole ? name : fmt::format("{} (pointer at byte {})", name, offset - parameter->offset);
+}
+
+std::string ArrayNames::on_chip_name(Space space, std::uint64_t address) const {
+  if (space != Space::shared && space != Space::local) return "wild pointer";
+  const auto holds = [&](const engine::Variable& v) { return v.space == space && address - v.address < v.size; };
+  for (const auto* variables : {&launch_->shared_arguments, &launch_->kernel->variables}) {
+    if (const auto found = std::ranges::find_if(*variables, holds); found != variables->end()) return found->name;
+  }
+  if (space == Space::local) return "stack frame";
+  for (const engine::Variable& variable : launch_->kernel->variables) {
+    if (variable.space == space && variable.size == 0 && address >= variable.address) return variable.name;
+  }
+  return "shared memory";
+}
+
+std::uint64_t ArrayNames::argument_word(std::uint32_t offset) const {
+  std::uint64_t word = 0;
+  if (offset + sizeof word <= launch_->arguments.size()) std::memcpy(&word, &launch_->arguments[offset], sizeof word);
+  return word;
+}
+
+}  // namespace stridescope::analysis

@@ -1,0 +1,3 @@
+stridescope_library(checks
+  SOURCES *.cpp
+  LINK stridescope_array_names)

@@ -1,0 +1,324 @@
+#include "analysis/gpu/checks/conflicts.hpp"
+
+#include <algorithm>
+
+#include "support/bits.hpp"
+
+namespace stridescope::analysis::checks {
+namespace {
+
+constexpr unsigned kWidestPart = 32;
+// Wavefronts of this width have one program counter, so their lanes need nothing to order them.
+constexpr unsigned kLockStepWidth = 64;
+
+unsigned lowest(std::uint64_t bits) { return static_cast<unsigned>(std::countr_zero(bits)); }
+unsigned highest(std::uint64_t bits) { return static_cast<unsigned>(std::bit_width(bits)) - 1; }
+
+}  // namespace
+
+void add_conflict(Conflicts& conflicts, const Conflict& conflict) {
+  const std::uint32_t allocation = conflict.allocation != nullptr ? conflict.allocation->id : 0;
+  const bool same_value = conflict.cause == Conflict::Cause::same_value;
+  const auto [found, is_new] =
+      conflicts.try_emplace({conflict.later.site, conflict.earlier.site, allocation, same_value}, conflict);
+  if (is_new) return;
+  Conflict& known = found->second;
+  const std::uint64_t count = known.count + conflict.count;
+  if (std::pair(known.reach, conflict.later.thread.block) < std::pair(conflict.reach, known.later.thread.block))
+    known = conflict;
+  known.count = count;
+}
+
+ConflictFinder::ConflictFinder(const engine::Launch& launch, const SiteRoles& facts)
+    : facts_(facts),
+      warp_width_(launch.kernel->warp_width),
+      block_threads_(static_cast<std::uint32_t>(launch.block.count())),
+      time_shift_(std::bit_width(launch.grid.count() * block_threads_ + warp_width_)),
+      site_shift_(64 - std::bit_width(facts.accesses.size() | 1)),
+      thread_mask_(low_bits(time_shift_)),
+      time_mask_(low_bits(std::min(32U, site_shift_ - std::min(site_shift_, time_shift_)))) {}
+
+void ConflictFinder::check(const AccessLog& log, const AccessLog::Entry& entry, Shadow& shadow) {
+  log_ = &log;
+  entry_ = &entry;
+  role_ = &facts_.roles[entry.site];
+  shadow_ = &shadow;
+  origin_ = shadow_origin(entry.allocation);
+  block_first_ = entry.from.block * block_threads_;
+  warp_first_ = block_first_ + std::uint64_t{entry.from.warp} * warp_width_;
+  warp_threads_ = std::min(warp_width_, block_threads_ - entry.from.warp * warp_width_);
+  // A time too large for its field reads as earlier than it was, which can hide a race but never invents one.
+  const std::uint64_t time = std::min<std::uint64_t>(entry.from.now, time_mask_);
+  lane_zero_ = std::uint64_t{role_->number} << site_shift_ | time << time_shift_ | warp_first_;
+
+  const bool regular = entry.offsets == AccessLog::kRegular;
+  std::uint64_t alignment = entry.width | entry.base | static_cast<std::uint64_t>(entry.stride) | kWidestPart;
+  if (!regular) {
+    for (unsigned lane : SetBits(entry.lanes)) alignment |= log.address(entry, lane);
+  }
+  part_bytes_ = 1U << lowest(alignment);
+  part_offset_ = 0;
+  shadow.fit(part_bytes_);
+  rivals_ = 0;
+  for (unsigned kind = 0; kind < kKinds; ++kind)
+    rivals_ |= static_cast<unsigned>(may_conflict(static_cast<Kind>(kind))) << kind;
+  if (regular && entry.stride == entry.width && entry.width == 1U << shadow.cell_shift()) return check_contiguous();
+
+  const LaneMask lanes = regular && entry.stride == 0 ? witnesses_of_broadcast() : entry.lanes;
+  for (; part_offset_ < entry.width; part_offset_ += part_bytes_) check_lanes(lanes);
+}
+
+void ConflictFinder::check_contiguous() {
+  std::uint64_t position = (entry_->base - origin_) >> shadow_->cell_shift();
+  unsigned lane = lowest(entry_->lanes);
+  while (lane < memory::kMaxLanes && entry_->lanes >> lane != 0) {
+    const unsigned cell = position % kRowCells;
+    const auto cells = static_cast<CellMask>(entry_->lanes >> lane << cell);
+    if (cells != 0) visit({position / kRowCells, {lane_zero_ + lane - cell, cells, 0}});
+    lane += kRowCells - cell;
+    position += kRowCells - cell;
+  }
+}
+
+void ConflictFinder::check_lanes(LaneMask lanes) {
+  const unsigned cell_shift = shadow_->cell_shift();
+  const unsigned shift = lowest(part_bytes_) - cell_shift;
+  Piece piece;
+  for (unsigned lane : SetBits(lanes)) {
+    const std::uint64_t position = (log_->address(*entry_, lane) + part_offset_ - origin_) >> cell_shift;
+    const Piece next{position / kRowCells, CellSpan::of_thread(lane_zero_ + lane, position % kRowCells, shift)};
+    if (next.row == piece.row && next.run.first == piece.run.first && piece.run.cells != 0) {
+      piece.run.cells |= next.run.cells;
+      continue;
+    }
+    if (piece.run.cells != 0) visit(piece);
+    piece = next;
+  }
+  if (piece.run.cells != 0) visit(piece);
+}
+
+// When all lanes have one address, two of them can stand for the rest.
+LaneMask ConflictFinder::witnesses_of_broadcast() {
+  const unsigned first = lowest(entry_->lanes), last = highest(entry_->lanes);
+  const LaneMask ends = 1ULL << first | 1ULL << last;
+  if (role_->kind != Kind::write || ends == entry_->lanes) return ends;
+  // Comparing the lanes' values with themselves, one lane further on, settles the usual case at once.
+  const std::size_t span = std::size_t{last - first} * entry_->width;
+  if (std::memcmp(log_->value(*entry_, first), log_->value(*entry_, first + 1), span) != 0) {
+    for (unsigned lane : SetBits(entry_->lanes)) {
+      if (std::memcmp(log_->value(*entry_, first), log_->value(*entry_, lane), entry_->width) != 0) {
+        return 1ULL << first | 1ULL << lane;
+      }
+    }
+  }
+  if (races_with_a_read_.empty() || !races_with_a_read_[role_->number]) {
+    add_conflict(conflicts_, {.earlier = {entry_->site, id_of(lane_zero_ + first)},
+                              .later = {entry_->site, id_of(lane_zero_ + last)},
+                              .cause = Conflict::Cause::same_value,
+                              .allocation = entry_->allocation,
+                              .address = entry_->base,
+                              .count = static_cast<std::uint64_t>(std::popcount(entry_->lanes & ~ends))});
+  }
+  return ends;
+}
+
+bool ConflictFinder::may_conflict(Kind kind) const {
+  if ((kind != role_->kind && !shadow_->has(kind)) || (!writes(kind) && !writes(role_->kind))) return false;
+  if (!is_strong(kind) || !is_strong(role_->kind)) return true;
+  return entry_->allocation != nullptr && (facts_.narrow_scopes || role_->payload);
+}
+
+void ConflictFinder::visit(const Piece& piece) {
+  // A store that repeats an unordered store changes nothing that another access could see.
+  CellMask repeated = 0;
+  bool has_past = false;
+  for (unsigned rival : SetBits(rivals_)) {
+    const auto kind = static_cast<Kind>(rival);
+    for (Shadow::Age age : {Shadow::latest, Shadow::earlier}) {
+      const ShadowRow* row = shadow_->find(kind, age, piece.row);
+      // A cell has an earlier access only if it has a latest one.
+      if (row == nullptr || (row->cells() & piece.run.cells) == 0) break;
+      has_past = true;
+      repeated |= compare(piece, kind, *row, row->cells() & piece.run.cells & ~repeated);
+    }
+  }
+  if (role_->kind == Kind::write) {
+    if (has_past) forget(piece.row, piece.run.cells & ~repeated);
+    remember_store(piece, repeated);
+  } else {
+    remember(piece, piece.run.cells);
+  }
+}
+
+// Reports the unordered accesses of one plane, and returns the cells where the access in hand only repeats a store.
+CellMask ConflictFinder::compare(const Piece& piece, Kind kind, const ShadowRow& row, CellMask cells) {
+  if (cells == 0 || surely_ordered(row, piece.run, cells)) return 0;
+  CellMask repeated = 0;
+  for (unsigned cell : SetBits(cells)) {
+    const Stamp other = row.stamp(cell);
+    if (ordered(other, piece.run.stamp(cell))) continue;
+    ++unordered_pairs_;
+    if (excused(piece, cell, other)) continue;
+    const bool same_value = kind == Kind::write && stores_same_value(piece, cell);
+    if (same_value) repeated |= 1U << cell;
+    // A wide access counts once.
+    const bool continues = cell % (1U << piece.run.shift) != 0 && (cells >> (cell - 1) & 1) != 0 &&
+                           row.stamp(cell - 1) == other && ((repeated >> (cell - 1) & 1) != 0) == same_value;
+    if (!continues) report(piece, cell, other, same_value);
+  }
+  return repeated;
+}
+
+bool ConflictFinder::stores_same_value(const Piece& piece, unsigned cell) const {
+  // What a racing update stores depends on the schedule, so its values say nothing.
+  if (role_->kind != Kind::write || (!races_with_a_read_.empty() && races_with_a_read_[role_->number])) return false;
+  return std::memcmp(own_value(piece, cell), shadow_->value(piece.row, cell), 1U << shadow_->cell_shift()) == 0;
+}
+
+bool ConflictFinder::excused(const Piece& piece, unsigned cell, Stamp other) const {
+  const Role& own = *role_;
+  const Role& theirs = facts_.roles[site_of(other)];
+  if (is_strong(own.kind) && is_strong(theirs.kind)) {
+    if (thread_of(other) - block_first_ < block_threads_) return true;
+    if (own.block_scope || theirs.block_scope) return false;
+    // Volatile data goes past L1, so it needs only the writer's fence.
+    const Knowledge* extra = entry_->from.extra;
+    return !own.payload || !theirs.plain_store ||
+           (extra != nullptr && extra->unfenced.covers(place_of(other), time_of(other)));
+  }
+  if ((own.peeks && theirs.conditional) || (own.conditional && theirs.peeks)) return true;
+  if (theirs.kind == Kind::strong_write) return has_observed(piece, cell);
+  if (writes(own.kind) || theirs.kind != Kind::write) return false;
+  // Of several stores that agree, a reader needs to follow only one.
+  const ShadowRow* earlier = shadow_->find(Kind::write, Shadow::earlier, piece.row);
+  if (earlier == nullptr || (earlier->cells() >> cell & 1) == 0) return false;
+  const Stamp reader = piece.run.stamp(cell);
+  return (entry_->from.own_stores >> theirs.number % 64 & 1) != 0 || ordered(earlier->stamp(cell), reader) ||
+         ordered(shadow_->find(Kind::write, Shadow::latest, piece.row)->stamp(cell), reader);
+}
+
+// A strong read comes after the strong writes whose result it saw, with no fence. So the block that draws the last
+// ticket may reset the counter with a plain store.
+bool ConflictFinder::has_observed(const Piece& piece, unsigned cell) const {
+  return std::ranges::any_of(std::array{Kind::strong_write, Kind::strong_read}, [&](Kind kind) {
+    const ShadowRow* row = shadow_->find(kind, Shadow::latest, piece.row);
+    if (row == nullptr || (row->cells() >> cell & 1) == 0) return false;
+    return facts_.roles[site_of(row->stamp(cell))].observes && ordered(row->stamp(cell), piece.run.stamp(cell));
+  });
+}
+
+void ConflictFinder::report(const Piece& piece, unsigned cell, Stamp other, bool same_value) {
+  const Role& theirs = facts_.roles[site_of(other)];
+  const Knowledge* extra = entry_->from.extra;
+  auto cause = Conflict::Cause::unordered;
+  if (same_value) {
+    cause = Conflict::Cause::same_value;
+  } else if (is_strong(role_->kind) && is_strong(theirs.kind) && (role_->block_scope || theirs.block_scope)) {
+    cause = Conflict::Cause::narrow_scope;
+  } else if (extra != nullptr && extra->unfenced.covers(place_of(other), time_of(other))) {
+    cause = Conflict::Cause::missing_acquire;
+  }
+  if (entry_->allocation != nullptr && writes(role_->kind) != writes(theirs.kind)) {
+    races_with_a_read_.resize(facts_.accesses.size());
+    races_with_a_read_[writes(role_->kind) ? role_->number : theirs.number] = true;
+  }
+  using Reach = Conflict::Reach;
+  const bool in_block = thread_of(other) - block_first_ < block_threads_,
+             in_warp = thread_of(other) - warp_first_ < warp_threads_;
+  add_conflict(conflicts_, {.earlier = {site_of(other), id_of(other)},
+                            .later = {entry_->site, id_of(piece.run.stamp(cell))},
+                            .reach = in_warp ? Reach::lanes : (in_block ? Reach::warps : Reach::blocks),
+                            .cause = cause,
+                            .allocation = entry_->allocation,
+                            .address = origin_ + ((piece.row * kRowCells + cell) << shadow_->cell_shift()),
+                            .count = 1});
+}
+
+// The access becomes the latest of its kind. Of the two before it, the one that is further from being ordered stays.
+void ConflictFinder::remember(const Piece& piece, CellMask cells) {
+  ShadowRow& latest = shadow_->at(role_->kind, Shadow::latest, piece.row);
+  const CellMask displaced = latest.cells() & cells;
+  if (displaced != 0 && !surely_ordered(latest, piece.run, displaced)) {
+    ShadowRow& earlier = shadow_->at(role_->kind, Shadow::earlier, piece.row);
+    CellMask kept = 0;
+    for (unsigned cell : SetBits(displaced)) {
+      const Stamp own = piece.run.stamp(cell);
+      const Distance apart = distance(latest.stamp(cell), own);
+      const bool is_free = (earlier.cells() >> cell & 1) == 0;
+      if (apart != Distance::ordered && (is_free || apart >= distance(earlier.stamp(cell), own))) kept |= 1U << cell;
+    }
+    if (kept != 0) earlier.copy(latest, kept, shadow_->arena());
+  }
+  latest.assign({piece.run.first, cells, piece.run.shift}, shadow_->arena());
+}
+
+// Whatever follows a store follows the accesses before it too, or else a race has been reported.
+void ConflictFinder::forget(std::uint64_t row, CellMask cells) {
+  for (unsigned rival : SetBits(rivals_)) {
+    for (Shadow::Age age : {Shadow::latest, Shadow::earlier}) {
+      if (ShadowRow* past = shadow_->find(static_cast<Kind>(rival), age, row)) past->erase(cells);
+    }
+  }
+}
+
+void ConflictFinder::remember_store(const Piece& piece, CellMask repeated) {
+  if (repeated != 0) remember(piece, repeated);
+  const CellMask fresh = piece.run.cells & ~repeated;
+  if (fresh == 0) return;
+  shadow_->at(Kind::write, Shadow::latest, piece.row)
+      .assign({piece.run.first, fresh, piece.run.shift}, shadow_->arena());
+
+  const unsigned cell_shift = shadow_->cell_shift(), first = lowest(fresh), count = highest(fresh) - first + 1;
+  if (fresh >> first == low_bits(count) && part_bytes_ == entry_->width) {
+    std::memcpy(shadow_->value(piece.row, first), own_value(piece, first), count << cell_shift);
+    return;
+  }
+  for (unsigned cell : SetBits(fresh)) {
+    std::memcpy(shadow_->value(piece.row, cell), own_value(piece, cell), 1U << cell_shift);
+  }
+}
+
+// Settles a whole row without looking at its cells, where the same threads or an earlier phase of the block made it.
+bool ConflictFinder::surely_ordered(const ShadowRow& row, const CellSpan& run, CellMask cells) const {
+  if (!row.is_run()) return false;
+  const CellSpan other = row.run();
+  if (other.shift == run.shift && thread_of(other.first - run.first) == 0) return true;
+  const Stamp first = other.stamp(lowest(cells)), last = other.stamp(highest(cells));
+  const auto lies_within = [&](std::uint64_t start, std::uint64_t threads) {
+    return thread_of(first) - start < threads && thread_of(last) - start < threads;
+  };
+  return (time_of(last) < entry_->from.barrier && lies_within(block_first_, block_threads_)) ||
+         (time_of(last) < entry_->from.warp_barrier && lies_within(warp_first_, warp_threads_));
+}
+
+ConflictFinder::Distance ConflictFinder::distance(Stamp other, Stamp own) const {
+  const std::uint64_t thread = thread_of(other);
+  if (thread - block_first_ >= block_threads_) return Distance::device;
+  if (time_of(other) < entry_->from.barrier || thread == thread_of(own)) return Distance::ordered;
+  if (thread - warp_first_ >= warp_threads_) return Distance::block;
+  return time_of(other) < entry_->from.warp_barrier ? Distance::ordered : Distance::warp;
+}
+
+bool ConflictFinder::ordered(Stamp other, Stamp own) const {
+  const Distance apart = distance(other, own);
+  if (apart == Distance::ordered) return true;
+  if (apart == Distance::warp && warp_width_ >= kLockStepWidth && site_of(other) != entry_->site) return true;
+  const Knowledge* extra = entry_->from.extra;
+  return extra != nullptr && extra->covers(lane_of(own), place_of(other), time_of(other));
+}
+
+const std::byte* ConflictFinder::own_value(const Piece& piece, unsigned cell) const {
+  const unsigned within = cell % (1U << piece.run.shift) << shadow_->cell_shift();
+  return log_->value(*entry_, lane_of(piece.run.stamp(cell))) + part_offset_ + within;
+}
+
+engine::ThreadId ConflictFinder::id_of(Stamp stamp) const {
+  return {thread_of(stamp) / block_threads_, static_cast<std::uint32_t>(thread_of(stamp) % block_threads_)};
+}
+
+Thread ConflictFinder::place_of(Stamp stamp) const {
+  const engine::ThreadId id = id_of(stamp);
+  return {id.block, id.thread / warp_width_, id.thread % warp_width_};
+}
+
+}  // namespace stridescope::analysis::checks

@@ -1,0 +1,188 @@
+#include "analysis/gpu/cost/cost_model.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "analysis/gpu/cost/measure/l2_feed.hpp"
+#include "analysis/gpu/cost/measure/sm_observer.hpp"
+
+namespace stridescope::analysis {
+namespace {
+
+using memory::GpuL2;
+using memory::kLineBytes;
+
+// With more blocks than this, an SM runs so many that they even out.
+constexpr std::uint64_t kMostWeighedBlocks = 16384;
+constexpr double kAlike = 1.05;
+
+GpuL2::Geometry geometry_of(const device::Gpu& gpu) {
+  return {gpu.l2.bytes, gpu.l2.partitions, gpu.dram.fetch_bytes, gpu.l2.dirty_share, gpu.l2.partial_share};
+}
+
+// What a observer needs, kept from launch to launch so that a short one allocates next to nothing.
+struct Workspace {
+  std::vector<SmCaches> sms;
+  std::vector<std::unique_ptr<SmObserver>> observers;
+  std::vector<L2Queue> queues;
+  GpuL2 l2;
+  std::uint8_t round = 0;
+};
+
+auto key_of(const AccessAccumulator& row) {
+  return std::tuple(row.site, row.space, row.allocation != nullptr ? row.allocation->id : 0, row.kind);
+}
+
+class LaunchMeter final : public CostObserver {
+ public:
+  LaunchMeter(const device::Gpu& gpu, const engine::Launch& launch, const CompiledKernel& compiled,
+              Workspace& workspace)
+      : workspace_(workspace), threads_(std::max(launch.threads, 1U)) {
+    const LaunchShape shape = shape_of(launch);
+    const std::uint64_t blocks = launch.sample ? launch.sample->blocks.size() : shape.blocks;
+    const std::size_t sms = std::min<std::uint64_t>(std::max(launch.sms, 1U), blocks);
+    const Occupancy fit = occupancy(gpu, {compiled.resources, shape.threads, shape.dynamic_shared_bytes});
+    if (workspace.sms.size() < sms) workspace.sms.resize(sms);
+    workspace.queues.resize(workspace.sms.size());
+    if (!launch.sample && blocks > 1 && blocks <= kMostWeighedBlocks) block_work_.resize(blocks);
+    setup_ = {&gpu,
+              launch.kernel,
+              compiled.schedule.get(),
+              std::span(workspace.sms).first(sms),
+              fit.l1_bytes / kLineBytes,
+              launch.blocks_per_sm,
+              shape.blocks <= std::uint64_t{gpu.sms} * fit.blocks_per_sm,
+              block_work_};
+    for (SmCaches& sm : setup_.sms) {
+      sm.l1.reset(setup_.l1_lines);
+      sm.constant.reset(gpu.constant.cache_bytes / kLineBytes);
+      sm.passed_on.clear();
+      sm.touches = sm.group = 0;
+    }
+    while (workspace.observers.size() < threads_) workspace.observers.push_back(std::make_unique<SmObserver>(gpu));
+    for (const auto& observer : observers()) observer->start(setup_);
+  }
+
+  engine::Observer& observer(unsigned thread) override { return *workspace_.observers[thread]; }
+
+  void round_ended() override {
+    queued_ = 0;
+    for (std::size_t sm = 0; sm < setup_.sms.size(); ++sm) {
+      if (setup_.sms[sm].passed_on.empty()) continue;
+      L2Queue& queue = workspace_.queues[queued_++];
+      queue.sm = static_cast<std::uint8_t>(sm);
+      std::swap(queue.requests, setup_.sms[sm].passed_on);
+    }
+  }
+
+  void catch_up() override {
+    feed_l2(*setup_.gpu, std::span(workspace_.queues).first(queued_), ++workspace_.round, workspace_.l2);
+  }
+
+  Counters finish(const engine::Outcome& outcome) override {
+    Counters counters;
+    gather_accesses(counters);
+    gather_blocks(counters);
+    counters.basic_blocks.reserve(outcome.counts.size());
+    for (const engine::BasicBlockCount& count : outcome.counts) {
+      counters.basic_blocks.push_back({static_cast<double>(count.executions), static_cast<double>(count.lanes),
+                                       static_cast<double>(count.divergent)});
+    }
+    return counters;
+  }
+
+ private:
+  std::span<const std::unique_ptr<SmObserver>> observers() const { return {workspace_.observers.data(), threads_}; }
+
+  void gather_accesses(Counters& counters) {
+    std::vector<AccessAccumulator*> rows;
+    for (const auto& observer : observers()) {
+      for (AccessAccumulator& row : observer->rows()) rows.push_back(&row);
+    }
+    // Of the rows that make one access, that with the best example comes first.
+    std::ranges::sort(rows, {}, [](const AccessAccumulator* row) {
+      return std::tuple(key_of(*row), ~row->example_rank, row->example_base);
+    });
+    std::vector<std::size_t> access_of_row;
+    counters.accesses.reserve(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const AccessAccumulator& row = *rows[i];
+      if (i == 0 || key_of(row) != key_of(*rows[i - 1])) {
+        counters.accesses.push_back(
+            {row.site, row.space, row.kind, row.width, row.allocation, {}, row.example_base, row.example});
+        counters.accesses.back().example.id = 0;
+      }
+      for (std::size_t count = 0; count < kCounts; ++count) {
+        const auto sum = static_cast<std::int64_t>(row.on_sm.values[count] + row.in_l2.values[count]);
+        counters.accesses.back().counts[count] += static_cast<double>(sum);
+      }
+      access_of_row.push_back(counters.accesses.size() - 1);
+    }
+    settle_l2(*setup_.gpu, rows, workspace_.l2, counters, access_of_row);
+  }
+
+  void gather_blocks(Counters& counters) {
+    BlockTotals all;
+    for (const auto& observer : observers()) {
+      const BlockTotals& part = observer->blocks();
+      for (const auto sum : {&BlockTotals::started, &BlockTotals::finished, &BlockTotals::warps,
+                             &BlockTotals::instructions, &BlockTotals::longest_warps}) {
+        all.*sum += part.*sum;
+      }
+      all.longest_warp = std::max(all.longest_warp, part.longest_warp);
+    }
+    counters.blocks = static_cast<double>(all.started);
+    if (all.instructions == 0) return;
+    const auto mean = [](std::uint64_t sum, std::uint64_t count) {
+      return static_cast<double>(sum) / static_cast<double>(count);
+    };
+    Balance& balance = counters.balance;
+    balance.slowest_warp = mean(all.longest_warps, all.finished) / mean(all.instructions, all.warps);
+    balance.longest_block = static_cast<double>(all.longest_warp) / mean(all.longest_warps, all.finished);
+    if (block_work_.empty() || all.finished != block_work_.size()) return;
+    const double heaviest = std::ranges::max(block_work_, {}, &Balance::BlockWork::total).total;
+    if (std::max(balance.longest_block, heaviest / mean(all.instructions, all.finished)) > kAlike) {
+      balance.blocks = std::move(block_work_);
+    }
+  }
+
+  Workspace& workspace_;
+  std::size_t threads_, queued_ = 0;
+  std::vector<Balance::BlockWork> block_work_;
+  MeterSetup setup_;
+};
+
+}  // namespace
+
+struct CostModel::State {
+  const device::Gpu& gpu;
+  bool cold;
+  Workspace real, scratch;
+};
+
+CostModel::CostModel(const device::Gpu& gpu, bool cold) : state_(new State{gpu, cold}) {
+  state_->real.l2.reset(geometry_of(gpu));
+}
+
+CostModel::~CostModel() = default;
+
+std::unique_ptr<CostObserver> CostModel::observer(const engine::Launch& launch, const CompiledKernel& compiled) {
+  Workspace& workspace = launch.sample ? state_->scratch : state_->real;
+  if (launch.sample || state_->cold) workspace.l2.reset(geometry_of(state_->gpu));
+  return std::make_unique<LaunchMeter>(state_->gpu, launch, compiled, workspace);
+}
+
+void CostModel::note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes) {
+  if (state_->cold || bytes == 0) return;
+  const std::uint64_t end = to.physical + offset + bytes, kept = std::min(bytes, state_->gpu.l2.bytes);
+  for (std::uint64_t line = (end - kept) / kLineBytes; line <= (end - 1) / kLineBytes; ++line) {
+    state_->real.l2.install(line);
+  }
+  state_->real.l2.take_written_back();  // The transfer's own time covers what it displaced.
+}
+
+LaunchShape shape_of(const engine::Launch& launch) {
+  return {launch.grid.count(), static_cast<std::uint32_t>(launch.block.count()), launch.dynamic_shared_bytes};
+}
+
+}  // namespace stridescope::analysis

@@ -1,0 +1,63 @@
+// The counters, caches and time of launches on one device:
+//
+//   const Occupancy fit = occupancy(gpu, {compiled.resources, threads, dynamic_shared_bytes});
+//   launch.sms = gpu.sms, launch.blocks_per_sm = fit.blocks_per_sm;
+//   const auto observer = model.observer(launch, compiled);
+//   const Outcome outcome = engine::run(launch, {observer.get(), ...});
+//   const Counters counters = observer->finish(outcome);
+//   const Price cost = price(gpu, compiled, shape_of(launch), counters);
+//   profile::Kernel record = describe(gpu, compiled, launch, counters, cost, names);
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "analysis/gpu/array_names.hpp"
+#include "analysis/gpu/cost/price.hpp"
+#include "engine/launch.hpp"
+#include "profile/profile.hpp"
+
+namespace stridescope::analysis {
+
+// Observes one launch. A wrapper may forward changed events, if equal pattern ids still mean equal patterns.
+// A global or constant access needs an allocation, whose `physical` places it in the caches.
+class CostObserver : public engine::LaunchObserver {
+ public:
+  virtual Counters finish(const engine::Outcome& outcome) = 0;
+};
+
+// Lives as long as the device, so that L2 stays warm between launches. It measures one launch at a time.
+class CostModel {
+ public:
+  // With `cold`, every launch starts with empty caches. The device must outlive this.
+  CostModel(const device::Gpu& gpu, bool cold);
+  ~CostModel();
+
+  // The launch's `sms` and `threads` must be final. A launch with a sample is a replay: it runs on scratch caches,
+  // which start empty, and leaves the device's own as they are.
+  std::unique_ptr<CostObserver> observer(const engine::Launch& launch, const CompiledKernel& compiled);
+
+  // A copy or fill passes through L2 and leaves its last bytes there.
+  void note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// A card lays textures and surfaces out in tiles, so their addresses here say little about coalescing.
+inline bool is_texture_access(const engine::Site& site) {
+  return site.opcode.starts_with("tex") || site.opcode.starts_with("tld4") || site.opcode.starts_with("suld") ||
+         site.opcode.starts_with("sust");
+}
+
+LaunchShape shape_of(const engine::Launch& launch);
+
+// The record of one launch, lacking only its name and dialect. docs/gpu-model.md lists its evidence.
+profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled, const engine::Launch& launch,
+                         const Counters& counters, const Price& cost, const ArrayNames& names);
+
+// Shows each line of a record with its machine code. Once for a kernel is enough, since records are merged.
+void add_machine_code(const CompiledKernel& compiled, profile::Kernel& record);
+
+}  // namespace stridescope::analysis

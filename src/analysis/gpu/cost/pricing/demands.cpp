@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <utility>
+
+#include "analysis/gpu/cost/pricing/workload.hpp"
+
+namespace stridescope::analysis {
+namespace {
+
+using device::Pipe;
+
+constexpr double kInstructionBytes = 16;
+constexpr double kBarrierCycles = 2;   // For each warp.
+constexpr double kMatchedShare = 0.5;  // MATCH takes a turn for each distinct value, and values are not observed.
+constexpr double kTextureLanesPerCycle = 4;
+
+// What a step asks apart from its access.
+void add_step_demand(const device::Gpu& gpu, const Step& step, double executions, Demand& demand) {
+  const double cycles =
+      executions * step.slots * gpu.warp_width / gpu.lanes_per_cycle[static_cast<std::size_t>(step.pipe)];
+  demand[Server::issue] += executions / gpu.sm.partitions;
+  switch (step.pipe) {
+    case Pipe::multiply:
+      demand[Server::multiply] += cycles;
+      demand[Server::fp32] +=
+          executions * step.slots * gpu.warp_width / gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::fp32)];
+      break;
+    case Pipe::fp32: demand[Server::fp32] += cycles; break;
+    case Pipe::alu: demand[Server::alu] += cycles; break;
+    case Pipe::fp16: demand[Server::fp16] += cycles; break;
+    case Pipe::fp64: demand[Server::fp64] += cycles; break;
+    case Pipe::special: demand[Server::special] += cycles; break;
+    case Pipe::tensor: demand[Server::tensor] += cycles; break;
+    case Pipe::memory:
+      if (step.unit == Unit::shuffle) demand[Server::l1] += executions * gpu.warp_width / gpu.sm.banks;
+      if (step.unit == Unit::texture) demand[Server::l1] += executions * gpu.warp_width / kTextureLanesPerCycle;
+      break;
+    case Pipe::constant:
+      if (step.unit == Unit::barrier || step.unit == Unit::fence) {
+        demand[Server::constant] += executions * kBarrierCycles;
+      } else if (step.unit != Unit::access) {
+        const double turns = step.unit == Unit::match ? kMatchedShare * gpu.warp_width : 1;
+        demand[Server::constant] += executions * turns * gpu.constant.cycles_per_address;
+      }
+      break;
+    default: break;
+  }
+}
+
+class DemandFinder {
+ public:
+  explicit DemandFinder(const Launched& launch)
+      : launch_(launch),
+        schedule_(*launch.compiled.schedule),
+        plain_item_(schedule_.sites.size(), kNone),
+        access_item_(schedule_.sites.size(), kNone) {}
+
+  Workload run() {
+    work_.run_executions = run_executions(schedule_, launch_.counters);
+    work_.item_of_step.resize(schedule_.steps.size());
+    work_.segment_of_step.resize(schedule_.steps.size());
+    work_.items.reserve(launch_.counters.accesses.size() + std::min(schedule_.sites.size(), schedule_.steps.size()));
+    add_access_items();
+    work_.segments.emplace_back();
+    std::uint32_t loop = kNone;
+    for (std::size_t run = 0; run < schedule_.runs.size(); ++run) {
+      if (work_.run_executions[run] == 0) continue;
+      const std::uint32_t outermost = outermost_loop(schedule_.runs[run]);
+      if (std::exchange(loop, outermost) != outermost) work_.segments.emplace_back();
+      add_run(schedule_.runs[run], work_.run_executions[run]);
+    }
+    place_accesses();
+    return std::move(work_);
+  }
+
+ private:
+  std::uint32_t outermost_loop(const MachineBlock& run) const {
+    std::uint32_t loop = run.loop;
+    while (loop != kNone && schedule_.loops[loop].parent != kNone) loop = schedule_.loops[loop].parent;
+    return loop;
+  }
+
+  // A site's steps go by the array that it touches most.
+  void add_access_items() {
+    for (std::size_t index = 0; index < launch_.counters.accesses.size(); ++index) {
+      const AccessCounters& access = launch_.counters.accesses[index];
+      work_.items.push_back(access_item(launch_, index, work_.run_executions));
+      std::uint32_t& chosen = access_item_[access.site];
+      if (chosen == kNone || access[Count::requests] > launch_.counters.accesses[chosen][Count::requests])
+        chosen = index;
+    }
+  }
+
+  std::uint32_t item_of(const Step& step, double executions) {
+    if (step.unit == Unit::spill) {
+      work_.items.push_back(spill_item(launch_, step, executions));
+      work_.segments.back().demand.add(work_.items.back().demand);
+      return work_.items.size() - 1;
+    }
+    if (step.unit == Unit::access && access_item_[step.site] != kNone) return access_item_[step.site];
+    if (plain_item_[step.site] == kNone) {
+      plain_item_[step.site] = work_.items.size();
+      work_.items.push_back({{.site = step.site}});
+    }
+    return plain_item_[step.site];
+  }
+
+  void add_run(const MachineBlock& run, double executions) {
+    work_.code_bytes += (run.end_step - run.first_step) * kInstructionBytes;
+    for (std::uint32_t index = run.first_step; index < run.end_step; ++index) {
+      const Step& step = schedule_.steps[index];
+      work_.item_of_step[index] = item_of(step, executions);
+      work_.segment_of_step[index] = work_.segments.size() - 1;
+      Item& item = work_.items[work_.item_of_step[index]];
+      item.cost.instructions += executions;
+      if (step.unit == Unit::access) continue;  // See place_accesses.
+      add_step_demand(launch_.gpu, step, executions, item.demand);
+      add_step_demand(launch_.gpu, step, executions, work_.segments.back().demand);
+      if (step.unit != Unit::barrier) continue;
+      work_.barrier_cycles += executions * kBarrierCycles;
+      work_.segments.emplace_back();
+    }
+  }
+
+  // Spreads each access over the segments that hold its steps.
+  void place_accesses() {
+    const auto executions_of = [&](std::uint32_t step) { return work_.run_executions[schedule_.run_of_step[step]]; };
+    const auto busiest =
+        std::ranges::max_element(work_.segments, {}, [](const Segment& s) { return s.demand[Server::issue]; });
+    for (std::size_t index = 0; index < launch_.counters.accesses.size(); ++index) {
+      Item& item = work_.items[index];
+      const std::vector<std::uint32_t>& steps = schedule_.sites[item.cost.site].accesses;
+      item.demand[Server::issue] = item.cost.instructions / launch_.gpu.sm.partitions;
+      // An access whose lanes are all predicated off still takes its turn.
+      if (launch_.counters.accesses[index].space != engine::Space::constant) {
+        item.demand[Server::l1] += std::max(item.cost.instructions - requests_of(item.cost.site), 0.0);
+      }
+      double total = 0;
+      for (const std::uint32_t step : steps) total += executions_of(step);
+      if (total == 0) busiest->demand.add(item.demand);
+      for (const std::uint32_t step : steps) {
+        if (executions_of(step) == 0) continue;
+        work_.segments[work_.segment_of_step[step]].demand.add(item.demand, executions_of(step) / total);
+      }
+    }
+  }
+
+  double requests_of(std::uint32_t site) const {
+    const std::vector<AccessCounters>& accesses = launch_.counters.accesses;
+    double requests = 0;
+    for (const AccessCounters& access : std::ranges::equal_range(accesses, site, {}, &AccessCounters::site)) {
+      requests += work_.items[&access - accesses.data()].cost.requests;
+    }
+    return requests;
+  }
+
+  const Launched& launch_;
+  const Schedule& schedule_;
+  std::vector<std::uint32_t> plain_item_, access_item_;  // By site.
+  Workload work_;
+};
+
+}  // namespace
+
+Workload demands_of(const Launched& launch) { return DemandFinder(launch).run(); }
+
+}  // namespace stridescope::analysis

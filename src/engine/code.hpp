@@ -4,12 +4,18 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
+#include "engine/ir/opcode.hpp"
 #include "engine/kernel.hpp"
 
 namespace stridescope::engine {
+
+namespace native {
+class CompiledVersions;
+}
 
 struct Executor;
 struct Op;
@@ -65,6 +71,7 @@ struct Op {
   std::uint32_t site = 0;
   AccessShape access;
   std::uint32_t pattern_cache = 0, bounds_cache = 0;
+  Opcode opcode = Opcode::other;
   std::uint8_t writes = 0, reads = 0;
   TaintRule taint = TaintRule::compute;
   // An operation with a guard runs through a handler that narrows the mask and then calls `unguarded`.
@@ -125,6 +132,7 @@ struct Code {
   std::uint32_t stack_bytes = 0;  // For each thread, without recursion.
   std::uint32_t pattern_caches = 0, bounds_caches = 0;
   bool uses_reserved_shared = false;
+  mutable std::shared_ptr<native::CompiledVersions> compiled;  // Made when a launch first runs unobserved.
 };
 
 }  // namespace stridescope::engine

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ptx/memory_model.hpp"
+#include "ptx/type.hpp"
 #include "support/dim3.hpp"
 #include "support/source_line.hpp"
 
@@ -29,9 +30,70 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+// What an instruction does. lower_ptx/site_kinds.cpp lists the instructions of each kind.
+enum class SiteKind : std::uint8_t {
+  other,
+  move,
+  convert,
+  convert_address,
+  add,       // Or subtract.
+  multiply,  // Also packed dot products, and integer multiply-adds.
+  multiply_add,
+  divide,
+  remainder,
+  reciprocal,
+  root,
+  reciprocal_root,
+  transcendental,
+  extreme,  // The least or greatest.
+  logic,    // Also shifts and bit fields.
+  compare,  // To a predicate.
+  select,
+  load,  // Site::access is none for an argument.
+  store,
+  atomic,
+  prefetch,
+  fence,
+  mbarrier,
+  async_copy,
+  bulk_copy,
+  commit_copies,
+  wait_for_copies,
+  barrier,  // Of a block's warps.
+  warp_barrier,
+  shuffle,
+  vote,
+  match,
+  warp_reduce,
+  elect,
+  matrix_product,
+  matrix_access,  // A whole warp loads or stores a fragment.
+  texture,
+  surface,
+  branch,
+  indirect_branch,
+  call,
+  leave,  // Returns from a function or a kernel.
+  exit,
+  trap,
+  sleep,
+};
+
+enum class AtomicOperation : std::uint8_t {
+  none,
+  exchange,
+  compare_and_swap,
+  add,
+  increment,
+  decrement,
+  minimum,
+  maximum,
+  bitwise
+};
+
 // One PTX instruction.
 struct Site {
-  std::string opcode;          // With its modifiers: "ld.global.nc.v4.f32".
+  std::string opcode;          // For messages only: "ld.global.nc.v4.f32".
   std::uint32_t unit = 0;      // Which of the module's PTX texts holds it,
   std::uint32_t ptx_line = 0;  // and where.
   std::uint32_t location = 0;  // Index into Kernel::locations.
@@ -48,6 +110,27 @@ struct Site {
   bool result_used = true;                      // False for `red`, and for an atomic whose result nothing reads.
   std::optional<std::uint32_t> pending_groups;  // Of cp.async.wait_group: how many it does not wait for.
   Origin origin;
+
+  SiteKind kind = SiteKind::other;
+  AtomicOperation atomic = AtomicOperation::none;
+  ptx::Type type, source_type;  // The first and the last that it names, or b32.
+  bool is_approximate = false;
+  bool bypasses_l1 = false;   // By its cache operator.
+  bool is_read_only = false;  // ld.global.nc: the kernel promises not to write what it loads.
+
+  template <class... Kinds>
+  bool is(Kinds... kinds) const {
+    return ((kind == kinds) || ...);
+  }
+  bool is_warp_collective() const {
+    using enum SiteKind;
+    return is(warp_barrier, shuffle, vote, match, warp_reduce, elect);
+  }
+  // Whether its result or its operands have elements of this type.
+  bool involves(ptx::Type element) const { return type.element() == element || source_type.element() == element; }
+  bool is_floating() const {
+    return (!type.is_integer() && !type.is_predicate()) || (!source_type.is_integer() && !source_type.is_predicate());
+  }
 };
 
 // Straight-line code: every warp that enters executes all of its sites.

@@ -44,7 +44,9 @@ bool may_hold_return(Tokens tokens, const Files& files, int depth = 0) {
 }  // namespace
 
 bool may_return_early(SourceFiles& files, const engine::Kernel& kernel) {
-  const auto is_barrier = [](const engine::Site& site) { return site.opcode.starts_with("bar"); };
+  const auto is_barrier = [](const engine::Site& site) {
+    return site.is(engine::SiteKind::barrier, engine::SiteKind::warp_barrier);
+  };
   if (std::ranges::none_of(kernel.sites, is_barrier) || engine::is_library_file(kernel.where.file)) return true;
   const Files visible = files.with_includes(kernel.where.file);
   const Tokens body = body_at(visible.front()->code, kernel.where.line);
@@ -53,7 +55,7 @@ bool may_return_early(SourceFiles& files, const engine::Kernel& kernel) {
     const SourceLine& where = kernel.locations[site.location].line;
     const bool in_body =
         where.file == kernel.where.file && where.line >= body.front().line && where.line <= body.back().line;
-    return site.opcode == "exit" || (is_barrier(site) && !in_body);
+    return site.is(engine::SiteKind::exit) || (is_barrier(site) && !in_body);
   });
 }
 

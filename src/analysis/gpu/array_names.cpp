@@ -30,10 +30,10 @@ std::string ArrayNames::name(std::uint32_t site, Space space, const engine::Allo
   if (origin.kind == Origin::Kind::variable) return launch_->kernel->variables[origin.index].name;
   if (origin.kind == Origin::Kind::parameter) return argument_at(origin.index, allocation);
   if (allocation != nullptr) {
-    const std::string& opcode = launch_->kernel->sites[site].opcode;
+    const engine::SiteKind kind = launch_->kernel->sites[site].kind;
     std::string known = name(*allocation);
-    if (known == kUnnamed && (opcode.starts_with("tex") || opcode.starts_with("tld"))) return "texture";
-    return known == kUnnamed && (opcode.starts_with("suld") || opcode.starts_with("sust")) ? "surface" : known;
+    if (known == kUnnamed && kind == engine::SiteKind::texture) return "texture";
+    return known == kUnnamed && kind == engine::SiteKind::surface ? "surface" : known;
   }
   return on_chip_name(space, address);
 }

@@ -274,7 +274,7 @@ constexpr InstructionKind kInstructions[] = {
 
 }  // namespace
 
-void emit_fence(Builder& b) { b.emit(announce_fence, {}, {}); }
+void emit_fence(Builder& b) { b.emit(announce_fence, {}, {}).opcode = Opcode::fence; }
 
 void emit_mbarrier_arrival(Builder& b, const ptx::Operand& address) {
   count_down(b, address, b.constant(1, RegisterClass::wide));

@@ -66,6 +66,7 @@ void barrier(Builder& b) {
   b.emit(b.has("arrive") ? reach_barrier<false> : reach_barrier<true>, {}, operands, TaintRule::opaque).mode =
       aligned ? 1 : 0;
   if (b.has("arrive")) return;
+  if (!reduces) b.block().steps.back().op.opcode = Opcode::barrier;
   b.end_block(Exit::barrier);
   if (!reduces) return;
   const Value yes = b.temporary(RegisterClass::word), all = b.temporary(RegisterClass::word);

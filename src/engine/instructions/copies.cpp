@@ -50,6 +50,7 @@ void copy_for_each_lane(Builder& b) {
   if (size) {
     b.block().steps.back().reads.push_back(size);
     b.block().steps.back().op.run = load_prefix;
+    b.block().steps.back().op.opcode = Opcode::other;
     b.block().steps.back().op.access.picks_lanes = true;
   }
   emit_store(b, to, 4, words);
@@ -118,7 +119,7 @@ void copy_in_bulk(Builder& b) {
   op.access = {.space = from.space, .kind = AccessKind::load, .count = kPieceWords, .picks_lanes = true};
   op.mode = static_cast<U32>(to.space);
   if (!to_shared) return;
-  b.add_site("mbarrier.complete_tx");
+  b.add_site("mbarrier.complete_tx", SiteKind::mbarrier);
   emit_mbarrier_completion(b, b.operand(3), size);
 }
 

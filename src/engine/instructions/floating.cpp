@@ -146,11 +146,16 @@ Value widen_float(Builder& b, Value value, ptx::Type type, unsigned element) {
 
 Value with_rounding(Builder& b, std::string_view mode, const std::function<Value()>& compute) {
   if (mode != "rz" && mode != "rm" && mode != "rp") return compute();
-  b.emit(set_rounding, {}, {}).mode = mode == "rz" ? FE_TOWARDZERO : mode == "rm" ? FE_DOWNWARD : FE_UPWARD;
+  const auto round = [&](int direction) {
+    Op& op = b.emit(set_rounding, {}, {});
+    op.opcode = Opcode::set_rounding;
+    op.mode = direction;
+  };
+  round(mode == "rz" ? FE_TOWARDZERO : mode == "rm" ? FE_DOWNWARD : FE_UPWARD);
   const std::size_t first = b.block().steps.size();
   const Value result = compute();
   for (Step& step : std::span(b.block().steps).subspan(first)) step.is_pure = false;
-  b.emit(set_rounding, {}, {}).mode = FE_TONEAREST;
+  round(FE_TONEAREST);
   return result;
 }
 

@@ -146,6 +146,10 @@ Op& emit_access(Builder& b, const Address& address, AccessShape shape,
   Op& op = b.emit(handler(shape, b.scope.ir.width), std::move(writes), std::move(reads), taint);
   op.access = shape;
   op.offset = address.offset;
+  op.opcode = shape.kind == AccessKind::atomic ? Opcode::atomic
+              : handler != simd::move_handler  ? Opcode::other
+              : shape.kind == AccessKind::load ? Opcode::load
+                                               : Opcode::store;
   return op;
 }
 

@@ -78,6 +78,13 @@ void read_uniform(Executor& x, const Op& op) {
   x.broadcast(op.result(), static_cast<T>(kUniforms[op.mode].read(x, static_cast<U32>(op.offset))));
 }
 
+Opcode opcode_of(std::string_view name) {
+  if (name == "%ctaid") return Opcode::block_index;
+  if (name == "%ntid") return Opcode::block_size;
+  if (name == "%smid" || name == "%warpid" || name == "%nwarpid") return Opcode::read_placement;
+  return name.starts_with("%clock") || name.starts_with("%globaltimer") ? Opcode::read_clock : Opcode::other;
+}
+
 std::optional<U64> of_lane(std::string_view name, unsigned lane, unsigned width) {
   if (name == "%laneid") return lane;
   if (name == "%lanemask_eq") return 1ULL << lane;
@@ -107,20 +114,22 @@ Value read_special_register(Builder& b, const ptx::Operand& operand) {
   U32 number = operand.component == "z" ? 2 : operand.component == "y" ? 1 : 0;
   if (name == "%tid") {
     const Value index = b.temporary(RegisterClass::word);
-    b.emit(read_thread_index, {index}, {}).mode = number;
+    Op& op = b.emit(read_thread_index, {index}, {});
+    op.opcode = Opcode::thread_index;
+    op.mode = number;
     return index;
   }
   name = name.substr(0, name.find_last_not_of("0123456789") + 1);
   const auto* const uniform = std::ranges::find(kUniforms, name, &Uniform::name);
   if (uniform == std::end(kUniforms)) throw Error("'{}' is not defined, or is not supported", short_name(operand.name));
   if (name == "%envreg") std::from_chars(name.end(), operand.name.end(), number);
-  if (name.starts_with("%clock") || name.starts_with("%globaltimer"))
-    number = b.block().end_site - b.block().first_site;
+  if (opcode_of(name) == Opcode::read_clock) number = b.block().end_site - b.block().first_site;
   b.scope.uses_reserved_shared |= name.starts_with("%reserved");
   const Value value = b.temporary(uniform->kind);
   Op& op = b.emit(uniform->kind == RegisterClass::wide ? read_uniform<U64> : read_uniform<U32>, {value}, {});
   op.mode = static_cast<U32>(uniform - kUniforms);
   op.offset = number;
+  op.opcode = opcode_of(name);
   b.block().steps.back().is_pure = name == "%ntid" || name == "%nctaid";
   return value;
 }

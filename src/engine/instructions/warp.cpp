@@ -54,7 +54,6 @@ void write_lanes(const Executor& x, Ref slot, LaneMask lanes, U32 value) {
 
 using simd::Shuffle;
 
-template <Shuffle kMode>
 void shuffle_lanes(Executor& x, const Op& op) {
   check_membership(x, op, op.operand(1));
   const U32* values = x.lanes<U32>(op.operand(0));
@@ -65,14 +64,12 @@ void shuffle_lanes(Executor& x, const Op& op) {
     values = of_present.data();
   }
   U32* const out = x.result<U32>(op.result());
-  const simd::Shuffled shuffled =
-      x.simd.shuffle(kMode, out, values, x.lanes<U32>(op.operand(2)), x.lanes<U32>(op.operand(3)));
+  const simd::Shuffled shuffled = x.simd.shuffle(static_cast<Shuffle>(op.mode), out, values,
+                                                 x.lanes<U32>(op.operand(2)), x.lanes<U32>(op.operand(3)));
   x.commit(op.result(), out);
   if (!x.warp->undefined.empty()) std::ranges::copy(shuffled.sources, x.shuffle_sources.begin());
   if (op.writes > 1) x.set_predicate(op.result(1), shuffled.inside);
 }
-
-enum class Vote : U32 { ballot, all, any, uniform };
 
 void vote_lanes(Executor& x, const Op& op) {
   auto votes = static_cast<U32>(x.predicate(op.operand(0)));
@@ -156,12 +153,13 @@ Op& collective(Builder& b, Handler handler, RegisterClass result, Value contribu
 }
 
 void shuffle(Builder& b) {
-  const Handler handler = b.has("up")     ? shuffle_lanes<Shuffle::up>
-                          : b.has("down") ? shuffle_lanes<Shuffle::down>
-                          : b.has("bfly") ? shuffle_lanes<Shuffle::butterfly>
-                                          : shuffle_lanes<Shuffle::index>;
-  collective(b, handler, RegisterClass::word, b.read(1, ptx::kB32), {b.read(2, ptx::kB32), b.read(3, ptx::kB32)},
-             TaintRule::shuffle);
+  Op& op = collective(b, shuffle_lanes, RegisterClass::word, b.read(1, ptx::kB32),
+                      {b.read(2, ptx::kB32), b.read(3, ptx::kB32)}, TaintRule::shuffle);
+  op.opcode = Opcode::shuffle;
+  op.mode = static_cast<U32>(b.has("up")     ? Shuffle::up
+                             : b.has("down") ? Shuffle::down
+                             : b.has("bfly") ? Shuffle::butterfly
+                                             : Shuffle::index);
 }
 
 void vote(Builder& b) {
@@ -169,9 +167,10 @@ void vote(Builder& b) {
                     : b.has("all")  ? Vote::all
                     : b.has("any")  ? Vote::any
                                     : Vote::uniform;
-  collective(b, vote_lanes, mode == Vote::ballot ? RegisterClass::word : RegisterClass::predicate,
-             b.read(1, ptx::kPredicate))
-      .mode = static_cast<U32>(mode);
+  Op& op = collective(b, vote_lanes, mode == Vote::ballot ? RegisterClass::word : RegisterClass::predicate,
+                      b.read(1, ptx::kPredicate));
+  op.opcode = Opcode::vote;
+  op.mode = static_cast<U32>(mode);
 }
 
 void match(Builder& b) {
@@ -199,7 +198,7 @@ void elect(Builder& b) {
 
 void active_mask(Builder& b) {
   const Value mask = b.temporary(RegisterClass::word);
-  b.emit(read_active_mask, {mask}, {});
+  b.emit(read_active_mask, {mask}, {}).opcode = Opcode::active_mask;
   b.assign(mask);
 }
 
@@ -222,7 +221,7 @@ void meet_lanes(Builder& b, Value members, Value exchanged) {
 void expand_warp_barrier(Builder& b) {
   const Value members = b.read(0, ptx::kB32);
   meet_lanes(b, members);
-  b.emit(announce_meeting, {}, {members}, TaintRule::opaque);
+  b.emit(announce_meeting, {}, {members}, TaintRule::opaque).opcode = Opcode::warp_barrier;
 }
 
 Family warp_instructions() { return kInstructions; }

@@ -5,6 +5,7 @@
 
 #include "engine/instructions/calls.hpp"
 #include "engine/instructions/table.hpp"
+#include "engine/lower_ptx/site_kinds.hpp"
 
 namespace stridescope::engine {
 
@@ -71,6 +72,7 @@ void Builder::decode_instruction(std::uint32_t location) {
                           .unit = instance.symbol.unit,
                           .ptx_line = instruction().line,
                           .location = location});
+  classify(instruction(), site());
   block().end_site = static_cast<std::uint32_t>(kernel.sites.size());
   const std::uint32_t first_block = current_;
   const std::size_t first_step = block().steps.size();
@@ -86,9 +88,10 @@ void Builder::decode_instruction(std::uint32_t location) {
   guard_ = {};
 }
 
-void Builder::add_site(std::string opcode) {
+void Builder::add_site(std::string opcode, SiteKind kind) {
   scope.kernel.sites.push_back(
       {.opcode = std::move(opcode), .unit = site().unit, .ptx_line = site().ptx_line, .location = site().location});
+  site().kind = kind;
   block().end_site = static_cast<std::uint32_t>(scope.kernel.sites.size());
 }
 

@@ -47,7 +47,7 @@ class Builder {
   std::string_view choice(std::initializer_list<std::string_view> choices) const;
   Site& site() { return scope.kernel.sites.back(); }
   // For an instruction that makes a second kind of access: the rest of it counts as another.
-  void add_site(std::string opcode);
+  void add_site(std::string opcode, SiteKind kind);
 
   // Reading operands. Of a type narrower than a word, the other bits mean nothing unless it is read `extended`.
   Value read(const ptx::Operand& source, ptx::Type as);

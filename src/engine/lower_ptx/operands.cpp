@@ -142,6 +142,7 @@ Value Builder::compute(const simd::Operation& operation, Values reads, std::uint
     throw Error("its operands do not fit its type");
   const Value result = temporary(operation.result);
   emit(operation.run, {result}, std::move(reads), operation.taint).mode = mode;
+  block().steps.back().op.opcode = operation.opcode;
   block().steps.back().is_pure = true;
   return result;
 }

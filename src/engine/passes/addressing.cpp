@@ -10,12 +10,9 @@ namespace {
 constexpr std::size_t kFurthestScaling = 16;  // Steps before its sum.
 
 struct Pair {
-  Handler scaling, sum, fused;
+  Opcode scaling, sum;
+  const simd::Operation* fused;
 };
-
-Pair pair_of(std::string_view scaling, std::string_view sum, std::string_view fused) {
-  return {simd::find_operation(scaling)->run, simd::find_operation(sum)->run, simd::find_operation(fused)->run};
-}
 
 bool writes(const Step& step, Value value) { return std::ranges::find(step.writes, value) != step.writes.end(); }
 
@@ -33,11 +30,12 @@ const Step* current_writer(std::span<const Step> before, Value value) {
 }
 
 void fuse(std::span<const Step> before, Step& sum, const Pair& pair) {
-  for (unsigned side = 0; side < 2 && sum.op.run == pair.sum; ++side) {
+  for (unsigned side = 0; side < 2 && sum.op.opcode == pair.sum; ++side) {
     const Step* const scaling = current_writer(before, sum.reads[side]);
-    if (scaling == nullptr || scaling->op.run != pair.scaling) continue;
+    if (scaling == nullptr || scaling->op.opcode != pair.scaling) continue;
     sum.reads = {scaling->reads[0], scaling->reads[1], sum.reads[1 - side]};
-    sum.op.run = pair.fused;
+    sum.op.run = pair.fused->run;
+    sum.op.opcode = pair.fused->opcode;
   }
 }
 
@@ -58,9 +56,10 @@ std::vector<bool> values_read(const IrKernel& ir) {
 }  // namespace
 
 void fuse_addressing(IrKernel& ir) {
-  const std::array pairs = {pair_of("mul.wide.s32", "add.b64", "mad.wide.s32"),
-                            pair_of("mul.wide.u32", "add.b64", "mad.wide.u32"),
-                            pair_of("shl.b32", "add.b32", "shl.add.b32"), pair_of("shl.b64", "add.b64", "shl.add.b64")};
+  const std::array pairs = {Pair{Opcode::mul_wide_s32, Opcode::add_b64, simd::find_operation("mad.wide.s32")},
+                            Pair{Opcode::mul_wide_u32, Opcode::add_b64, simd::find_operation("mad.wide.u32")},
+                            Pair{Opcode::shl_b32, Opcode::add_b32, simd::find_operation("shl.add.b32")},
+                            Pair{Opcode::shl_b64, Opcode::add_b64, simd::find_operation("shl.add.b64")}};
   for (IrFunction& function : ir.functions) {
     for (IrBlock& block : function.blocks) {
       for (std::size_t index = 0; index < block.steps.size(); ++index) {
@@ -71,7 +70,7 @@ void fuse_addressing(IrKernel& ir) {
   }
   const std::vector<bool> read = values_read(ir);
   const auto is_unused = [&](const Step& step) {
-    return std::ranges::count(pairs, step.op.run, &Pair::scaling) != 0 && !read[step.writes[0].id] &&
+    return std::ranges::count(pairs, step.op.opcode, &Pair::scaling) != 0 && !read[step.writes[0].id] &&
            ir.values[step.writes[0].id].role != ValueInfo::Role::pinned;
   };
   for (IrFunction& function : ir.functions) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/interpret/simd/operations.hpp"
-
 namespace stridescope::engine {
 namespace {
 
@@ -35,14 +33,13 @@ std::vector<std::uint32_t> count_writers(const IrKernel& ir) {
 
 std::vector<Step> hoist_invariants(IrKernel& ir) {
   const std::vector<std::uint32_t> writers = count_writers(ir);
-  const std::array moves = {simd::find_operation("mov.b32")->run, simd::find_operation("mov.b64")->run};
   std::vector<Step> hoisted;
   const auto hoist = [&](const Step& step) {
     if (!step.is_pure || step.guard || step.writes.size() != 1) return false;
     const std::uint32_t result = step.writes[0].id;
     if (writers[result] != 1 || ir.values[result].role == Role::pinned) return false;
     if (!std::ranges::all_of(step.reads, [&](Value value) { return is_uniform_constant(ir, value); })) return false;
-    const bool is_move = std::ranges::count(moves, step.op.run) != 0;
+    const bool is_move = step.op.opcode == Opcode::mov_b32 || step.op.opcode == Opcode::mov_b64;
     const Value place =
         is_move ? step.reads[0] : ir.unique_constant(ir.values[result].kind, std::array<std::uint64_t, 1>{});
     ir.values[result] = ir.values[place.id];

@@ -51,6 +51,10 @@ Doubled<T> multiply_wide(T a, T b) {
   return Doubled<T>{a} * b;
 }
 template <class T>
+U64 multiply_wide_add(T a, T b, U64 base) {
+  return multiply_wide(a, b) + base;
+}
+template <class T>
 T multiply_high(T a, T b) {
   return static_cast<T>(multiply_wide(a, b) >> kBits<T>);
 }
@@ -111,6 +115,10 @@ T bit_not(T a) {
 template <class T>
 T shift_left(T a, U32 count) {
   return (a << (count & (kBits<T> - 1))) & -T{count < kBits<T>};
+}
+template <class T>
+T shift_add(T a, U32 count, T base) {
+  return shift_left(a, count) + base;
 }
 template <class T>
 T shift_right(T a, U32 count) {

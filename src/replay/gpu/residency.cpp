@@ -25,8 +25,7 @@ BlockNeeds needs_of(const MeasuredLaunch& measured) {
 // Whether the threads of a block work together, so that its size is part of the algorithm.
 bool cooperates(const MeasuredLaunch& measured) {
   return std::ranges::any_of(measured.launch.kernel->sites, [](const engine::Site& site) {
-    return site.space == engine::Space::shared ||
-           (site.opcode.starts_with("bar") && !site.opcode.starts_with("bar.warp"));
+    return site.space == engine::Space::shared || site.is(engine::SiteKind::barrier);
   });
 }
 

@@ -69,8 +69,8 @@ std::optional<Candidate> privatise_atomics(EditEvaluator& evaluator, const Array
   // Where a thread needs the old value, or lanes share one address, a private copy is not the answer.
   const bool can_be_summed_later = std::ranges::all_of(array.accesses, [&](const analysis::AccessCounters* access) {
     const engine::Site& site = launch.kernel->sites[access->site];
-    return !site.result_used && site.opcode.find(".exch") == std::string::npos &&
-           site.opcode.find(".cas") == std::string::npos &&
+    return !site.result_used && site.atomic != engine::AtomicOperation::exchange &&
+           site.atomic != engine::AtomicOperation::compare_and_swap &&
            (*access)[Count::atomic_passes] < 0.9 * (*access)[Count::lanes];
   });
   if (!array.only(engine::AccessKind::atomic) || !can_be_summed_later || array.size > gpu.limits.shared_per_block)

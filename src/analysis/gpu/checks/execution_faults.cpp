@@ -47,10 +47,9 @@ profile::Fault describe(const engine::Launch& launch, const engine::Fault& fault
     add_target(record, fault, names);
     return record;
   }
-  const std::string& opcode = launch.kernel->sites[fault.site].opcode;
-  const bool in_warp = opcode.starts_with("bar.warp") || opcode.starts_with("shfl") || opcode.starts_with("vote") ||
-                       opcode.starts_with("match") || opcode.starts_with("redux");
-  record.evidence.texts["wait"] = in_warp ? "warp" : (opcode.starts_with("bar") ? "barrier" : "loop");
+  const engine::Site& site = launch.kernel->sites[fault.site];
+  record.evidence.texts["wait"] =
+      site.is_warp_collective() ? "warp" : (site.is(engine::SiteKind::barrier) ? "barrier" : "loop");
   record.evidence.numbers["blocks"] = static_cast<double>(launch.grid.count());
   record.evidence.numbers["resident_blocks"] = static_cast<double>(launch.sms) * launch.blocks_per_sm;
   return record;

@@ -43,7 +43,7 @@ void add_thread(profile::Evidence& evidence, const std::string& prefix, const en
 std::string access_name(const engine::Site& site, engine::Space space) {
   if (site.access == engine::AccessKind::atomic) return "atomic";
   // A copy's site describes one of its two ends.
-  const bool is_other_end = site.opcode.starts_with("cp.") && space != site.space;
+  const bool is_other_end = site.is(engine::SiteKind::async_copy, engine::SiteKind::bulk_copy) && space != site.space;
   return (site.access == engine::AccessKind::store) != is_other_end ? "store" : "load";
 }
 

@@ -31,7 +31,7 @@ void PendingCopies::follow(const engine::WarpInfo& info, const engine::Site& sit
                            const std::function<void(const engine::Access&)>& complete) {
   if (warps_.empty()) return;
   Warp& warp = warps_[info.index];
-  if (site.opcode.ends_with("commit_group")) {
+  if (site.is(engine::SiteKind::commit_copies)) {
     ++warp.groups;
     return;
   }

@@ -4,7 +4,6 @@
 #include <map>
 #include <mutex>
 #include <span>
-#include <string_view>
 
 namespace stridescope::analysis::checks {
 namespace {
@@ -14,13 +13,13 @@ using engine::Kernel;
 using engine::Order;
 using engine::Origin;
 using engine::Site;
+using engine::SiteKind;
 using engine::Space;
 using Sites = std::vector<std::uint32_t>;
 
-bool has(const Site& site, std::string_view modifier) { return site.opcode.find(modifier) != std::string::npos; }
-bool is(const Site& site, std::string_view opcode) { return site.opcode.starts_with(opcode); }
-bool is_block_barrier(const Site& site) { return is(site, "bar") && !has(site, ".warp"); }
-bool copies_to_shared(const Site& site) { return site.access == AccessKind::load && is(site, "cp."); }
+bool is_copy(const Site& site) { return site.is(SiteKind::async_copy, SiteKind::bulk_copy); }
+bool is_block_barrier(const Site& site) { return site.is(SiteKind::barrier); }
+bool copies_to_shared(const Site& site) { return site.access == AccessKind::load && is_copy(site); }
 bool may_be(const Site& site, Space space) {
   if (copies_to_shared(site)) return space == Space::shared;
   return site.access != AccessKind::none && (site.space == space || site.space == Space::generic);
@@ -37,7 +36,7 @@ class DefUseGraph {
     }
     // Control and values pass through calls unseen. Calls to printf and assert add no code, and so do no harm.
     opaque_ = reachable({first_site()}, [](const Site&) { return false; }).size() < kernel.sites.size() &&
-              std::ranges::any_of(kernel.sites, [](const Site& site) { return is(site, "call"); });
+              std::ranges::any_of(kernel.sites, [](const Site& site) { return site.is(SiteKind::call); });
   }
 
   bool opaque() const { return opaque_; }
@@ -81,7 +80,8 @@ class DefUseGraph {
   bool only_selected(const Site& load) const {
     if (load.writes.size() != 1 || load.writes[0] >= readers_.size()) return false;
     const Sites& users = readers_[load.writes[0]];
-    return !users.empty() && std::ranges::all_of(users, [&](auto user) { return is(kernel_.sites[user], "selp"); });
+    return !users.empty() &&
+           std::ranges::all_of(users, [&](auto user) { return kernel_.sites[user].is(SiteKind::select); });
   }
 
  private:
@@ -111,32 +111,35 @@ class DefUseGraph {
 };
 
 Role role_by_opcode(const Site& site) {
+  using enum engine::AtomicOperation;
   const bool atomic = site.access == AccessKind::atomic;
   const bool strong = atomic || site.is_volatile || site.order != Order::weak;
   Role role;
-  role.copies = is(site, "cp.") && !atomic;
+  role.copies = is_copy(site) && !atomic;
   if (site.access == AccessKind::load && !role.copies) {
     role.kind = strong ? Kind::strong_read : Kind::read;
   } else {
     role.kind = strong ? Kind::strong_write : Kind::write;
   }
   role.block_scope = strong && !site.is_volatile && site.scope == engine::Scope::block;
-  role.warp_wide = is(site, "wmma") || is(site, "ldmatrix") || is(site, "stmatrix") || is(site, "cp.async.bulk");
+  role.warp_wide = site.is(SiteKind::matrix_access, SiteKind::bulk_copy);
   role.completes_later = role.copies && !role.warp_wide;
   role.observes = strong && site.access != AccessKind::store && site.result_used;
   role.acquires = site.order == Order::acquire || site.order == Order::acquire_release;
   role.releases = site.order == Order::release || site.order == Order::acquire_release;
   // In NVIDIA's own last-block pattern, the block that draws the last ticket reads on without a fence.
-  role.acquires |= atomic && role.observes && (has(site, ".add") || has(site, ".inc") || has(site, ".dec"));
-  role.conditional = atomic && (has(site, ".cas") || has(site, ".min") || has(site, ".max"));
+  role.acquires |=
+      atomic && role.observes && (site.atomic == add || site.atomic == increment || site.atomic == decrement);
+  role.conditional = site.atomic == compare_and_swap || site.atomic == minimum || site.atomic == maximum;
   role.plain_store = site.access == AccessKind::store;
   return role;
 }
 
 // Tells polling, guessing and plain data apart by where a load's value goes.
 void mark_uses(const Kernel& kernel, const DefUseGraph& graph, SiteRoles& facts) {
-  const std::vector<bool> decides =
-      graph.feeding([](const Site& site) { return is(site, "setp") || (is(site, "atom") && has(site, ".cas")); });
+  const std::vector<bool> decides = graph.feeding([](const Site& site) {
+    return site.is(SiteKind::compare) || site.atomic == engine::AtomicOperation::compare_and_swap;
+  });
   std::uint32_t last_conditional = 0;
   for (std::uint32_t site : facts.accesses) {
     facts.waits_for_signal |= facts.roles[site].observes && (decides[site] || graph.opaque());

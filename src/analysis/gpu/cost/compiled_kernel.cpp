@@ -22,10 +22,9 @@ Schedule start_schedule(const engine::Kernel& kernel) {
   Schedule schedule;
   find_ptx_loops(kernel, schedule);
   for (const engine::Site& site : kernel.sites) {
-    const auto has = [&](const char* part) { return site.opcode.find(part) != std::string::npos; };
     const bool is_ordered = site.order != engine::Order::weak && site.scope != engine::Scope::block;
-    schedule.sites.push_back({.bypasses_l1 = site.is_volatile || is_ordered || has(".cg") || has(".cv"),
-                              .is_float = has(".f") || has(".bf")});
+    schedule.sites.push_back(
+        {.bypasses_l1 = site.is_volatile || is_ordered || site.bypasses_l1, .is_float = site.is_floating()});
   }
   return schedule;
 }
@@ -152,7 +151,8 @@ class MachineReader {
       const Step& step = schedule_.steps[i];
       const engine::Site& site = kernel_.sites[step.site];
       const bool swaps = step.instruction->opcode.find(".CAS") != std::string::npos;
-      if (!swaps || site.access != AccessKind::atomic || site.opcode.find(".cas") != std::string::npos) continue;
+      if (!swaps || site.access != AccessKind::atomic || site.atomic == engine::AtomicOperation::compare_and_swap)
+        continue;
       run.retried_site = step.site;
       schedule_.sites[step.site].retries = true;
     }

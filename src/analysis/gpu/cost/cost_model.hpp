@@ -47,8 +47,7 @@ class CostModel {
 
 // A card lays textures and surfaces out in tiles, so their addresses here say little about coalescing.
 inline bool is_texture_access(const engine::Site& site) {
-  return site.opcode.starts_with("tex") || site.opcode.starts_with("tld4") || site.opcode.starts_with("suld") ||
-         site.opcode.starts_with("sust");
+  return site.is(engine::SiteKind::texture, engine::SiteKind::surface);
 }
 
 LaunchShape shape_of(const engine::Launch& launch);

@@ -230,7 +230,7 @@ profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled,
       index = lines.index_of(location, names.name(access.site, access.space, access.allocation, access.example_base),
                              space_of(access.space));
       // A bulk copy has an engine of its own, so it makes no requests.
-      if (!kernel.sites[site.site].opcode.starts_with("cp.async.bulk"))
+      if (!kernel.sites[site.site].is(engine::SiteKind::bulk_copy))
         add_access(access, site, record.lines[index].metrics);
     } else if (site.local != LocalKind::none) {
       index = lines.index_of(location, site.local == LocalKind::spill ? "spilled registers" : "stack frame",

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <map>
+#include <string>
 #include <string_view>
 #include <type_traits>
-#include <unordered_map>
 #include <vector>
 
 #include "engine/code.hpp"
@@ -15,12 +16,12 @@ struct Operation {
   RegisterClass result = RegisterClass::word;
   std::vector<RegisterClass> operands;
   TaintRule taint = TaintRule::compute;
+  Opcode opcode = Opcode::other;
 };
 
-using Operations = std::unordered_map<std::string_view, Operation>;
+using Operations = std::map<std::string, Operation, std::less<>>;
 
-// The version for the host's best instruction set, or null. Names follow PTX: "add.b32", "lt.f64". A comparison
-// whose Op::mode is 1 gives the opposite answer.
+// The version for the host's best instruction set, or null. Names follow PTX: "add.b32", "lt.f64".
 const Operation* find_operation(std::string_view name);
 
 template <class T>

@@ -44,20 +44,18 @@ constexpr Group kMachineGroups[] = {
     {Pipe::constant, Unit::fence, "MEMBAR"},
 };
 
-constexpr Group kPtxGroups[] = {
-    {Pipe::multiply, Unit::arithmetic, "mul mad mul24 mad24 dp4a dp2a"},
-    {Pipe::special, Unit::special, "div rem sqrt rsqrt rcp sin cos ex2 lg2 tanh"},
-    {Pipe::tensor, Unit::special, "mma wmma"},
-    {Pipe::branch, Unit::arithmetic, "bra brx call ret exit"},
-    {Pipe::memory, Unit::shuffle, "shfl redux match"},
-    {Pipe::memory, Unit::texture, "tex tld4 suld sust"},
-    {Pipe::constant, Unit::barrier, "bar barrier"},
-    {Pipe::constant, Unit::fence, "membar fence"},
-};
-
-bool is_among(std::string_view word, std::string_view words) {
-  const std::vector<std::string_view> list = split(words, ' ');
-  return std::ranges::find(list, word) != list.end();
+Step step_of(const engine::Site& site) {
+  using enum engine::SiteKind;
+  if (site.is(multiply)) return {.pipe = Pipe::multiply};
+  if (site.is(divide, remainder, root, reciprocal_root, reciprocal, transcendental))
+    return {.pipe = Pipe::special, .unit = Unit::special};
+  if (site.is(matrix_product)) return {.pipe = Pipe::tensor, .unit = Unit::special};
+  if (site.is(branch, indirect_branch, call, leave, exit)) return {.pipe = Pipe::branch};
+  if (site.is(shuffle, warp_reduce, match)) return {.pipe = Pipe::memory, .unit = Unit::shuffle};
+  if (site.is(texture, surface)) return {.pipe = Pipe::memory, .unit = Unit::texture};
+  if (site.is(barrier)) return {.pipe = Pipe::constant, .unit = Unit::barrier};
+  if (site.is(fence)) return {.pipe = Pipe::constant, .unit = Unit::fence};
+  return {.pipe = Pipe::alu};
 }
 
 using GroupIndex = std::map<std::string_view, const Group*>;
@@ -132,30 +130,28 @@ Step classify(const toolchain::Instruction& instruction, const engine::Site& sit
 }
 
 Translation translate(const engine::Site& site) {
-  static const GroupIndex* const kIndex = index_of(kPtxGroups);
+  using enum engine::SiteKind;
   constexpr unsigned kRefinement = 8;  // Instructions that make an approximate quotient or root exact.
-  const std::string_view opcode = site.opcode, mnemonic = opcode.substr(0, opcode.find('.'));
-  const auto has = [&](std::string_view part) { return opcode.find(part) != std::string_view::npos; };
   if (site.access != AccessKind::none && site.space != Space::parameter) {
     return {{.pipe = site.space == Space::constant ? Pipe::constant : Pipe::memory,
              .unit = Unit::access,
              .width = site.width,
              .stores = site.access == AccessKind::store}};
   }
-  if (is_among(mnemonic, "mov cvta ld st") || has(".warp.sync")) return {{}, 0};
+  if (site.is(move, convert_address, load, store, warp_barrier)) return {{}, 0};
 
-  Translation result{step_of(*kIndex, mnemonic)};
+  Translation result{step_of(site)};
   Step& step = result.step;
-  if (step.pipe == Pipe::special && !has(".approx")) {
+  if (step.pipe == Pipe::special && !site.is_approximate) {
     step = {.pipe = Pipe::alu};
-    result.count = has(".f") ? kRefinement : 2 * kRefinement;
+    result.count = site.is_floating() ? kRefinement : 2 * kRefinement;
   }
   if (step.pipe != Pipe::alu && step.pipe != Pipe::multiply) return result;
-  if (has(".f64")) {
+  if (site.involves(ptx::kF64)) {
     step.pipe = Pipe::fp64;
-  } else if (has("f16")) {
+  } else if (site.involves(ptx::kF16) || site.involves(ptx::kBF16)) {
     step.pipe = Pipe::fp16;
-  } else if (has(".f32") && is_among(mnemonic, "add sub mul mad fma div sqrt rcp")) {
+  } else if (site.involves(ptx::kF32) && site.is(add, multiply, multiply_add, divide, root, reciprocal)) {
     step.pipe = Pipe::fp32;
   }
   return result;

@@ -15,14 +15,15 @@ using device::Pipe;
 bool is_anchor(const Step& step, const engine::Site& site) {
   if (step.unit == Unit::access) return step.pipe == Pipe::memory;
   if (step.unit == Unit::barrier || step.unit == Unit::texture || step.pipe == Pipe::tensor) return true;
-  return step.unit == Unit::shuffle && step.pipe == Pipe::memory && site.opcode.starts_with("shfl");
+  return step.unit == Unit::shuffle && step.pipe == Pipe::memory && site.is(engine::SiteKind::shuffle);
 }
 
 bool expands(const engine::Site& site) {
-  const std::string_view opcode = site.opcode;
-  return std::ranges::any_of(std::array{"div", "rem", "sqrt", "rcp", "rsqrt", "mul.hi.u64", "mul.hi.s64", "mul.lo.s64",
-                                        "mad.lo.s64", "atom", "red", "ret", "exit", "mov", "ld.param", "cvta"},
-                             [&](const char* start) { return opcode.starts_with(start); });
+  using enum engine::SiteKind;
+  return site.is(divide, remainder, root, reciprocal, reciprocal_root, atomic, warp_reduce, leave, exit, move,
+                 convert_address) ||
+         (site.is(multiply) && site.type.is_integer() && site.type.bits() == 64) ||
+         (site.is(load) && site.access == engine::AccessKind::none);
 }
 
 // What one machine loop, or all the code outside the block's own loop, holds of one PTX block.
@@ -166,7 +167,8 @@ class CopyFinder {
       // The tests before an unrolled loop's remainder run whether or not there is one.
       const bool is_remainder = share->first.second == kNone && share->second.index > 0 &&
                                 schedule_.copies[share->second.index - 1].basic_block == share->first.first;
-      const bool decides = predicated && step.pipe == Pipe::branch && site.opcode.starts_with("bra") && !is_remainder;
+      const bool decides =
+          predicated && step.pipe == Pipe::branch && site.is(engine::SiteKind::branch) && !is_remainder;
       if (is_anchor(step, site) || decides) {
         run.copies.push_back(share->second.index);
         certain |= decides || !predicated;
@@ -192,8 +194,7 @@ class CopyFinder {
 
 bool leaves_function(const engine::Kernel& kernel, const engine::BasicBlock& block) {
   if (block.first_site == block.end_site) return false;
-  const std::string& opcode = kernel.sites[block.end_site - 1].opcode;
-  return opcode.starts_with("call") || opcode.starts_with("ret");
+  return kernel.sites[block.end_site - 1].is(engine::SiteKind::call, engine::SiteKind::leave);
 }
 
 // The trips of a loop's mean visit. Where that is not whole, visits differ.

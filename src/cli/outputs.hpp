@@ -16,6 +16,7 @@ class Outputs {
   void check() const;
   // Prints the report and writes each file. A file that cannot be written does not cost the others.
   void write(const profile::Profile& profile, std::FILE* terminal) const;
+  bool is_gate() const { return !fail_on_.empty(); }
   // Whether a finding is as severe as --fail-on says.
   bool fails(const profile::Profile& profile) const;
 

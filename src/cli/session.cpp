@@ -70,6 +70,8 @@ void SessionOptions::add_options(Syntax& syntax) {
       {
           {"--device", &devices, "NAME|FILE.toml", "The CPU (default host) or the GPU (default h100); once for each"},
           {"--set", &overrides, "FIELD=VALUE", "Override a field of the device"},
+          {"--quick", &quick, "", "Report in seconds: sample long launches, and end before their results are read"},
+          {"--exact", &exact, "", "Run and observe everything, with no sampling and no skipping of repeats"},
           {"--cold", &cold, "", "Empty the caches before each launch, as Nsight Compute does"},
           {"--no-fix", &no_fix, "", "Skip the replays that check fixes"},
           {"--no-checks", &no_checks, "", "Do not look for races and uninitialised reads"},
@@ -85,6 +87,7 @@ Session::Session(const SessionOptions& options, std::optional<device::Kind> prog
     : options_(options), devices_(device_catalog().select(options.devices, options.overrides, program)) {
   options.outputs.check();
   if (options.threads > kMostThreads) throw Error("--threads takes at most {}", kMostThreads);
+  if (options.quick && options.exact) throw Error("--quick and --exact exclude each other");
   outlive_signals();
   run_options_ = {.folder = folder(),
                   .gpu_device = folder() / "gpu.toml",
@@ -92,6 +95,9 @@ Session::Session(const SessionOptions& options, std::optional<device::Kind> prog
                   .cold = options.cold,
                   .replay = !options.no_fix,
                   .checks = !options.no_checks,
+                  .exact = options.exact,
+                  .quick = options.quick,
+                  .gate = options.outputs.is_gate(),
                   .progress = isatty(STDERR_FILENO) != 0,
                   .threads = static_cast<unsigned>(options.threads.value_or(0)),
                   .kernels = options.kernels,

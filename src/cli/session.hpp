@@ -20,7 +20,7 @@ struct SessionOptions {
   void add_options(Syntax& syntax);
 
   Words devices, overrides, kernels;
-  bool cold = false, no_fix = false, no_checks = false;
+  bool cold = false, no_fix = false, no_checks = false, exact = false, quick = false;
   std::optional<std::uint64_t> threads, skip_launches, launch_count;
   Outputs outputs;
 };

@@ -2,6 +2,8 @@ stridescope_library(engine
   SOURCES *.cpp */*.cpp */*/*.cpp
   LINK stridescope_gpu_memory stridescope_ptx stridescope_support hwy::hwy TBB::tbb)
 
+target_include_directories(stridescope_engine PRIVATE ${xxhash_INCLUDE_DIRS})
+
 # Registers are read as any type, and results must be rounded exactly where the PTX says.
 target_compile_options(stridescope_engine PRIVATE -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math)
 # Their loops run once or twice, which does not repay what GCC sets up to step through them.

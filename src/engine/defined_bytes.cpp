@@ -74,6 +74,14 @@ void DefinedBytes::copy(std::uint64_t offset, const DefinedBytes& from, std::uin
   }
 }
 
+DefinedBytes DefinedBytes::clone() const {
+  DefinedBytes other;
+  other.reset(size_);
+  other.prefix_ = prefix_;
+  std::copy(&words_[prefix_ / 4], &words_[size_ / 4] + 1, &other.words_[prefix_ / 4]);
+  return other;
+}
+
 void DefinedBytes::extend_prefix() {
   while (prefix_ < size_ && prefix_ % 4 != 0 && byte(prefix_)) ++prefix_;
   if (prefix_ % 4 == 0) prefix_ += 4 * whole_words(&words_[prefix_ / 4], (size_ - prefix_) / 4);

@@ -17,6 +17,7 @@ class DefinedBytes {
   void define(std::uint64_t offset, std::uint64_t size);
   void undefine(std::uint64_t offset, std::uint64_t size);
   void copy(std::uint64_t offset, const DefinedBytes& from, std::uint64_t from_offset, std::uint64_t size);
+  DefinedBytes clone() const;
   // Moves the prefix past whatever `mark` has defined.
   void extend_prefix();
 
@@ -25,6 +26,7 @@ class DefinedBytes {
   bool all(std::uint64_t offset, std::uint64_t size) const;
   bool any(std::uint64_t offset, std::uint64_t size) const;
   std::uint64_t prefix() const { return prefix_; }
+  std::uint64_t size() const { return size_; }
   // Meaningful from the prefix on.
   std::uint8_t* words() const { return words_.get(); }
 

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
+#include <cstdlib>
 
 #include "engine/address_map.hpp"
 #include "support/bits.hpp"
@@ -86,7 +86,8 @@ Allocation& DeviceMemory::insert(Allocation allocation) {
   allocation.physical += allocation.address % kGranule;
   physical_cursor_ = allocation.physical + allocation.size;
   allocation.defined.reset(allocation.size);
-  if (usage_of(allocation.kind) == nullptr) allocation.defined.define(0, allocation.size);
+  allocation.exposed = usage_of(allocation.kind) == nullptr;
+  if (allocation.exposed) allocation.defined.define(0, allocation.size);
   const std::uint64_t address = allocation.address;
   return *(allocations_[address] = std::make_unique<Allocation>(std::move(allocation)));
 }
@@ -119,6 +120,7 @@ void DeviceMemory::free(Allocation& allocation) {
   release(allocation);
   allocation.data = nullptr;
   allocation.defined = {};
+  allocation.pending.reset();
   freed_.emplace_back(allocation.address, allocation.id);
   // A running launch's observers may still point at what its kernel frees.
   if (allocation.kind != MemoryKind::heap) forget_old_frees();
@@ -154,32 +156,6 @@ Allocation* DeviceMemory::nearest(std::uint64_t address) const {
   }
   if (after != allocations_.end()) consider(*after->second, after->first - address);
   return best;
-}
-
-void DeviceMemory::write(Allocation& to, std::uint64_t offset, std::span<const std::byte> bytes) {
-  if (bytes.empty()) return;
-  std::memmove(to.data + offset, bytes.data(), bytes.size());
-  to.defined.define(offset, bytes.size());
-}
-
-void DeviceMemory::copy(Allocation& to, std::uint64_t to_offset, const Allocation& from, std::uint64_t from_offset,
-                        std::uint64_t size) {
-  std::memmove(to.data + to_offset, from.data + from_offset, size);
-  // The host writes to the other kinds unseen, so they always count as defined.
-  if (!host_visible(to.kind) && to.kind != MemoryKind::host)
-    to.defined.copy(to_offset, from.defined, from_offset, size);
-}
-
-void DeviceMemory::fill(Allocation& to, std::uint64_t offset, std::uint64_t size, std::span<const std::byte> pattern) {
-  std::byte* const start = to.data + offset;
-  std::uint64_t done = std::min<std::uint64_t>(pattern.size(), size);
-  if (pattern.size() == 1) {
-    std::memset(start, static_cast<int>(pattern[0]), size);
-  } else {
-    std::memcpy(start, pattern.data(), done);
-    for (; done > 0 && done < size; done *= 2) std::memcpy(start + done, start, std::min(done, size - done));
-  }
-  to.defined.define(offset, size);
 }
 
 }  // namespace stridescope::engine

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "engine/content_version.hpp"
 #include "engine/defined_bytes.hpp"
 
 namespace stridescope::engine {
@@ -21,6 +22,9 @@ enum class MemoryKind : std::uint8_t {
   host,  // The program's own memory, made visible to kernels.
 };
 
+// What an allocation held once, or what a fill would make it hold.
+struct Image;
+
 struct Allocation {
   std::uint32_t id = 0;  // Counts up from 1 in order of creation.
   MemoryKind kind = MemoryKind::device;
@@ -31,6 +35,12 @@ struct Allocation {
   std::byte* data = nullptr;  // Null once freed.
   std::string name;           // The variable's name in the source, if it is one.
   DefinedBytes defined;
+
+  ContentVersion version;
+  std::shared_ptr<const Image> pending;  // If set, this is what it holds, and `data` and `defined` are out of date.
+  bool defers_fills = false;             // Whoever sets this must settle it before any launch runs.
+  bool exposed = false;                  // The host can read and write it unseen.
+  bool uncomputed = false;               // A launch that was left out would have written it.
 
   bool freed() const { return data == nullptr; }
   bool holds(std::uint64_t start, std::uint64_t bytes) const {
@@ -66,10 +76,29 @@ class DeviceMemory {
   void set_heap_capacity(std::uint64_t bytes) { heap_capacity_ = bytes; }
 
   // Transfers for the runtime's copy calls. They keep track of which bytes are defined. Ranges must be valid.
+  static std::span<const std::byte> read(const Allocation& from, std::uint64_t offset, std::uint64_t size);
   static void write(Allocation& to, std::uint64_t offset, std::span<const std::byte> bytes);
   static void copy(Allocation& to, std::uint64_t to_offset, const Allocation& from, std::uint64_t from_offset,
                    std::uint64_t size);
   static void fill(Allocation& to, std::uint64_t offset, std::uint64_t size, std::span<const std::byte> pattern);
+
+  // Call it before anything but a launch or these transfers gets hold of Allocation::data.
+  static void expose(Allocation& allocation);
+  // A launch has stored to it.
+  static void changed(Allocation& allocation);
+  // Makes the version a digest of the bytes, so that equal contents have equal versions.
+  static void identify(Allocation& allocation);
+  static std::shared_ptr<const Image> image_of(Allocation& allocation);
+  // Gives an allocation contents that it had before. The bytes move when something needs them.
+  static void restore(Allocation& allocation, std::shared_ptr<const Image> image, const ContentVersion& version);
+  static void settle(Allocation& allocation);
+
+  // Calls visit(Allocation&) for each live allocation.
+  void for_each(auto visit) const {
+    for (const auto& [address, allocation] : allocations_) {
+      if (!allocation->freed()) visit(*allocation);
+    }
+  }
 
  private:
   std::uint64_t* usage_of(MemoryKind kind);

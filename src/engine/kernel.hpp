@@ -158,6 +158,11 @@ struct Parameter {
   std::uint32_t offset = 0, size = 0;
 };
 
+// What a kernel may use besides its arguments and device memory.
+struct Facilities {
+  bool clock = false, heap = false, child_launches = false, textures = false;
+};
+
 struct Code;
 
 struct Kernel {
@@ -172,6 +177,7 @@ struct Kernel {
   std::uint32_t dynamic_shared_offset = 0;  // Where the launch's own shared memory begins.
   std::optional<Dim3> max_block, required_block;
   bool has_partial_barriers = false;  // Some barrier may leave out warps, or let one go on without waiting.
+  Facilities uses;
 
   std::vector<Site> sites;
   std::vector<BasicBlock>

@@ -47,8 +47,8 @@ LaunchState prepare(const Launch& launch, std::span<LaunchObserver* const> obser
   run.shared_bytes = launch.dynamic_shared_bytes == 0 ? kernel.static_shared_bytes
                                                       : kernel.dynamic_shared_offset + launch.dynamic_shared_bytes;
   if (run.code.uses_reserved_shared) run.shared_bytes = round_up(run.shared_bytes, 128) + kReservedSharedBytes;
-  if (launch.sample) run.undo = std::make_unique<UndoLog>();
-  run.check_definedness = launch.check_definedness && !launch.sample;
+  if (!launch.keeps_writes) run.undo = std::make_unique<UndoLog>();
+  run.check_definedness = launch.check_definedness;
   run.wants_stored_values = std::ranges::any_of(observers, &LaunchObserver::wants_stored_values);
   return run;
 }
@@ -59,7 +59,7 @@ class Scheduler {
       : launch_(launch),
         observers_(observers),
         run_(prepare(launch, observers)),
-        blocks_(launch.sample ? launch.sample->blocks.size() : launch.grid.count()),
+        blocks_(launch.blocks_to_run()),
         sms_(std::min<std::uint64_t>(std::max(launch.sms, 1U), blocks_)),
         executors_(std::max(launch.threads, 1U)) {
     for (std::uint32_t index = 0; index < sms_.size(); ++index) {
@@ -81,11 +81,11 @@ class Scheduler {
         outcome_.end = Outcome::End::deadlock;
         outcome_.faults = detector.waiting_threads(active_);
       }
-      if (launch_.sample && finished_ < blocks_ && launch_.sample->instruction_limit != 0 &&
-          instructions_ > launch_.sample->instruction_limit) {
+      if (outcome_.end == Outcome::End::finished && finished_ < blocks_ && launch_.instruction_limit != 0 &&
+          instructions_ > launch_.instruction_limit) {
         outcome_.end = Outcome::End::sample_limit;
       }
-      if (launch_.progress) follow(launch_.progress(finished_));
+      if (launch_.progress) follow(launch_.progress({finished_, instructions_}));
     }
     for (LaunchObserver* observer : behind_) observer->catch_up();
     return finish();
@@ -120,7 +120,7 @@ class Scheduler {
       for (SmState& sm : sms_) {
         if (sm.resident == sm.slots.size() || dispatched_ == blocks_) continue;
         const auto slot = std::ranges::find_if(sm.slots, [](const SmState::Slot& some) { return !some.block_index; });
-        slot->block_index = launch_.sample ? launch_.sample->blocks[dispatched_] : dispatched_;
+        slot->block_index = launch_.blocks ? (*launch_.blocks)[dispatched_] : dispatched_;
         ++dispatched_;
         ++sm.resident;
         expected_work_ += divide_up(launch_.block.count(), run_.kernel.warp_width) *
@@ -211,6 +211,7 @@ class Scheduler {
 
   Outcome finish() {
     outcome_.counts.resize(run_.code.blocks.size());
+    TouchedAllocations touched;
     for (const auto& x : executors_) {
       if (!x) continue;
       for (std::size_t i = 0; i < x->counts.size(); ++i) {
@@ -218,10 +219,9 @@ class Scheduler {
         outcome_.counts[i].lanes += x->counts[i].lanes;
         outcome_.counts[i].divergent += x->counts[i].divergent;
       }
-      for (Allocation* allocation : x->stored_allocations) {
-        if (!allocation->freed()) allocation->defined.extend_prefix();
-      }
+      touched.add(x->touched);
     }
+    outcome_.touched = touched.list();
     merge_faults();
     if (run_.undo) run_.undo->restore(*launch_.memory);
     return std::move(outcome_);
@@ -242,29 +242,15 @@ class Scheduler {
 
 }  // namespace
 
-std::optional<std::vector<const Allocation*>> writable_allocations(const Launch& launch) {
-  std::vector<const Allocation*> allocations;
-  for (const Site& site : launch.kernel->sites) {
-    const bool writes = site.access == AccessKind::store || site.access == AccessKind::atomic;
-    if (!writes || (site.space != Space::global && site.space != Space::generic)) continue;
-    if (site.origin.kind == Origin::Kind::variable &&
-        launch.kernel->variables[site.origin.index].space != Space::global)
-      continue;
-    const Allocation* const allocation = origin_allocation(launch, site.origin);
-    // An optional output that is null receives nothing.
-    if (allocation == nullptr && site.origin.kind == Origin::Kind::parameter &&
-        pointer_argument(launch, site.origin.index) == 0)
-      continue;
-    if (allocation == nullptr) return std::nullopt;
-    if (std::ranges::find(allocations, allocation) == allocations.end()) allocations.push_back(allocation);
-  }
-  return allocations;
-}
-
 Outcome run(const Launch& launch, std::span<LaunchObserver* const> observers) {
   const DefaultFloatingPoint arithmetic;
-  if (!launch.sample) launch.memory->forget_old_frees();
-  return Scheduler(launch, observers).run();
+  if (launch.keeps_writes) launch.memory->forget_old_frees();
+  Outcome outcome = Scheduler(launch, observers).run();
+  add_named_allocations(launch, outcome);
+  for (const Touch& touch : outcome.touched) {
+    if (launch.keeps_writes && touch.written && !touch.allocation->freed()) DeviceMemory::changed(*touch.allocation);
+  }
+  return outcome;
 }
 
 }  // namespace stridescope::engine

@@ -36,11 +36,16 @@ enum class LaunchControl : std::uint8_t {
   stop,
 };
 
+struct LaunchProgress {
+  std::uint64_t blocks = 0;        // Finished ones.
+  std::uint64_t instructions = 0;  // By warps.
+};
+
 struct Launch {
   const Kernel* kernel = nullptr;
   DeviceMemory* memory = nullptr;
   const Textures* textures = nullptr;
-  ChildLaunches* children = nullptr;  // A sample launches none.
+  ChildLaunches* children = nullptr;  // A dry run launches none.
   Dim3 grid, block;
   std::uint32_t dynamic_shared_bytes = 0;
   std::span<const std::byte> arguments;  // Laid out as Kernel::parameters says.
@@ -58,17 +63,22 @@ struct Launch {
 
   // What %envreg0 to %envreg31 read: the driver's way to pass values that are not arguments.
   std::vector<std::uint32_t> environment;
-  // Called between rounds with the number of finished blocks.
-  std::function<LaunchControl(std::uint64_t)> progress;
+  // Called between rounds, many times a second.
+  std::function<LaunchControl(const LaunchProgress&)> progress;
 
-  // A replay runs only these blocks, and its writes are undone when it ends. It prints nothing.
-  struct Sample {
-    std::vector<std::uint64_t> blocks;
-    std::uint64_t instruction_limit = 0;  // It stops, unfinished, soon after this many warp instructions.
-    // Which dimension the kernel reads when it asks for x, y and z of a thread's or block's index or size.
-    std::array<std::uint8_t, 3> dimensions{0, 1, 2};
-  };
-  std::optional<Sample> sample;
+  // The blocks that run, in the order in which they are dealt out. All of the grid, if there is no list.
+  std::optional<std::vector<std::uint64_t>> blocks;
+  // If not, this is a dry run: memory is put back when it ends, and it prints nothing and launches nothing.
+  bool keeps_writes = true;
+  std::uint64_t instruction_limit = 0;  // If set, it stops, unfinished, soon after this many warp instructions.
+  // If set, a counted loop of a dry run makes about this many turns and leaves out the rest.
+  std::uint32_t loop_turns = 0;
+  // Which dimension the kernel reads when it asks for x, y and z of a thread's or block's index or size.
+  std::array<std::uint8_t, 3> dimensions{0, 1, 2};
+  // The unobserved work that this kernel has had, this launch included. It tells whether compiling it would pay.
+  std::uint64_t expected_instructions = 0;
+
+  std::uint64_t blocks_to_run() const { return blocks ? blocks->size() : grid.count(); }
 };
 
 struct ThreadId {
@@ -107,6 +117,14 @@ struct BasicBlockCount {
   std::uint64_t executions = 0;  // By warps.
   std::uint64_t lanes = 0;       // Active ones, summed over the executions.
   std::uint64_t divergent = 0;   // Executions whose closing branch split the warp.
+  // A block of the grid that executed it, if that is known.
+  std::optional<std::uint64_t> witness;
+};
+
+// An allocation that a launch used.
+struct Touch {
+  Allocation* allocation = nullptr;
+  bool read = false, written = false;
 };
 
 struct Outcome {
@@ -114,14 +132,21 @@ struct Outcome {
 
   End end = End::finished;
   std::vector<BasicBlockCount> counts;  // For each of Kernel::basic_blocks.
+  // Where Launch::loop_turns left out turns: the executions of each basic block, had they all been made.
+  std::vector<double> full_executions;
   std::vector<Fault> faults;
-  std::string printed;  // For stdout.
-  std::string errors;   // For stderr: failed assertions.
+  std::vector<Touch> touched;  // In global and constant memory, in order of creation.
+  std::string printed;         // For stdout.
+  std::string errors;          // For stderr: failed assertions.
 };
 
 // The allocations that a launch might store to, or nothing if it might store to any.
 std::optional<std::vector<const Allocation*>> writable_allocations(const Launch& launch);
 
+// The allocations that a launch might use, or nothing if it might use any.
+std::optional<std::vector<Touch>> reachable_allocations(const Launch& launch);
+
+// Everything that runs is announced to the observers.
 Outcome run(const Launch& launch, std::span<LaunchObserver* const> observers);
 
 }  // namespace stridescope::engine

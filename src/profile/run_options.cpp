@@ -29,6 +29,9 @@ std::optional<RunOptions> RunOptions::from_environment() {
   options.cold = number(kColdVariable).value_or(options.cold);
   options.replay = number(kReplayVariable).value_or(options.replay);
   options.checks = number(kChecksVariable).value_or(options.checks);
+  options.exact = number(kExactVariable).value_or(options.exact);
+  options.quick = number(kQuickVariable).value_or(options.quick);
+  options.gate = number(kGateVariable).value_or(options.gate);
   options.progress = number(kProgressVariable).value_or(options.progress);
   options.threads = static_cast<unsigned>(number(kThreadsVariable).value_or(0));
   const std::string kernels = text(kKernelsVariable);
@@ -48,6 +51,9 @@ std::map<std::string, std::string> RunOptions::to_environment() const {
       {kColdVariable, std::to_string(cold)},
       {kReplayVariable, std::to_string(replay)},
       {kChecksVariable, std::to_string(checks)},
+      {kExactVariable, std::to_string(exact)},
+      {kQuickVariable, std::to_string(quick)},
+      {kGateVariable, std::to_string(gate)},
       {kProgressVariable, std::to_string(progress)},
       {kThreadsVariable, std::to_string(threads)},
       {kKernelsVariable, kernel_lines},

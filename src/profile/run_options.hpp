@@ -16,6 +16,9 @@ inline constexpr const char* kCpuDeviceVariable = "STRIDESCOPE_CPU_DEVICE";
 inline constexpr const char* kColdVariable = "STRIDESCOPE_COLD";
 inline constexpr const char* kReplayVariable = "STRIDESCOPE_REPLAY";
 inline constexpr const char* kChecksVariable = "STRIDESCOPE_CHECKS";
+inline constexpr const char* kExactVariable = "STRIDESCOPE_EXACT";
+inline constexpr const char* kQuickVariable = "STRIDESCOPE_QUICK";
+inline constexpr const char* kGateVariable = "STRIDESCOPE_GATE";
 inline constexpr const char* kProgressVariable = "STRIDESCOPE_PROGRESS";
 inline constexpr const char* kThreadsVariable = "STRIDESCOPE_THREADS";
 inline constexpr const char* kKernelsVariable = "STRIDESCOPE_KERNELS";
@@ -30,6 +33,9 @@ struct RunOptions {
   bool cold = false;
   bool replay = true;
   bool checks = true;
+  bool exact = false;                // Everything runs and is observed, however long that takes.
+  bool quick = false;                // Expensive launches are sampled and not computed.
+  bool gate = false;                 // Findings decide the exit status, so the checks must see everything.
   bool progress = false;             // Whether to show a ProgressBar.
   unsigned threads = 0;              // 0 means one for each core.
   std::vector<std::string> kernels;  // Parts of the names of the kernels to analyse; empty means all.

@@ -4,15 +4,12 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <iterator>
 #include <utility>
 
-#include "analysis/gpu/checks/execution_faults.hpp"
-#include "analysis/gpu/checks/race_checker.hpp"
 #include "runtime/children.hpp"
 #include "runtime/interruption.hpp"
+#include "runtime/observation.hpp"
 #include "runtime/state.hpp"
-#include "support/format.hpp"
 #include "support/progress.hpp"
 
 namespace stridescope::runtime {
@@ -65,78 +62,6 @@ engine::Launch prepare(Context::State& context, Function& function, const Launch
   return launch;
 }
 
-analysis::ArrayNames names_of(Context::State& context, Function::State& function, const engine::Launch& launch) {
-  return analysis::ArrayNames(launch, function.argument_names(), [&context](const engine::Allocation& allocation) {
-    return context.host_names.name_of(allocation, context.sources);
-  });
-}
-
-// Lets the blocks that ran before a launch's early end stand for all of them, and says so.
-void scale_to_grid(analysis::Counters& counters, const Function::State& function, const engine::Launch& launch,
-                   End end) {
-  const char* cause = end == End::assertion        ? "ended by a failed assertion"
-                      : end == End::trap           ? "ended by a trap"
-                      : end == End::stack_overflow ? "ended by a stack overflow"
-                      : end == End::deadlock       ? "ended by a deadlock"
-                                                   : "interrupted";
-  const auto blocks = static_cast<double>(launch.grid.count());
-  const std::string scaled = fmt::format(" Its figures are scaled up from the first {} of its {}.",
-                                         format_count(counters.blocks), counted(blocks, "block"));
-  Context::get().note(fmt::format("A launch of {} was {}.{}{}", function.name, cause,
-                                  counters.blocks < blocks ? scaled : "",
-                                  end == End::drained ? "" : " Work that blocks had still to do is not counted."));
-  analysis::scale_work(counters, blocks / counters.blocks);
-  counters.blocks = blocks;
-}
-
-engine::Outcome run_analysed(Context::State& context, Function::State& function, engine::Launch& launch,
-                             profile::Profile& part) {
-  const analysis::CompiledKernel& compiled = function.compiled();
-  const auto observer = context.cost_model.observer(launch, compiled);
-  std::vector<engine::LaunchObserver*> observers{observer.get()};
-  std::optional<analysis::RaceChecker> races;
-  launch.check_definedness = context.options.checks;
-  if (context.options.checks) observers.push_back(&races.emplace(launch));
-
-  engine::Outcome outcome = engine::run(launch, observers);
-
-  const analysis::ArrayNames names = names_of(context, function, launch);
-  analysis::Counters counters = observer->finish(outcome);
-  if (outcome.end != End::finished) scale_to_grid(counters, function, launch, outcome.end);
-  const analysis::Price cost = analysis::price(context.gpu, compiled, analysis::shape_of(launch), counters);
-  profile::Kernel& kernel = part.kernels.emplace_back(describe(context.gpu, compiled, launch, counters, cost, names));
-  if (!std::exchange(function.has_shown_code, true)) add_machine_code(compiled, kernel);
-  kernel.name = function.name;
-  kernel.dialect = function.module->source.dialect;
-  part.launches.push_back({launch.kernel->symbol, launch.grid, launch.block, kernel.metrics});
-  part.faults = analysis::execution_faults(launch, outcome, names);
-  if (races) std::ranges::move(races->faults(names), std::back_inserter(part.faults));
-  // The part that never ran may be what a fence is for.
-  if (outcome.end != End::finished) {
-    std::erase_if(part.faults, [](const profile::Fault& fault) { return fault.rule == "needless-fence"; });
-  }
-  if (context.options.replay && (outcome.end == End::finished || outcome.end == End::drained)) {
-    const ModuleSource& source = function.module->source;
-    const auto units = source.resources ? std::span<const std::string>() : function.module->code.units();
-    part.trials = context.replayer.trials({launch, compiled, counters, cost, names, units, source.ptxas_options});
-  }
-  context.clock_ns += cost.duration_ns;
-  return outcome;
-}
-
-// Bad accesses are made harmless here too, so they are still reported.
-engine::Outcome run_plain(Context::State& context, Function::State& function, engine::Launch& launch,
-                          profile::Profile& part) {
-  launch.check_definedness = false;
-  engine::Outcome outcome = engine::run(launch, {});
-  if (!outcome.faults.empty()) {
-    part.faults = analysis::execution_faults(launch, outcome, names_of(context, function, launch));
-  }
-  context.clock_ns += context.gpu.dispatch.launch_ns;
-  Context::get().note("Launches that were not chosen ran without analysis, and took no modelled time.");
-  return outcome;
-}
-
 LaunchResult launch_alone(Function& function, const LaunchRequest& request, Children& children) {
   Context::State& context = Context::get().state();
   LaunchResult result{.refusal = refuse(function, request)};
@@ -150,13 +75,22 @@ LaunchResult launch_alone(Function& function, const LaunchRequest& request, Chil
   std::optional<ProgressBar> bar;
   if (context.options.progress) bar.emplace(function.name(), request.grid.count());
   const bool analysed = is_analysed(context, function.state());
-  prepared.progress = [&](std::uint64_t blocks) {
-    if (bar) bar->update(blocks);
+  prepared.progress = [&](const engine::LaunchProgress& done) {
+    if (bar) bar->update(done.blocks);
     return analysed && context.recorder ? interruption.control() : engine::LaunchControl::proceed;
   };
   profile::Profile part;
-  const auto run = analysed ? run_analysed : run_plain;
-  const engine::Outcome outcome = run(context, function.state(), prepared, part);
+  engine::Outcome outcome;
+  if (analysed) {
+    Observation seen = observe(context, function.state(), prepared);
+    part = report_launch(context, function.state(), prepared, seen, result.duration_ns);
+    outcome = std::move(seen.outcome);
+  } else {
+    outcome = run_unobserved(context, function.state(), prepared, part.faults);
+    result.duration_ns = context.gpu.dispatch.launch_ns;
+    Context::get().note("Launches that were not chosen ran without analysis, and took no modelled time.");
+  }
+  context.clock_ns += result.duration_ns;
   bar.reset();
 
   if (!part.kernels.empty() || !part.faults.empty()) Context::get().record(std::move(part));
@@ -168,6 +102,7 @@ LaunchResult launch_alone(Function& function, const LaunchRequest& request, Chil
   std::fwrite(outcome.errors.data(), 1, outcome.errors.size(), stderr);
 
   result.end = outcome.end;
+  result.touched = std::move(outcome.touched);
   result.end_ns = Context::get().now_ns();
   context.clock_ns += context.gpu.dispatch.queue_gap_ns;
   return result;

@@ -48,6 +48,8 @@ struct LaunchResult {
   std::optional<Refusal> refusal;  // If set, nothing ran.
   engine::Outcome::End end = engine::Outcome::End::finished;
   std::uint64_t start_ns = 0, end_ns = 0;  // On Context::now_ns's clock.
+  double duration_ns = 0;                  // Of the kernel itself, without its children.
+  std::vector<engine::Touch> touched;      // Whether or not it had to run.
 };
 
 // How many blocks one SM holds at once, which may be 0. Only the block and the shared memory of the request count.

@@ -261,18 +261,20 @@ TEST(Execution, ALongBoundedWaitIsNoDeadlock) {
   EXPECT_THAT(run_words(text, 1, 2), Each(5000));
 }
 
-TEST(Execution, ASampleLeavesNoTraceAndSwapsDimensions) {
+TEST(Execution, ADryRunLeavesNoTraceAndSwapsDimensions) {
   const std::string declarations =
       ".extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 a);\n.global .b8 text[3] = {104, 105};";
   Fixture fixture({kernel_around(
       "st.global.u32 [own], 7; red.global.add.u32 [q], 1; mov.u64 A, text; call (a), vprintf, (A, A);", declarations)});
   const Allocation &out = fixture.buffer(Words(2, 1)), &count = fixture.buffer(Words(1));
-  fixture.launch.sample = {.blocks = {0}, .dimensions = {1, 0, 2}};
+  fixture.launch.keeps_writes = false;
+  fixture.launch.dimensions = {1, 0, 2};
   EXPECT_EQ(fixture.run(1, 64, {out.address, count.address}).faults.size(), 0) << "every thread's x is now 0";
   EXPECT_THAT(contents<std::uint32_t>(out), Each(1));
   EXPECT_THAT(contents<std::uint32_t>(count), Each(0));
   EXPECT_EQ(fixture.run(1, 2, {out.address, count.address}).printed, "");
-  fixture.launch.sample.reset();
+  fixture.launch.keeps_writes = true;
+  fixture.launch.dimensions = {0, 1, 2};
   EXPECT_EQ(fixture.run(1, 2, {out.address, count.address}).printed, "hihi");
   EXPECT_THAT(contents<std::uint32_t>(out), Each(7));
 }

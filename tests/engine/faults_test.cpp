@@ -137,7 +137,8 @@ TEST(Fuzz, DamagedPtxIsRefusedOrRunsHarmlessly) {
     try {
       Fixture fixture({round % 4 == 0 ? whole : card::kernel_text(damaged)});
       if (fixture.launch.kernel == nullptr) continue;
-      fixture.launch.sample = {.blocks = {0}, .instruction_limit = 10000};
+      fixture.launch.keeps_writes = false;
+      fixture.launch.instruction_limit = 10000;
       fixture.run(1, 64, {fixture.undefined(8192).address, fixture.undefined(8192).address});
     } catch (const Error&) {
       ++refused;

@@ -14,9 +14,7 @@ namespace {
 // cycles for each instruction, and keeps up with the rounds.
 constexpr U64 kCyclesPerInstruction = 4;
 
-unsigned dimension(const Executor& x, U32 asked) {
-  return x.run.launch.sample ? x.run.launch.sample->dimensions[asked] : asked;
-}
+unsigned dimension(const Executor& x, U32 asked) { return x.run.launch.dimensions[asked]; }
 U64 along(const Executor& x, Dim3 size, U32 asked) { return std::array{size.x, size.y, size.z}[dimension(x, asked)]; }
 
 void read_thread_index(Executor& x, const Op& op) {
@@ -123,7 +121,10 @@ Value read_special_register(Builder& b, const ptx::Operand& operand) {
   const auto* const uniform = std::ranges::find(kUniforms, name, &Uniform::name);
   if (uniform == std::end(kUniforms)) throw Error("'{}' is not defined, or is not supported", short_name(operand.name));
   if (name == "%envreg") std::from_chars(name.end(), operand.name.end(), number);
-  if (opcode_of(name) == Opcode::read_clock) number = b.block().end_site - b.block().first_site;
+  if (opcode_of(name) == Opcode::read_clock) {
+    number = b.block().end_site - b.block().first_site;
+    b.scope.kernel.uses.clock = true;
+  }
   b.scope.uses_reserved_shared |= name.starts_with("%reserved");
   const Value value = b.temporary(uniform->kind);
   Op& op = b.emit(uniform->kind == RegisterClass::wide ? read_uniform<U64> : read_uniform<U32>, {value}, {});

@@ -20,14 +20,14 @@ void print(Executor& x, const Op& op) {
   x.progressed = true;
   for (const unsigned lane : SetBits(x.mask)) {
     const Printed printed = device_printf(reader_of(x, lane), pointer(x, op, 0, lane), pointer(x, op, 1, lane));
-    if (!x.run.launch.sample) x.sm->printed += printed.text;
+    if (x.run.launch.keeps_writes) x.sm->printed += printed.text;
     x.lanes<S32>(op.result())[lane] = printed.arguments;
   }
 }
 
 void fail_assertion(Executor& x, const Op& op) {
   x.abort(Outcome::End::assertion);
-  if (x.run.launch.sample) return;
+  if (!x.run.launch.keeps_writes) return;
   for (const unsigned lane : SetBits(x.mask)) {
     const auto text = [&](unsigned operand) {
       return device_string(reader_of(x, lane), pointer(x, op, operand, lane));
@@ -70,7 +70,7 @@ void release(Executor& x, const Op& op) {
 
 void prepare_child(Executor& x, const Op& op) {
   x.progressed = true;
-  ChildLaunches* const children = x.run.launch.sample ? nullptr : x.run.launch.children;
+  ChildLaunches* const children = x.run.launch.keeps_writes ? x.run.launch.children : nullptr;
   for (const unsigned lane : SetBits(x.mask)) {
     const auto word = [&](unsigned operand) { return x.lanes<U32>(op.operand(operand))[lane]; };
     const ChildLaunches::Request request{
@@ -80,7 +80,7 @@ void prepare_child(Executor& x, const Op& op) {
 }
 
 void submit_child(Executor& x, const Op& op) {
-  if (x.run.launch.sample || x.run.launch.children == nullptr) return;
+  if (!x.run.launch.keeps_writes || x.run.launch.children == nullptr) return;
   for (const unsigned lane : SetBits(x.mask))
     x.run.launch.children->submit(pointer(x, op, 0, lane), pointer(x, op, 1, lane));
 }
@@ -109,11 +109,13 @@ Value call_assert(Builder& b, const Values& arguments) {
 
 Value call_malloc(Builder& b, const Values& arguments) {
   b.open_gate(Gate::ordered);
+  b.scope.kernel.uses.heap = true;
   return emit_call(b, allocate, arguments, {wide}, wide);
 }
 
 Value call_free(Builder& b, const Values& arguments) {
   b.open_gate(Gate::ordered);
+  b.scope.kernel.uses.heap = true;
   return emit_call(b, release, arguments, {wide}, std::nullopt);
 }
 
@@ -121,6 +123,7 @@ Value succeed(Builder& b, const Values& /*arguments*/) { return b.constant(0); }
 
 Value call_prepare_child(Builder& b, const Values& arguments) {
   b.open_gate(Gate::ordered);
+  b.scope.kernel.uses.child_launches = true;
   return emit_call(b, prepare_child, arguments, {wide, word, word, word, word, word, word, word}, wide);
 }
 

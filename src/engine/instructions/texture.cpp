@@ -60,6 +60,7 @@ Op& emit_lookup(Builder& b, Handler handler, const ptx::Operand& place, Form for
   const auto* const geometry = std::ranges::find_if(kGeometries, [&](std::string_view name) { return b.has(name); });
   if (geometry == kGeometries.end() || !place.is(ptx::Operand::Kind::address) || place.elements.size() != 2)
     throw Error("only texture and surface objects are supported");
+  b.scope.kernel.uses.textures = true;
   form.geometry = static_cast<Geometry>(geometry - kGeometries.begin());
   Values operands = b.read_vector(place.elements[1], form.integer_coordinates ? ptx::kS32 : ptx::kF32);
   if (!geometry->starts_with('a')) operands.insert(operands.begin(), b.constant(0));

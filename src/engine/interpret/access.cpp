@@ -54,8 +54,8 @@ void remember(Executor& x, const Op& op, const ObjectBounds& bounds) {
   cached = bounds;
   // Recursion deepens one warp's stack at a time, and the cache serves them all.
   if (bounds.space == Space::local && bounds.variable == nullptr) cached.size = x.run.code.stack_bytes;
-  const bool defines = op.access.kind != AccessKind::load && bounds.space == Space::global;
-  if (changed && defines && x.stored_allocations.size() < 64) x.stored_allocations.push_back(bounds.allocation);
+  if (changed && (bounds.space == Space::global || bounds.space == Space::constant))
+    x.touched.add(*bounds.allocation, op.access.kind);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "engine/interpret/simd/primitives.hpp"
 #include "engine/interpret/state.hpp"
 #include "engine/interpret/undo_log.hpp"
+#include "engine/touched_allocations.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::engine {
@@ -25,7 +26,7 @@ struct LaunchState {
   std::array<std::vector<std::uint32_t>, 3> thread_coordinates;
   std::uint32_t shared_bytes = 0;
   std::uint64_t round = 0;
-  std::unique_ptr<UndoLog> undo;  // Only in a sample.
+  std::unique_ptr<UndoLog> undo;  // Only in a dry run.
   bool check_definedness = false;
   bool wants_stored_values = false;
   bool freed_memory = false;  // In this round, so that cached bounds are stale.
@@ -87,7 +88,7 @@ struct Executor {
   LaneMask partners = 0;
   std::array<std::uint8_t, 32> shuffle_sources{};
   std::vector<UndefinedLanes> loaded_undefined;
-  std::vector<Allocation*> stored_allocations;
+  TouchedAllocations touched;
 
   PatternTable patterns;
 

@@ -131,12 +131,11 @@ void prepare_write(Executor& x, const Op& op, const Part& part) {
   x.warp->last_store_lanes = x.mask;
   if (part.bounds.space == Space::shared) {
     if (x.run.check_definedness) mark_defined(part, op.access.bytes(), x.width);
-  } else if (x.run.undo) {
-    x.run.undo->save(*part.storage, part.offset(), part.pattern);
-  } else {
-    // Also in a launch that is not checked, for the sake of later ones that are.
-    mark_defined(part, op.access.bytes(), x.width);
+    return;
   }
+  if (x.run.undo) x.run.undo->save(*part.storage, part.offset(), part.pattern, op.access.bytes());
+  // Also in a launch that is not checked, for the sake of later ones that are.
+  if (!x.run.undo || x.run.check_definedness) mark_defined(part, op.access.bytes(), x.width);
 }
 
 }  // namespace stridescope::engine

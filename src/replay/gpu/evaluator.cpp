@@ -129,7 +129,10 @@ std::optional<EditEvaluator::SampleResult> EditEvaluator::run(const Setup& setup
   launch.blocks_per_sm = setup.blocks_per_sm;
   launch.threads = 1;
   launch.progress = nullptr;
-  launch.sample = {std::move(blocks), static_cast<std::uint64_t>(1.5 * kLargestSample), setup.geometry.dimensions};
+  launch.blocks = std::move(blocks);
+  launch.keeps_writes = launch.check_definedness = false;
+  launch.instruction_limit = static_cast<std::uint64_t>(1.5 * kLargestSample);
+  launch.dimensions = setup.geometry.dimensions;
 
   const std::unique_ptr<analysis::CostObserver> observer = model_.observer(launch, setup.compiled);
   Rewriter rewriter(*observer, setup.moves, launch.kernel->warp_width);

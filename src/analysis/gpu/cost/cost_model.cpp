@@ -39,12 +39,12 @@ class LaunchMeter final : public CostObserver {
               Workspace& workspace)
       : workspace_(workspace), threads_(std::max(launch.threads, 1U)) {
     const LaunchShape shape = shape_of(launch);
-    const std::uint64_t blocks = launch.sample ? launch.sample->blocks.size() : shape.blocks;
+    const std::uint64_t blocks = launch.blocks_to_run();
     const std::size_t sms = std::min<std::uint64_t>(std::max(launch.sms, 1U), blocks);
     const Occupancy fit = occupancy(gpu, {compiled.resources, shape.threads, shape.dynamic_shared_bytes});
     if (workspace.sms.size() < sms) workspace.sms.resize(sms);
     workspace.queues.resize(workspace.sms.size());
-    if (!launch.sample && blocks > 1 && blocks <= kMostWeighedBlocks) block_work_.resize(blocks);
+    if (!launch.blocks && blocks > 1 && blocks <= kMostWeighedBlocks) block_work_.resize(blocks);
     setup_ = {&gpu,
               launch.kernel,
               compiled.schedule.get(),
@@ -116,6 +116,10 @@ class LaunchMeter final : public CostObserver {
         const auto sum = static_cast<std::int64_t>(row.on_sm.values[count] + row.in_l2.values[count]);
         counters.accesses.back().counts[count] += static_cast<double>(sum);
       }
+      AccessCounters& access = counters.accesses.back();
+      access.lowest_line = std::min(access.lowest_line, row.lowest_line);
+      access.highest_line = std::max(access.highest_line, row.highest_line);
+      access.first_sectors += static_cast<double>(row.first_sectors);
       access_of_row.push_back(counters.accesses.size() - 1);
     }
     settle_l2(*setup_.gpu, rows, workspace_.l2, counters, access_of_row);
@@ -167,8 +171,8 @@ CostModel::CostModel(const device::Gpu& gpu, bool cold) : state_(new State{gpu, 
 CostModel::~CostModel() = default;
 
 std::unique_ptr<CostObserver> CostModel::observer(const engine::Launch& launch, const CompiledKernel& compiled) {
-  Workspace& workspace = launch.sample ? state_->scratch : state_->real;
-  if (launch.sample || state_->cold) workspace.l2.reset(geometry_of(state_->gpu));
+  Workspace& workspace = launch.keeps_writes ? state_->real : state_->scratch;
+  if (!launch.keeps_writes || state_->cold) workspace.l2.reset(geometry_of(state_->gpu));
   return std::make_unique<LaunchMeter>(state_->gpu, launch, compiled, workspace);
 }
 

@@ -33,7 +33,7 @@ class CostModel {
   CostModel(const device::Gpu& gpu, bool cold);
   ~CostModel();
 
-  // The launch's `sms` and `threads` must be final. A launch with a sample is a replay: it runs on scratch caches,
+  // The launch's `sms` and `threads` must be final. A dry run uses scratch caches,
   // which start empty, and leaves the device's own as they are.
   std::unique_ptr<CostObserver> observer(const engine::Launch& launch, const CompiledKernel& compiled);
 

@@ -57,6 +57,10 @@ struct AccessCounters {
   std::uint64_t example_base = 0;
   memory::LanePattern example;
 
+  // The span of the physical lines that it sent to L2. The lowest is the greater if there were none.
+  std::uint32_t lowest_line = ~0U, highest_line = 0;
+  double first_sectors = 0;  // Only in a sample: the sectors that no access had sent to L2 before.
+
   double operator[](Count count) const { return counts[static_cast<std::size_t>(count)]; }
   double& operator[](Count count) { return counts[static_cast<std::size_t>(count)]; }
 };

@@ -28,7 +28,8 @@ struct AccessAccumulator {
 
   // One thread counts what L2 does while another counts the rest, so the two parts share no line of the host's cache.
   alignas(64) Counts in_l2;
-  std::uint64_t sectors_dirtied = 0, write_activations = 0;
+  std::uint64_t sectors_dirtied = 0, write_activations = 0, first_sectors = 0;
+  std::uint32_t lowest_line = ~0U, highest_line = 0;
 
   alignas(64) Counts on_sm;
   AccessAccumulator* next_of_site = nullptr;

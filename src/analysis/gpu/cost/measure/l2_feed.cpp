@@ -38,6 +38,8 @@ void count_atomic(const device::Gpu& gpu, const L2Request& request, AccessAccumu
 
 GpuL2::Source serve(const device::Gpu& gpu, const L2Request& request, memory::Reader reader, GpuL2& l2) {
   AccessAccumulator& row = *request.row;
+  row.lowest_line = std::min(row.lowest_line, request.line);
+  row.highest_line = std::max(row.highest_line, request.line);
   GpuL2::Traffic traffic;
   GpuL2::Source source = GpuL2::Source::near;
   if (row.kind == AccessKind::atomic) {

@@ -5,10 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "advice/gpu_terms.hpp"
 #include "advice/replayed.hpp"
 #include "support/format.hpp"
-#include "support/text.hpp"
 
 namespace stridescope::advice {
 namespace {
@@ -29,7 +27,7 @@ void settle_cost(Finding& finding, const Context& context) {
     finding.severity = Severity::note;
 }
 
-// Ties keep the order of the rule table, in which causes come before their effects.
+// Ties keep the order of the rules, in which causes come before their effects.
 void rank(Findings& findings, std::vector<profile::CombinedFix>& combined_fixes) {
   std::vector<std::size_t> order(findings.size()), position(findings.size());
   std::iota(order.begin(), order.end(), 0);
@@ -50,18 +48,6 @@ void rank(Findings& findings, std::vector<profile::CombinedFix>& combined_fixes)
   std::ranges::sort(combined_fixes, {}, &profile::CombinedFix::findings);
 }
 
-// The time model names its limits in CUDA's words.
-void translate_limits(profile::Profile& profile, const Context& context) {
-  const auto translate = [&](const std::string& symbol, std::string& limit) {
-    limit = replace_all(limit, "shared memory", terms_for(context, symbol).shared);
-  };
-  for (profile::Trial& trial : profile.trials) translate(trial.symbol, trial.limit_after);
-  for (profile::Kernel& kernel : profile.kernels) {
-    translate(kernel.symbol, kernel.limit);
-    translate(kernel.symbol, kernel.next_limit);
-  }
-}
-
 // What the fixes that are too small for a warning save together, as when one mistake is repeated in many kernels.
 double share_of_small_fixes(const profile::Profile& profile) {
   double share = 0;
@@ -80,13 +66,12 @@ std::string cached_data(const profile::Profile& profile) {
     return "Nearly all reads hit L2";
   }
   if (!profile.cpu) return "";
-  const profile::Evidence& evidence = profile.cpu->evidence;
-  const auto touched = evidence.numbers.find("touched_bytes");
-  const auto caches = evidence.series.find("cache_bytes");
-  if (touched == evidence.numbers.end() || caches == evidence.series.end()) return "";
-  const auto level = std::ranges::find_if(caches->second, [&](double bytes) { return touched->second <= bytes; });
-  if (level == caches->second.end()) return "";
-  return fmt::format("The data ({}) fits in L{}", format_bytes(touched->second), level - caches->second.begin() + 1);
+  const profile::CpuFacts& facts = profile.cpu->facts;
+  const auto level =
+      std::ranges::find_if(facts.cache_bytes, [&](double bytes) { return facts.touched_bytes <= bytes; });
+  if (level == facts.cache_bytes.end()) return "";
+  return fmt::format("The data ({}) fits in L{}", format_bytes(facts.touched_bytes),
+                     level - facts.cache_bytes.begin() + 1);
 }
 
 }  // namespace
@@ -114,11 +99,10 @@ std::string verdict(const profile::Profile& profile) {
                      cached.empty() ? "" : fmt::format(" {}, so a larger input may meet other limits.", cached));
 }
 
-void advise(profile::Profile& profile, std::span<const Rule> rules) {
+void advise(profile::Profile& profile, std::span<const RuleDefinition> rules) {
   const Context context(profile);
-  translate_limits(profile, context);
   Findings findings;
-  for (const Rule& rule : rules) std::ranges::move(rule.find(context), std::back_inserter(findings));
+  for (const RuleDefinition& rule : rules) std::ranges::move(rule.find(context), std::back_inserter(findings));
   profile.combined_fixes = apply_trials(findings, context);
   for (Finding& finding : findings) settle_cost(finding, context);
   rank(findings, profile.combined_fixes);

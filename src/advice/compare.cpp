@@ -93,7 +93,7 @@ std::vector<CostChange> cost_changes(const Profile& before, const Profile& after
 auto findings_by_cause(const Profile& profile) {
   std::map<std::string, std::string> names;
   for (const profile::Kernel& kernel : profile.kernels) names[kernel.symbol] = kernel.name;
-  std::map<std::tuple<profile::Severity, std::string, std::string, std::string>, std::vector<const profile::Finding*>>
+  std::map<std::tuple<profile::Severity, std::string, std::string, profile::Rule>, std::vector<const profile::Finding*>>
       causes;
   for (const profile::Finding& finding : profile.findings) {
     if (finding.severity == profile::Severity::note) continue;
@@ -139,7 +139,7 @@ Comparison compare(const Profile& before, const Profile& after, const Gate& gate
   }
   for (const auto& [kernel, finding, trend] : comparison.findings) {
     if (trend != Trend::added || finding.severity > gate.severity) continue;
-    comparison.regressions.push_back(fmt::format("a new {}, {}", name_of(finding.severity), finding.rule));
+    comparison.regressions.push_back(fmt::format("a new {}, {}", name_of(finding.severity), name_of(finding.rule)));
   }
   return comparison;
 }

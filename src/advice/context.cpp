@@ -36,6 +36,11 @@ const profile::Kernel* Context::kernel(std::string_view symbol) const {
   return found != kernels_.end() ? found->second : nullptr;
 }
 
+profile::Dialect Context::dialect(std::string_view symbol) const {
+  const profile::Kernel* found = kernel(symbol);
+  return found != nullptr ? found->dialect : profile::Dialect::cuda;
+}
+
 double Context::time_share(const profile::Metrics& metrics) const {
   const Metric time = metrics.has(Metric::stall_cycles) ? Metric::stall_cycles : Metric::duration_ns;
   return totals_[time] > 0 ? metrics[time] / totals_[time] : 0;

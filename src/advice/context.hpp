@@ -20,13 +20,14 @@ struct Edit {
 bool answers(const profile::Change& change, const profile::Finding& finding);
 
 // What a rule can see. It all comes from the profile, so merged profiles can be advised again on any machine: a rule
-// that needs a figure of the device reads it from evidence.
+// that needs a figure of the device reads it from the profile's facts.
 class Context {
  public:
   explicit Context(const profile::Profile& profile);
 
   const profile::Profile& profile() const { return profile_; }
   const profile::Kernel* kernel(std::string_view symbol) const;
+  profile::Dialect dialect(std::string_view symbol) const;
 
   // A metric's total over every kernel and the CPU.
   double total(profile::Metric metric) const { return totals_[metric]; }

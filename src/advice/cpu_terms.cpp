@@ -9,8 +9,6 @@
 namespace stridescope::advice {
 namespace {
 
-using namespace replay::cpu_key;
-
 // Of the stalls plus a cycle for each access. Anything cheaper is a note.
 constexpr double kSmallestWarning = 0.05;
 constexpr std::size_t kMostRelated = 8;
@@ -19,17 +17,13 @@ constexpr std::size_t kMostRelated = 8;
 
 double CpuCase::total(profile::Metric metric) const {
   double sum = 0;
-  for (const profile::Line* each : diagnosis.lines) sum += each->metrics[metric];
+  for (const profile::CpuLine* each : diagnosis.lines) sum += each->metrics[metric];
   return sum;
 }
 
 double CpuCase::cache_bytes(std::size_t level) const {
-  const std::vector<double> sizes = series(cpu.evidence, kCacheBytes);
+  const std::vector<double>& sizes = cpu.facts.cache_bytes;
   return sizes.empty() ? 0 : sizes[std::min(level, sizes.size() - 1)];
-}
-
-SourceLine CpuCase::declaration() const {
-  return {text(line.evidence, kDeclaredFile), static_cast<int>(of_line(kDeclaredLine))};
 }
 
 Findings cpu_findings(const Context& context, replay::CpuCause cause,
@@ -40,12 +34,12 @@ Findings cpu_findings(const Context& context, replay::CpuCause cause,
   for (const replay::Diagnosis& diagnosis : replay::diagnose(cpu)) {
     if (diagnosis.cause != cause) continue;
     profile::Finding finding{
-        .rule = std::string(replay::rule_of(cause)),
+        .rule = replay::rule_of(cause),
         .severity = diagnosis.time_share >= kSmallestWarning ? profile::Severity::warning : profile::Severity::note,
         .where = diagnosis.line().where,
         .array = diagnosis.line().array,
         .cost_share = diagnosis.stall_cycles / cpu.metrics[profile::Metric::stall_cycles]};
-    for (const profile::Line* line : diagnosis.lines) {
+    for (const profile::CpuLine* line : diagnosis.lines) {
       const bool listed = line->where == finding.where || std::ranges::count(finding.related, line->where) > 0;
       if (!listed && finding.related.size() < kMostRelated) finding.related.push_back(line->where);
     }

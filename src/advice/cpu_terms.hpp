@@ -6,7 +6,6 @@
 
 #include "advice/rules.hpp"
 #include "analysis/cpu/diagnosis.hpp"
-#include "analysis/cpu/evidence.hpp"
 
 namespace stridescope::advice {
 
@@ -14,16 +13,15 @@ struct CpuCase {
   const Context& context;
   const profile::Cpu& cpu;
   const replay::Diagnosis& diagnosis;
-  const profile::Line& line;
+  const profile::CpuLine& line;
   const profile::Change* change;  // Null without a replay.
 
-  double of_device(const char* name) const { return replay::cpu_key::number(cpu.evidence, name); }
-  double of_line(const char* name) const { return replay::cpu_key::number(line.evidence, name); }
-  double of_change(const char* name) const { return change ? replay::cpu_key::number(change->evidence, name) : 0; }
+  const profile::CpuFacts& device() const { return cpu.facts; }
+  const profile::CpuLineFacts& facts() const { return line.facts; }
   // Over all the diagnosis's lines.
   double total(profile::Metric metric) const;
   double cache_bytes(std::size_t level) const;
-  SourceLine declaration() const;
+
   bool is_declared() const { return line.space == profile::Space::static_data || line.space == profile::Space::stack; }
 };
 

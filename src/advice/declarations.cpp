@@ -120,7 +120,7 @@ std::string local_array_on(const Context& context, const SourceLine& where) {
   return names.size() == 1 ? std::string(*names.begin()) : kUnnamedLocalArray;
 }
 
-std::string patch_row_padding(const Context& context, const profile::Line& use, RowPadding padding) {
+std::string patch_row_padding(const Context& context, const profile::Line& use, const profile::PadRows& padding) {
   const std::optional<SourceLine> where = declaration_of(context, use, {"__shared__", "__local", "local"});
   if (!where) return "";
   const std::string_view line = context.source_line(*where);
@@ -134,7 +134,7 @@ std::string patch_row_padding(const Context& context, const profile::Line& use, 
     declared_rows *= value_of(context, where->file, sizes[i]).value_or(0);
   std::optional<double> columns = value_of(context, where->file, sizes.back());
   const bool is_square = sizes.size() == 2 && trim(sizes[0]) == trim(sizes[1]);
-  if (!columns && is_square && padding.row_bytes / rows == number_in(use.evidence, "width"))
+  if (!columns && is_square && use.example && padding.row_bytes / rows == use.example->width)
     columns = declared_rows = rows;
   if (!columns || declared_rows != rows) return "";
   const double elements = padding.padding_bytes / (padding.row_bytes / *columns);

@@ -12,12 +12,8 @@ inline constexpr const char* kUnnamedLocalArray = "a local array";
 // PTX does not name a thread's own arrays. This is the one that a line indexes, or else kUnnamedLocalArray.
 std::string local_array_on(const Context& context, const SourceLine& where);
 
-struct RowPadding {
-  double row_bytes = 0, padding_bytes = 0, array_bytes = 0;
-};
-
 // `tile[32][32]` becomes `tile[32][32 + 1]`, if every use of the array has both subscripts.
-std::string patch_row_padding(const Context& context, const profile::Line& use, RowPadding padding);
+std::string patch_row_padding(const Context& context, const profile::Line& use, const profile::PadRows& padding);
 
 // `__constant__` becomes `__device__`.
 std::string patch_into_global(const Context& context, const profile::Kernel& kernel, const profile::Line& use);

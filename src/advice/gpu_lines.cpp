@@ -25,21 +25,21 @@ void fold(Findings& lines) {
 }  // namespace
 
 std::vector<double> LineInHand::addresses_after() const {
-  return change != nullptr ? series_in(change->evidence, "after:" + line.array) : std::vector<double>();
+  if (change == nullptr || !change->outcome.addresses.contains(line.array)) return {};
+  return change->outcome.addresses.at(line.array);
 }
 
-Findings from_lines(const Context& context, std::string_view rule, profile::Space space,
+Findings from_lines(const Context& context, Rule rule, profile::Space space,
                     const std::function<double(const LineInHand&)>& judge) {
   Findings findings;
   for (const profile::Kernel& kernel : context.profile().kernels) {
     std::map<std::string, Findings> arrays;
     for (const profile::Line& line : kernel.lines) {
       if (line.space != space) continue;
-      profile::Finding finding{
-          .rule = std::string(rule), .symbol = kernel.symbol, .where = line.where, .array = line.array};
+      profile::Finding finding{.rule = rule, .symbol = kernel.symbol, .where = line.where, .array = line.array};
       if (space == profile::Space::local && line.array.empty()) finding.array = local_array_on(context, line.where);
-      const double saved =
-          judge({kernel, line, terms_for(context, kernel.symbol), context.best_change(finding), finding});
+      const double saved = judge({kernel, line, line.example.value_or(profile::AccessExample()),
+                                  terms_for(context, kernel.symbol), context.best_change(finding), finding});
       if (!(saved > 0)) continue;
       finding.cost_share = saved * context.time_share(line.metrics);
       arrays[line.array].push_back(std::move(finding));

@@ -11,20 +11,24 @@ namespace stridescope::advice {
 struct LineInHand {
   const profile::Kernel& kernel;
   const profile::Line& line;
+  const profile::AccessExample& example;  // Empty for spills and frames.
   const Terms& terms;
   const profile::Change* change;
   profile::Finding& finding;
 
-  bool replayed(std::string_view kind) const { return change != nullptr && change->kind == kind; }
-  double of_change(const std::string& name) const { return number_in(change->evidence, name); }
+  // The change, if it is of that kind.
+  template <class Details>
+  const Details* replayed() const {
+    return profile::change_as<Details>(change);
+  }
   // The lanes' addresses in the line's worst access, before the change and after it.
-  std::vector<double> addresses() const { return series_in(line.evidence, "addresses"); }
+  const std::vector<double>& addresses() const { return example.addresses; }
   std::vector<double> addresses_after() const;
 };
 
 // `judge` words the finding and returns the part of the line's time that a fix would save, or 0 for no finding.
 // Where an array has many such lines, the costliest stands for them all.
-Findings from_lines(const Context& context, std::string_view rule, profile::Space space,
+Findings from_lines(const Context& context, Rule rule, profile::Space space,
                     const std::function<double(const LineInHand&)>& judge);
 
 // The usual distance between neighbouring lanes, or 0 if they lie anywhere.

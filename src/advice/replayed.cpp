@@ -106,6 +106,7 @@ class Group {
 
   void word(Member& member, const Trial* combination) const {
     profile::Fix& fix = member.finding.fix;
+    const profile::Dialect dialect = context_.dialect(member.finding.symbol);
     const Trial* alone = member.trials.alone;
     const Trial* together = member.combined ? combination : member.trials.together;
     const std::string replayed = fix.replay.empty() ? "Replayed" : "Replayed " + fix.replay;
@@ -114,11 +115,11 @@ class Group {
       fix.replay = fmt::format("{}, alone: {}.", replayed, describe_change(alone->checked));
     } else if (gains(alone)) {
       fix.checked = alone->checked;
-      fix.replay = fmt::format("{}: {}.", replayed, describe_outcome(alone->checked, alone->limit_after));
+      fix.replay = fmt::format("{}: {}.", replayed, describe_outcome(alone->checked, alone->limit_after, dialect));
     } else if (!alone && gains(together)) {
       fix.checked = together->checked;
       fix.replay = fmt::format("{}, together with other changes: {}.", replayed,
-                               describe_outcome(together->checked, together->limit_after));
+                               describe_outcome(together->checked, together->limit_after, dialect));
     } else if (alone || together) {
       withdraw(member.finding, replayed, alone ? *alone : *together);
     } else {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
+
 #include "support/format.hpp"
 #include "support/text.hpp"
 
@@ -44,8 +46,19 @@ std::string describe_change(const profile::Checked& checked) {
   return fmt::format("{} ({} fewer)", text, format_share(1 - after / before));
 }
 
-std::string describe_outcome(const profile::Checked& checked, const std::string& limit_after) {
-  return describe_change(checked) + (limit_after.empty() ? "" : ", then limited by " + limit_after);
+std::string describe_limit(profile::Limit limit, profile::Dialect dialect) {
+  if (limit == profile::Limit::l1 && dialect == profile::Dialect::opencl) return "L1 and __local memory passes";
+  return std::string(name_of(limit));
+}
+
+std::string describe_outcome(const profile::Checked& checked, std::optional<profile::Limit> limit_after,
+                             profile::Dialect dialect) {
+  return describe_change(checked) + (limit_after ? ", then limited by " + describe_limit(*limit_after, dialect) : "");
+}
+
+std::string capitalised(std::string text) {
+  if (!text.empty()) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  return text;
 }
 
 }  // namespace stridescope::advice

@@ -33,6 +33,9 @@ struct Writer {
     } else if constexpr (requires { value.has_value(); }) {
       write(value.has_value());
       if (value) write(*value);
+    } else if constexpr (Variant<T>) {
+      write(static_cast<std::uint8_t>(value.index()));
+      std::visit([&](const auto& details) { write(details); }, value);
     } else if constexpr (requires { value.second; }) {
       write(value.first);
       write(value.second);
@@ -90,6 +93,10 @@ struct Reader {
       if constexpr (requires { names(value); }) expect(static_cast<std::size_t>(value) < names(value).size());
     } else if constexpr (requires { value.has_value(); }) {
       if (next<bool>()) read(value.emplace());
+    } else if constexpr (Variant<T>) {
+      expect(choose(value,
+                    [stored = next<std::uint8_t>()](std::size_t index, std::string_view) { return index == stored; }));
+      std::visit([&](auto& details) { read(details); }, value);
     } else if constexpr (requires { typename T::mapped_type; }) {
       for (auto count = next<std::uint32_t>(); count > 0; --count) read(value[next<typename T::key_type>()]);
     } else if constexpr (std::ranges::range<T>) {

@@ -20,11 +20,6 @@ constexpr const auto& names(Space) { return kSpaceNames; }
 constexpr const auto& names(Dialect) { return kDialectNames; }
 constexpr const auto& names(Severity) { return kSeverityNames; }
 
-template <class Enum>
-constexpr std::string_view name_of(Enum value) {
-  return names(value)[static_cast<std::size_t>(value)];
-}
-
 template <class T, class Plain>
 concept Is = std::same_as<std::remove_const_t<T>, Plain>;
 
@@ -33,10 +28,31 @@ void fields(auto& visit, Is<SourceLine> auto& where) {
   visit.always("line", where.line);
 }
 
-void fields(auto& visit, Is<Evidence> auto& evidence) {
-  visit.extra("numbers", evidence.numbers);
-  visit.extra("texts", evidence.texts);
-  visit.extra("series", evidence.series);
+// A struct that lists its own members (schema.hpp).
+template <class T>
+  requires requires { T::kFieldNames; }
+void fields(auto& visit, T& value) {
+  static const std::vector<std::string> listed = listed_names(T::kFieldNames, '_');
+  auto name = listed.begin();
+  const auto visit_one = [&]<class Field>(Field& field) {
+    // Only an empty list or option may be left out: other members can have defaults of their own.
+    if constexpr (std::is_scalar_v<Field> || std::is_same_v<const Field, const std::string>) {
+      visit.always((name++)->c_str(), field);
+    } else {
+      visit.extra((name++)->c_str(), field);
+    }
+  };
+  value.with_fields([&](auto&... members) { (visit_one(members), ...); });
+}
+
+template <class T>
+concept Variant = requires(T value) { value.valueless_by_exception(); };
+
+// Makes the variant hold the first alternative that `matches(index, kind)`. False if there is none.
+template <class... Alternatives>
+bool choose(std::variant<Alternatives...>& variant, const auto& matches) {
+  std::size_t index = 0;
+  return ((matches(index++, Alternatives::kKind) && (variant.template emplace<Alternatives>(), true)) || ...);
 }
 
 void fields(auto& visit, Is<Line> auto& line) {
@@ -44,10 +60,17 @@ void fields(auto& visit, Is<Line> auto& line) {
   visit.always("array", line.array);
   visit.extra("space", line.space);
   visit.always("metrics", line.metrics);
-  visit.extra("evidence", line.evidence);
+  visit.extra("example", line.example);
+  visit.extra("local_kind", line.local_kind);
   visit.extra("evidence_cost", line.evidence_cost);
   visit.extra("inlined", line.inlined);
   visit.extra("machine_code", line.machine_code);
+}
+
+template <Is<CpuLine> T>
+void fields(auto& visit, T& line) {
+  fields(visit, static_cast<std::conditional_t<std::is_const_v<T>, const Line, Line>&>(line));
+  visit.always("facts", line.facts);
 }
 
 void fields(auto& visit, Is<Kernel> auto& kernel) {
@@ -62,7 +85,7 @@ void fields(auto& visit, Is<Kernel> auto& kernel) {
   visit.extra("next_limit", kernel.next_limit);
   visit.always("metrics", kernel.metrics);
   visit.always("lines", kernel.lines);
-  visit.extra("evidence", kernel.evidence);
+  visit.always("facts", kernel.facts);
   visit.extra("evidence_cost", kernel.evidence_cost);
 }
 
@@ -77,26 +100,26 @@ void fields(auto& visit, Is<Cpu> auto& cpu) {
   visit.always("metrics", cpu.metrics);
   visit.always("ranges", cpu.ranges);
   visit.always("lines", cpu.lines);
-  visit.extra("evidence", cpu.evidence);
+  visit.always("facts", cpu.facts);
 }
 
 void fields(auto& visit, Is<Fault> auto& fault) {
-  visit.always("rule", fault.rule);
   visit.always("symbol", fault.symbol);
   fields(visit, fault.where);
   visit.always("array", fault.array);
   visit.extra("space", fault.space);
   visit.extra("related", fault.related);
   visit.always("count", fault.count);
-  visit.extra("evidence", fault.evidence);
+  visit.always("details", fault.details);
 }
 
 void fields(auto& visit, Is<Change> auto& change) {
   visit.always("rule", change.rule);
-  visit.always("kind", change.kind);
+  visit.always("details", change.details);
   fields(visit, change.where);
   visit.always("array", change.array);
-  visit.extra("evidence", change.evidence);
+  visit.always("outcome", change.outcome);
+  visit.extra("patch", change.patch);
 }
 
 void fields(auto& visit, Is<Checked> auto& checked) {
@@ -117,6 +140,7 @@ void fields(auto& visit, Is<Fix> auto& fix) {
   visit.extra("checked", fix.checked);
   visit.extra("replay", fix.replay);
   visit.extra("patch", fix.patch);
+  visit.extra("patch_proof", fix.patch_proof);
 }
 
 void fields(auto& visit, Is<Finding> auto& finding) {
@@ -129,7 +153,7 @@ void fields(auto& visit, Is<Finding> auto& finding) {
   visit.always("message", finding.message);
   visit.always("related", finding.related);
   visit.always("fix", finding.fix);
-  visit.extra("picture", finding.picture);
+  visit.extra("pictures", finding.pictures);
 }
 
 void fields(auto& visit, Is<CombinedFix> auto& combined) {
@@ -149,6 +173,12 @@ void fields(auto& visit, Is<RunInfo> auto& run) {
   visit.always("gpu_validated", run.gpu_validated);
   visit.always("cpu_validated", run.cpu_validated);
   visit.extra("overrides", run.overrides);
+  visit.extra("gpu_digest", run.gpu_digest);
+  visit.extra("cpu_digest", run.cpu_digest);
+  visit.extra("chosen_kernels", run.chosen_kernels);
+  visit.extra("skip_launches", run.skip_launches);
+  visit.extra("launch_count", run.launch_count);
+  visit.extra("unjudged", run.unjudged);
 }
 
 // The devices' names, which the JSON keeps in an object of their own.

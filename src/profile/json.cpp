@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+
 #include <nlohmann/json.hpp>
 
-#include "profile/fields.hpp"
+#include "profile/json_reader.hpp"
+#include "profile/migration.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -17,8 +18,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kLargestFile = 512 << 20;
 constexpr double kLargestExactInteger = 0x1p53;
-// Far above any count, and low enough that sums and products of figures stay finite.
-constexpr double kLargestFigure = 1e30;
 
 template <class T>
 Json write(const T& value);
@@ -29,7 +28,9 @@ struct FieldWriter {
   void always(const char* name, const auto& value) { object[name] = write(value); }
   template <class T>
   void extra(const char* name, const T& value) {
-    if constexpr (std::is_scalar_v<T> || std::is_same_v<T, std::string>) {
+    if constexpr (requires { value.has_value(); }) {
+      if (value) always(name, value);
+    } else if constexpr (std::is_scalar_v<T> || std::is_same_v<T, std::string>) {
       static const T kNothing{};
       if (value != kNothing) always(name, value);
     } else if (Json json = write(value); !json.empty()) {
@@ -39,7 +40,7 @@ struct FieldWriter {
 };
 
 std::string key_name(const std::string& key) { return key; }
-std::string key_name(Metric key) { return std::string(name_of(key)); }
+std::string key_name(auto key) { return std::string(name_of(key)); }
 
 Json write_number(double value) {
   if (std::isnan(value)) return 0;
@@ -73,6 +74,15 @@ Json write(const T& value) {
     return Json::array({write(value.low), write(value.high)});
   } else if constexpr (requires { value.has_value(); }) {
     return value ? write(*value) : Json();
+  } else if constexpr (Variant<T>) {
+    FieldWriter writer;
+    std::visit(
+        [&](const auto& details) {
+          writer.object["kind"] = details.kKind;
+          fields(writer, details);
+        },
+        value);
+    return std::move(writer.object);
   } else if constexpr (requires { typename T::mapped_type; }) {
     Json object = Json::object();
     for (const auto& [key, item] : value) object.get_ref<Json::object_t&>().emplace_back(key_name(key), write(item));
@@ -85,110 +95,6 @@ Json write(const T& value) {
     FieldWriter writer;
     fields(writer, value);
     return std::move(writer.object);
-  }
-}
-
-// A value with the way to it from the top, for messages. Parsing uses sorted objects, in which a look-up is quick.
-struct Node {
-  const nlohmann::json& json;
-  const Node* parent = nullptr;
-  std::string_view key;
-  std::size_t index = 0;
-
-  std::string path() const {
-    if (!parent) return "";
-    return parent->path() + (parent->json.is_array() ? fmt::format("[{}]", index) : fmt::format(".{}", key));
-  }
-  void expect(bool holds, std::string_view what) const {
-    if (!holds) throw Error("the profile is damaged: {} should be {}", path(), what);
-  }
-  Node at(std::size_t position) const { return {json[position], this, {}, position}; }
-};
-
-template <class T>
-void read(const Node& node, T& value);
-
-struct FieldReader {
-  const Node& node;
-
-  void always(const char* name, auto& value) const {
-    const auto found = node.json.find(name);
-    if (found != node.json.end() && !found->is_null()) read({*found, &node, name}, value);
-  }
-  void extra(const char* name, auto& value) const { always(name, value); }
-};
-
-template <class T>
-void read_scalar(const Node& node, T& value) {
-  const nlohmann::json& json = node.json;
-  if constexpr (std::is_same_v<T, bool>) {
-    node.expect(json.is_boolean(), "true or false");
-    value = json.get<bool>();
-  } else if constexpr (std::is_same_v<T, double>) {
-    node.expect(json.is_number() && std::abs(json.get<double>()) <= kLargestFigure, "a number");
-    value = json.get<double>();
-  } else if constexpr (std::is_integral_v<T>) {
-    node.expect(json.is_number_unsigned() && json.get<std::uint64_t>() <= std::uint64_t{std::numeric_limits<T>::max()},
-                "a whole number");
-    value = json.get<T>();
-  } else if constexpr (std::is_same_v<T, Metric>) {
-    const auto metric = json.is_string() ? metric_named(json.get_ref<const std::string&>()) : std::nullopt;
-    node.expect(metric.has_value(), "the name of a metric");
-    value = *metric;
-  } else {
-    const auto found = std::ranges::find(names(value), json.is_string() ? json.get<std::string>() : "");
-    node.expect(found != names(value).end(), fmt::format("a word such as \"{}\"", names(value)[1]));
-    value = static_cast<T>(found - names(value).begin());
-  }
-}
-
-// Metrics that this version does not know are passed over, since the format may gain them.
-template <class T>
-void read_entries(const Node& node, T& entries) {
-  node.expect(node.json.is_object(), "an object");
-  for (const auto& [key, json] : node.json.get_ref<const nlohmann::json::object_t&>()) {
-    const Node entry{json, &node, key};
-    if constexpr (std::is_same_v<T, Metrics>) {
-      double figure = 0;
-      read(entry, figure);
-      if (const auto metric = metric_named(key)) entries.set(*metric, figure);
-    } else if constexpr (std::is_same_v<typename T::key_type, Metric>) {
-      if (const auto metric = metric_named(key)) read(entry, entries[*metric]);
-    } else {
-      read(entry, entries[key]);
-    }
-  }
-}
-
-void read_tuple(const Node& node, auto&... items) {
-  node.expect(node.json.is_array() && node.json.size() == sizeof...(items),
-              "a list of one number for each dimension or end");
-  std::size_t position = 0;
-  (read(node.at(position++), items), ...);
-}
-
-template <class T>
-void read(const Node& node, T& value) {
-  if constexpr (std::is_scalar_v<T>) {
-    read_scalar(node, value);
-  } else if constexpr (std::is_same_v<T, std::string>) {
-    node.expect(node.json.is_string(), "text");
-    value = node.json.get<std::string>();
-  } else if constexpr (std::is_same_v<T, Dim3>) {
-    read_tuple(node, value.x, value.y, value.z);
-  } else if constexpr (std::is_same_v<T, Range>) {
-    read_tuple(node, value.low, value.high);
-  } else if constexpr (requires { value.has_value(); }) {
-    read(node, value.emplace());
-  } else if constexpr (std::is_same_v<T, Metrics> || requires { typename T::mapped_type; }) {
-    read_entries(node, value);
-  } else if constexpr (std::ranges::range<T>) {
-    node.expect(node.json.is_array(), "a list");
-    for (std::size_t i = 0; i < node.json.size(); ++i) read(node.at(i), value.emplace_back());
-  } else {
-    node.expect(node.json.is_object(), "an object");
-    const FieldReader reader{node};
-    fields(reader, value);
   }
 }
 
@@ -209,15 +115,22 @@ nlohmann::json parse(std::string_view text) {
 
 }  // namespace
 
+Profile read_current_layout(const nlohmann::json& json) {
+  Profile profile;
+  read({json}, profile);
+  return profile;
+}
+
 std::string to_json(const Profile& profile) {
   FieldWriter writer;
   writer.always("format", kFormat);
+  writer.always("layout", kLayout);
   fields(writer, profile);
   return writer.object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 Profile from_json(std::string_view text) {
-  const nlohmann::json json = parse(text);
+  nlohmann::json json = parse(text);
   const auto format = json.find("format");
   if (format == json.end() || !format->is_number_unsigned() || *format == 0) {
     throw Error("not a stridescope profile: it has no \"format\" number");
@@ -227,8 +140,10 @@ Profile from_json(std::string_view text) {
   }
   if (!json.contains("devices")) throw Error("not a stridescope profile: it has no \"devices\"");
 
-  Profile profile;
-  read({json}, profile);
+  if (json.contains("layout") && json["layout"] != kLayout) {
+    throw Error("the profile has layout {}, and this stridescope reads layout {}", json["layout"].dump(), kLayout);
+  }
+  Profile profile = json.contains("layout") ? read_current_layout(json) : read_first_layout(std::move(json));
   for (const CombinedFix& combined : profile.combined_fixes) {
     if (std::ranges::any_of(combined.findings, [&](std::size_t index) { return index >= profile.findings.size(); })) {
       throw Error("the profile is damaged: .combined_fixes names a finding that is not there");

@@ -8,7 +8,8 @@
 
 namespace stridescope::profile {
 
-inline constexpr int kFormat = 1;
+// The format is that of the documented fields, and the layout that of the records from which `report` advises again.
+inline constexpr int kFormat = 1, kLayout = 2;
 
 std::string to_json(const Profile& profile);
 

@@ -27,7 +27,7 @@ class Index {
 };
 
 using LineIndex = Index<std::tuple<int, std::string, Space, std::string>>;
-using ChangeKey = std::tuple<std::string, std::string, SourceLine, std::string>;
+using ChangeKey = std::tuple<Rule, std::size_t, SourceLine, std::string>;
 
 // Time, or work where there is no time.
 double cost(const Metrics& metrics) {
@@ -42,17 +42,24 @@ bool add_record(auto& total, const auto& part) {
     return record.evidence_cost > 0 ? record.evidence_cost : cost(record.metrics);
   };
   const bool costlier = peak(part) > peak(total);
-  if ((costlier && part.evidence != Evidence{}) || total.evidence == Evidence{}) total.evidence = part.evidence;
   total.evidence_cost = std::max(peak(part), peak(total));
   total.metrics.merge(part.metrics);
   return costlier;
 }
 
-void add_lines(std::vector<Line>& lines, LineIndex& index, const std::vector<Line>& parts) {
-  for (const Line& part : parts) {
-    Line* line = index.find_or_append(lines, std::tie(part.where.line, part.array, part.space, part.where.file), part);
+template <class AnyLine>
+void add_lines(std::vector<AnyLine>& lines, LineIndex& index, const std::vector<AnyLine>& parts) {
+  for (const AnyLine& part : parts) {
+    AnyLine* line =
+        index.find_or_append(lines, std::tie(part.where.line, part.array, part.space, part.where.file), part);
     if (!line) continue;
-    add_record(*line, part);
+    const bool costlier = add_record(*line, part);
+    if constexpr (std::is_same_v<AnyLine, CpuLine>) {
+      if (costlier) line->facts = part.facts;
+    }
+    if (part.example && (costlier || !line->example)) line->example = part.example;
+    if (part.local_kind != LocalKind::none && (costlier || line->local_kind == LocalKind::none))
+      line->local_kind = part.local_kind;
     if (line->inlined.empty()) line->inlined = part.inlined;
     if (line->machine_code.empty()) line->machine_code = part.machine_code;
   }
@@ -73,6 +80,9 @@ void add_run(RunInfo& total, const RunInfo& part) {
     throw Error("profiles that differ in --set or --cold cannot be merged");
   }
   total.processes += part.processes;
+  for (const std::string& cause : part.unjudged) {
+    if (std::ranges::count(total.unjudged, cause) == 0) total.unjudged.push_back(cause);
+  }
   if (total.status == 0) total.status = part.status;
   total.checks &= part.checks;
   total.replays |= part.replays;
@@ -112,6 +122,7 @@ struct Merger::State {
     if (add_record(kernel, part)) {
       std::tie(kernel.grid, kernel.block) = std::tie(part.grid, part.block);
       std::tie(kernel.limit, kernel.next_limit) = std::tie(part.limit, part.next_limit);
+      kernel.facts = part.facts;
     }
   }
 
@@ -123,28 +134,29 @@ struct Merger::State {
       range.low += range_of(part, metric).low;
       range.high += range_of(part, metric).high;
     }
-    if (cost(part.metrics) > costliest_cpu || cpu.evidence == Evidence{}) cpu.evidence = part.evidence;
+    if (cost(part.metrics) > costliest_cpu || costliest_cpu == 0) cpu.facts = part.facts;
     costliest_cpu = std::max(costliest_cpu, cost(part.metrics));
     cpu.metrics.merge(part.metrics);
     add_lines(cpu.lines, cpu_lines, part.lines);
   }
 
   void add_fault(const Fault& part) {
-    const auto cause = std::tie(part.rule, part.symbol, part.where, part.array, part.related);
+    const std::size_t kind = part.details.index();
+    const auto cause = std::tie(kind, part.symbol, part.where, part.array, part.related);
     Fault* fault = faults.find_or_append(total.faults, cause, part);
     if (!fault) return;
     fault->count += part.count;
-    // What orders a race between warps or blocks orders the nearer one too, but not the other way round.
-    const auto reach = [](const Fault& race) {
-      const auto found = race.evidence.numbers.find("reach");
-      return found == race.evidence.numbers.end() ? 0 : found->second;
-    };
-    if (reach(part) > reach(*fault)) fault->evidence = part.evidence;
+    std::visit(
+        [&]<class Details>(Details& details) {
+          if constexpr (requires { details.merge(details); }) details.merge(std::get<Details>(part.details));
+        },
+        fault->details);
   }
 
   void add_trial(const Trial& part) {
     std::set<ChangeKey> changes;
-    for (const Change& change : part.changes) changes.emplace(change.rule, change.kind, change.where, change.array);
+    for (const Change& change : part.changes)
+      changes.emplace(change.rule, change.details.index(), change.where, change.array);
     Trial* trial = trials.find_or_append(total.trials, std::tie(part.symbol, part.checked.metric, changes), part);
     if (!trial) return;
     if (part.checked.before > trial->checked.before) {
@@ -159,7 +171,7 @@ struct Merger::State {
   std::map<std::string, KernelEntry> kernels;
   LineIndex cpu_lines;
   double costliest_cpu = 0;
-  Index<std::tuple<std::string, std::string, SourceLine, std::string, std::vector<SourceLine>>> faults;
+  Index<std::tuple<std::size_t, std::string, SourceLine, std::string, std::vector<SourceLine>>> faults;
   Index<std::tuple<std::string, Metric, std::set<ChangeKey>>> trials;
   std::set<std::string> notes, failures;
 };

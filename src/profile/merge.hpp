@@ -11,7 +11,7 @@ namespace stridescope::profile {
 inline constexpr std::size_t kListedLaunches = 2048;
 
 // Adds up launches, processes or whole profiles, in time that depends on the part and not on the total. Counters add;
-// so do faults with one cause and trials with the same changes; evidence is that of the costliest record.
+// so do faults with one cause and trials with the same changes; particulars are those of the costliest record.
 // Findings are left out, since they have to be worked out again.
 class Merger {
  public:

@@ -8,20 +8,14 @@
 #include <string>
 #include <vector>
 
+#include "profile/changes.hpp"
+#include "profile/cpu_facts.hpp"
+#include "profile/faults.hpp"
 #include "profile/metrics.hpp"
 #include "support/dim3.hpp"
 #include "support/source_line.hpp"
 
 namespace stridescope::profile {
-
-// Particulars that a rule words and a picture draws, under names that the recording side and the rule share.
-struct Evidence {
-  std::map<std::string, double> numbers;
-  std::map<std::string, std::string> texts;
-  std::map<std::string, std::vector<double>> series;
-
-  bool operator==(const Evidence&) const = default;
-};
 
 enum class Space { none, global, shared, constant, local, heap, stack, static_data };
 enum class Dialect { cuda, opencl };
@@ -32,10 +26,15 @@ struct Line {
   std::string array;
   Space space = Space::none;
   Metrics metrics;
-  Evidence evidence;
+  std::optional<AccessExample> example;  // On a GPU, from the costliest record.
+  LocalKind local_kind = LocalKind::none;
   std::vector<SourceLine> inlined;  // Library lines that were charged to this one, outermost first.
   std::vector<std::string> machine_code;
-  double evidence_cost = 0;  // Set by merging: the cost of the one record that the evidence came from.
+  double evidence_cost = 0;  // Set by merging: the cost of the one record that the particulars came from.
+};
+
+struct CpuLine : Line {
+  CpuLineFacts facts;
 };
 
 struct Kernel {
@@ -48,8 +47,8 @@ struct Kernel {
   std::vector<Line> lines;
   // Of the longest launch.
   Dim3 grid, block;
-  std::string limit, next_limit;
-  Evidence evidence;
+  std::optional<Limit> limit, next_limit;
+  KernelFacts facts;
   double evidence_cost = 0;  // As in Line.
 };
 
@@ -66,30 +65,45 @@ struct Range {
 struct Cpu {
   Metrics metrics;
   std::map<Metric, Range> ranges;
-  std::vector<Line> lines;
-  Evidence evidence;
+  std::vector<CpuLine> lines;
+  CpuFacts facts;
 };
 
 // What a checker saw: one cause, how often it occurred, and its first example.
 struct Fault {
-  std::string rule;
+  FaultDetails details;
   std::string symbol;
   SourceLine where;
   std::string array;
   Space space = Space::none;
   std::vector<SourceLine> related;
   std::uint64_t count = 1;
-  Evidence evidence;
+
+  Rule rule() const;
 };
 
-// One change that a replay tried, such as "pad-rows" by 64 bytes, and the rule that it answers.
+struct Patch {
+  std::string diff;
+  std::string proof;  // How it is known to keep the program right, in a sentence.
+
+  STRIDESCOPE_FIELDS(diff, proof)
+};
+
+// One change that a replay tried, and the rule that it answers.
 struct Change {
-  std::string rule;
-  std::string kind;
+  Rule rule{};
+  ChangeDetails details;
   SourceLine where;
   std::string array;
-  Evidence evidence;
+  ChangeOutcome outcome;
+  std::optional<Patch> patch;
 };
+
+// The details of a change, if there is one and it is of that kind.
+template <class Details>
+const Details* change_as(const Change* change) {
+  return change != nullptr ? std::get_if<Details>(&change->details) : nullptr;
+}
 
 // Totals for the whole run, of a key of the kernel's or the CPU's metrics.
 struct Checked {
@@ -97,13 +111,13 @@ struct Checked {
   double before = 0, after = 0;
 };
 
-// The price of one or more changes applied together. Trials whose changes agree in all but their evidence add up, so a
-// search over a parameter records only its choice.
+// The price of one or more changes applied together. Trials whose changes agree in all but their parameters add up, so
+// a search over a parameter records only its choice.
 struct Trial {
   std::string symbol;  // Empty for the CPU.
   std::vector<Change> changes;
   Checked checked;
-  std::string limit_after;
+  std::optional<Limit> limit_after;
 };
 
 enum class Severity { error, warning, note };
@@ -113,10 +127,11 @@ struct Fix {
   std::optional<Checked> checked;
   std::string replay;  // What the replay showed, or why there was none, in a sentence.
   std::string patch;   // A unified diff, where the fix is a local edit.
+  std::string patch_proof;
 };
 
 struct Finding {
-  std::string rule;
+  Rule rule{};
   Severity severity = Severity::warning;
   std::string symbol;  // Empty for the CPU.
   SourceLine where;
@@ -125,13 +140,13 @@ struct Finding {
   std::string message;
   std::vector<SourceLine> related;
   Fix fix;
-  Evidence picture;
+  Pictures pictures;
 };
 
 struct CombinedFix {
   std::vector<std::size_t> findings;
   Checked checked;
-  std::string limit_after;
+  std::optional<Limit> limit_after;
 };
 
 // How the run was made. The command line fills this in.
@@ -143,6 +158,11 @@ struct RunInfo {
   bool cold = false, checks = true, replays = true;
   bool gpu_validated = false, cpu_validated = false;
   std::vector<std::string> overrides;  // FIELD=VALUE
+  std::string gpu_digest, cpu_digest;  // Of the device's description. Empty for an unchanged bundled device.
+  std::vector<std::string> chosen_kernels;
+  std::uint64_t skip_launches = 0;
+  std::optional<std::uint64_t> launch_count;
+  std::vector<std::string> unjudged;  // Why a gate must withhold its verdict.
 };
 
 struct Profile {

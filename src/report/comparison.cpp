@@ -41,7 +41,7 @@ std::string to_terminal(const advice::Comparison& comparison, const std::string&
   }
   if (!comparison.costs.empty() && !comparison.findings.empty()) out += '\n';
   for (const auto& [kernel, finding, trend] : comparison.findings) {
-    std::string text = fmt::format("{} {}  {}:{}", name_of(finding.severity), finding.rule,
+    std::string text = fmt::format("{} {}  {}:{}", name_of(finding.severity), name_of(finding.rule),
                                    path_from(folder, finding.where.file), finding.where.line);
     if (!finding.array.empty()) text += "  " + finding.array;
     out += row(kTrends[static_cast<int>(trend)], kernel.empty() ? text : text + "  in " + kernel);

@@ -56,7 +56,7 @@ Json result(const profile::Finding& finding, const advice::Context& context) {
   if (!finding.fix.text.empty()) text += " Fix: " + finding.fix.text;
   if (!finding.fix.replay.empty()) text += " " + finding.fix.replay;
 
-  Json result = {{"ruleId", finding.rule}, {"level", name_of(finding.severity)}, {"message", message(text)}};
+  Json result = {{"ruleId", name_of(finding.rule)}, {"level", name_of(finding.severity)}, {"message", message(text)}};
   result["rank"] = 100 * std::clamp(finding.cost_share, 0.0, 1.0);
   if (!finding.where.file.empty()) result["locations"].push_back(location(finding.where, context));
   for (int id = 0; const SourceLine& where : finding.related) {
@@ -65,8 +65,9 @@ Json result(const profile::Finding& finding, const advice::Context& context) {
     result["relatedLocations"].back()["id"] = ++id;
   }
   // No line number, so that a finding stays the same one when code moves.
-  result["partialFingerprints"]["cause/v1"] = fmt::format("{}:{}:{}:{}", finding.rule, kernel ? kernel->name : "",
-                                                          finding.array, trim(context.source_line(finding.where)));
+  result["partialFingerprints"]["cause/v1"] =
+      fmt::format("{}:{}:{}:{}", name_of(finding.rule), kernel ? kernel->name : "", finding.array,
+                  trim(context.source_line(finding.where)));
   result["properties"] = {{"array", finding.array}, {"costShare", finding.cost_share}};
   if (kernel) result["properties"]["kernel"] = kernel->name;
   if (!finding.fix.patch.empty()) result["properties"]["patch"] = finding.fix.patch;
@@ -74,12 +75,12 @@ Json result(const profile::Finding& finding, const advice::Context& context) {
 }
 
 Json driver(const profile::Profile& profile) {
-  std::set<std::string> used;
+  std::set<profile::Rule> used;
   for (const profile::Finding& finding : profile.findings) used.insert(finding.rule);
   Json rules = Json::array();
-  for (const std::string& name : used) {
-    rules.push_back({{"id", name}});
-    if (const std::string_view summary = rule_summary(name); !summary.empty())
+  for (const profile::Rule rule : used) {
+    rules.push_back({{"id", name_of(rule)}});
+    if (const std::string_view summary = rule_summary(rule); !summary.empty())
       rules.back()["shortDescription"] = message(summary);
   }
   return {{"name", "stridescope"}, {"version", STRIDESCOPE_VERSION}, {"rules", std::move(rules)}};

@@ -97,7 +97,7 @@ std::string cost_text(const profile::Kernel& kernel) {
   if (!kernel.metrics.has(Metric::duration_ns)) return launches + ", not timed";
   std::string text = "about " + format_duration(kernel.metrics[Metric::duration_ns]);
   if (kernel.launches > 1) text += " in " + launches;
-  return kernel.limit.empty() ? text : text + ", limited by " + kernel.limit;
+  return kernel.limit ? text + ", limited by " + advice::describe_limit(*kernel.limit, kernel.dialect) : text;
 }
 
 std::vector<std::string> cpu_lines(const profile::Cpu& cpu) {
@@ -136,13 +136,14 @@ std::string share_text(const profile::Finding& finding) {
   return fmt::format("{} of the {}", format_share(finding.cost_share), finding.symbol.empty() ? "stall time" : "time");
 }
 
-std::string_view rule_summary(std::string_view rule) {
+std::string_view rule_summary(profile::Rule rule) {
   const auto rules = advice::all_rules();
-  const auto found = std::ranges::find(rules, rule, &advice::Rule::name);
+  const auto found = std::ranges::find(rules, rule, &advice::RuleDefinition::rule);
   return found != rules.end() ? found->summary : "";
 }
 
-std::string combined_text(const profile::CombinedFix& combined, const profile::Profile& profile) {
+std::string combined_text(const profile::CombinedFix& combined, const advice::Context& context) {
+  const profile::Profile& profile = context.profile();
   std::string numbers;
   for (std::size_t i = 0; i < combined.findings.size(); ++i) {
     numbers += fmt::format("{}{}",
@@ -151,7 +152,9 @@ std::string combined_text(const profile::CombinedFix& combined, const profile::P
                                                                : ", ",
                            combined.findings[i] + 1);
   }
-  const std::string outcome = advice::describe_outcome(combined.checked, combined.limit_after);
+  const std::string outcome = advice::describe_outcome(
+      combined.checked, combined.limit_after,
+      context.dialect(combined.findings.empty() ? "" : profile.findings[combined.findings.front()].symbol));
   if (!advice::need_each_other(combined, profile.findings))
     return fmt::format("Fixes {}, replayed together: {}.", numbers, outcome);
   return fmt::format("Fixes {} are {} needed. Replayed together: {}.", numbers,

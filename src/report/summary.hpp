@@ -16,7 +16,7 @@ std::vector<std::string> caveats(const profile::Profile& profile);
 std::vector<const profile::Kernel*> kernels_by_time(const profile::Profile& profile);
 // "product<<<(24,96),(32,8)>>>", or the global and local sizes for OpenCL.
 std::string launch_text(const profile::Kernel& kernel);
-// "about 1.9 ms in 2 launches, limited by L1 requests"
+// "about 1.9 ms in 2 launches, limited by DRAM bandwidth"
 std::string cost_text(const profile::Kernel& kernel);
 // Accesses, and then the misses at each level with their ranges and classes.
 std::vector<std::string> cpu_lines(const profile::Cpu& cpu);
@@ -25,9 +25,8 @@ std::string line_text(const profile::Line& line);
 
 // "88% of the time"
 std::string share_text(const profile::Finding& finding);
-// Empty for a rule that this version does not have.
-std::string_view rule_summary(std::string_view rule);
+std::string_view rule_summary(profile::Rule rule);
 // "Fixes 1 and 2 are both needed. Replayed together: ..."
-std::string combined_text(const profile::CombinedFix& combined, const profile::Profile& profile);
+std::string combined_text(const profile::CombinedFix& combined, const advice::Context& context);
 
 }  // namespace stridescope::report

@@ -105,9 +105,10 @@ class Report {
 
   void heading(const Finding& finding, std::size_t number) {
     const bool error = finding.severity == Severity::error;
-    out_ += paint(fmt::format("{}. {}", number, finding.rule), error                                   ? kRed
-                                                               : finding.severity == Severity::warning ? kYellow
-                                                                                                       : kBold);
+    out_ +=
+        paint(fmt::format("{}. {}", number, name_of(finding.rule)), error                                   ? kRed
+                                                                    : finding.severity == Severity::warning ? kYellow
+                                                                                                            : kBold);
     std::string rest = context_.place(finding.where);
     if (!finding.array.empty()) rest += "  " + finding.array;
     const profile::Kernel* kernel = context_.kernel(finding.symbol);
@@ -169,12 +170,12 @@ class Report {
     gap();
     more(hidden, "finding");
     for (const profile::CombinedFix& combined : profile_.combined_fixes)
-      paragraph(0, combined_text(combined, profile_), kGreen);
+      paragraph(0, combined_text(combined, context_), kGreen);
   }
 
   void costliest_lines() {
     std::vector<std::pair<double, const profile::Line*>> lines;
-    const auto add = [&](const std::vector<profile::Line>& candidates) {
+    const auto add = [&](const auto& candidates) {
       for (const profile::Line& line : candidates) {
         const double share = context_.time_share(line.metrics);
         if (share >= kSmallestShareShown || style_.everything) lines.emplace_back(share, &line);
@@ -240,7 +241,7 @@ std::string to_terminal(const profile::Profile& profile, const TerminalStyle& st
 std::string line_to_terminal(const profile::Profile& profile, const SourceLine& where) {
   const advice::Context context(profile);
   std::string text;
-  const auto add = [&](const std::vector<profile::Line>& lines, const std::string& owner) {
+  const auto add = [&](const auto& lines, const std::string& owner) {
     for (const profile::Line& line : lines) {
       const bool same_file = line.where.file == where.file || line.where.file.ends_with('/' + where.file);
       if (same_file && line.where.line == where.line) text += line_details(context, line, owner);

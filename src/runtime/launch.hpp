@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/launch.hpp"
+#include "profile/faults.hpp"
 #include "runtime/module.hpp"
 
 namespace stridescope::runtime {
@@ -30,15 +31,7 @@ struct LaunchRequest {
 
 // Why the device could not hold a launch.
 struct Refusal {
-  enum class Resource : std::uint8_t {
-    grid_size,
-    block_dimension,
-    block_threads,
-    launch_bounds,  // The kernel's own largest or required block.
-    registers,
-    shared_memory,
-    resident_blocks,  // Of a cooperative launch.
-  };
+  using Resource = profile::LaunchResource;
 
   Resource resource = Resource::grid_size;
   std::string message;
@@ -58,6 +51,9 @@ std::uint32_t resident_blocks(Function& function, const LaunchRequest& request);
 // For a queue that must answer before the launch runs. A refusal goes into the report, whatever the program does
 // with the error code.
 std::optional<Refusal> refuse(Function& function, const LaunchRequest& request);
+
+// Puts a refusal that a front end made itself into the report.
+void record_refusal(Function& function, const Refusal& refusal);
 
 // Calls refuse() itself, and writes the kernel's printf output. Throws Error for what cannot be modelled.
 LaunchResult launch(Function& function, const LaunchRequest& request);

@@ -56,7 +56,8 @@ Observation observe(Context::State& context, Function::State& function, engine::
   if (races) std::ranges::move(races->faults(names), std::back_inserter(seen.faults));
   // The part that never ran may be what a fence is for.
   if (seen.outcome.end != End::finished) {
-    std::erase_if(seen.faults, [](const profile::Fault& fault) { return fault.rule == "needless-fence"; });
+    std::erase_if(seen.faults,
+                  [](const profile::Fault& fault) { return fault.rule() == profile::Rule::needless_fence; });
   }
   return seen;
 }

@@ -13,19 +13,6 @@ namespace {
 
 using Resource = Refusal::Resource;
 
-const char* name_of(Resource resource) {
-  switch (resource) {
-    case Resource::grid_size: return "grid";
-    case Resource::block_dimension:
-    case Resource::block_threads: return "block";
-    case Resource::launch_bounds: return "launch bounds";
-    case Resource::registers: return "registers";
-    case Resource::shared_memory: return "shared memory";
-    case Resource::resident_blocks: return "resident blocks";
-  }
-  return "";
-}
-
 bool fits(Dim3 size, Dim3 limit) {
   return size.x != 0 && size.y != 0 && size.z != 0 && size.x <= limit.x && size.y <= limit.y && size.z <= limit.z;
 }
@@ -105,17 +92,18 @@ std::uint32_t resident_blocks(Function& function, const LaunchRequest& request) 
   return analysis::occupancy(gpu, needs).blocks_per_sm;
 }
 
+void record_refusal(Function& function, const Refusal& refusal) {
+  const profile::Fault fault{.details = profile::RefusedLaunch{function.name(), refusal.resource, refusal.message},
+                             .symbol = function.kernel().symbol,
+                             .where = function.kernel().where};
+  Context::get().record({.faults = {fault}});
+}
+
 std::optional<Refusal> refuse(Function& function, const LaunchRequest& request) {
   Context& context = Context::get();
-  const engine::Kernel& kernel = function.kernel();
   std::optional<Refusal> refusal = check_shape(context.gpu().limits, function, request);
   if (!refusal) refusal = check_resources(context.gpu(), function, request);
-  if (refusal) {
-    profile::Fault fault{.rule = "refused-launch", .symbol = kernel.symbol, .where = kernel.where};
-    fault.evidence.texts = {
-        {"kernel", function.name()}, {"reason", refusal->message}, {"resource", name_of(refusal->resource)}};
-    context.record({.faults = {fault}});
-  }
+  if (refusal) record_refusal(function, *refusal);
   return refusal;
 }
 

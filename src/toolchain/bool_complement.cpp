@@ -121,10 +121,9 @@ std::vector<profile::Fault> bool_complements_in(std::string_view diagnostics) {
     const int column = take_number(place), number = take_number(place);
     const SourceLine where{std::string(place), number};
     auto fault = std::ranges::find(faults, where, &profile::Fault::where);
-    if (fault == faults.end()) fault = faults.insert(fault, {.rule = "bool-complement", .where = where});
+    if (fault == faults.end()) fault = faults.insert(fault, {.details = profile::BoolComplement{}, .where = where});
     if (line.find("always evaluates", end) == std::string_view::npos) continue;
-    fault->evidence.numbers["always_true"] = 1;
-    std::vector<double>& columns = fault->evidence.series["columns"];
+    std::vector<double>& columns = std::get<profile::BoolComplement>(fault->details).always_true_columns;
     if (std::ranges::count(columns, column) == 0) columns.push_back(column);
   }
   return faults;

@@ -27,17 +27,20 @@ class Frame : public testing::Test {
   }
 
   static void find(const std::string& array, double estimate, Severity severity = Severity::warning) {
-    found_.push_back({"rule", severity, "k", {"k.cu", 1}, array, estimate, "message", {}, {.text = "change it."}});
+    found_.push_back(
+        {Rule::bank_conflict, severity, "k", {"k.cu", 1}, array, estimate, "message", {}, {.text = "change it."}});
   }
 
   void replay(const std::vector<std::string>& arrays, double after) {
-    profile_.trials.push_back({.symbol = "k", .checked = {Metric::duration_ns, 1000, after}, .limit_after = "DRAM"});
-    for (const std::string& array : arrays) profile_.trials.back().changes.push_back({.rule = "rule", .array = array});
+    profile_.trials.push_back(
+        {.symbol = "k", .checked = {Metric::duration_ns, 1000, after}, .limit_after = profile::Limit::dram});
+    for (const std::string& array : arrays)
+      profile_.trials.back().changes.push_back({.rule = Rule::bank_conflict, .array = array});
   }
 
   // The arrays of the findings, in their order.
   std::vector<std::string> ranked() {
-    const Rule rules[] = {{"rule", "", [](const Context&) { return found_; }}};
+    const RuleDefinition rules[] = {{Rule::bank_conflict, "", [](const Context&) { return found_; }}};
     advise(profile_, rules);
     std::vector<std::string> arrays;
     for (const Finding& finding : profile_.findings) arrays.push_back(finding.array);
@@ -57,7 +60,7 @@ TEST_F(Frame, RanksErrorsFirstAndThenByWhatTheReplaySaves) {
   replay({"is bad"}, 400);
   EXPECT_THAT(ranked(), ElementsAre("wrong", "is bad", "looks bad"));
   EXPECT_DOUBLE_EQ(profile_.findings[1].cost_share, 0.6);
-  EXPECT_EQ(profile_.findings[1].fix.replay, "Replayed: 1 us -> 400 ns (2.5x faster), then limited by DRAM.");
+  EXPECT_EQ(profile_.findings[1].fix.replay, "Replayed: 1 us -> 400 ns (2.5x faster), then limited by DRAM bandwidth.");
   EXPECT_THAT(profile_.verdict, HasSubstr("1 error and 2 warnings"));
 }
 
@@ -84,9 +87,9 @@ TEST_F(Frame, WarnsThatACleanVerdictIsForDataThatStayedInL2) {
 TEST(Verdict, NamesTheCacheThatHeldAllOfACpuProgramsData) {
   profile::Profile profile{.cpu = profile::Cpu{}};
   profile.cpu->metrics.set(Metric::loads, 1);
-  profile.cpu->evidence = {.numbers = {{"touched_bytes", 65536}}, .series = {{"cache_bytes", {32768, 262144}}}};
+  profile.cpu->facts = {.cache_bytes = {32768, 262144}, .touched_bytes = 65536};
   EXPECT_THAT(verdict(profile), HasSubstr("The data (64 KiB) fits in L2"));
-  profile.cpu->evidence.numbers["touched_bytes"] = 1e6;
+  profile.cpu->facts.touched_bytes = 1e6;
   EXPECT_EQ(verdict(profile), "Nothing is worth fixing at these sizes.");
 }
 

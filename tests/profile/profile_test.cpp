@@ -25,13 +25,13 @@ Profile launch(const std::string& symbol, int line, double time) {
   Metrics metrics;
   metrics.set(Metric::duration_ns, time);
   metrics.set(Metric::registers, time);
-  const Evidence evidence{.numbers = {{"time", time}}};
-  const Kernel kernel{.symbol = symbol,
-                      .launches = 1,
-                      .metrics = metrics,
-                      .lines = {{.where = {"k.cu", line}, .array = "a", .metrics = metrics, .evidence = evidence}},
-                      .grid = {static_cast<std::uint32_t>(time)},
-                      .evidence = evidence};
+  const Kernel kernel{
+      .symbol = symbol,
+      .launches = 1,
+      .metrics = metrics,
+      .lines = {{.where = {"k.cu", line}, .array = "a", .metrics = metrics, .example = AccessExample{.width = time}}},
+      .grid = {static_cast<std::uint32_t>(time)},
+      .facts = {.launch_ns = time}};
   return {.kernels = {kernel}, .launches = {{.symbol = symbol, .metrics = metrics}}};
 }
 
@@ -43,7 +43,7 @@ Profile merged(const std::vector<Profile>& parts) {
 
 TEST(Json, WritesTheDesignedNamesAndIntegersAsIntegers) {
   const std::string json = to_json(launch("k", 3, 2000));
-  EXPECT_THAT(json, testing::StartsWith(R"({"format":1,"devices":{"gpu":null,"cpu":null},"complete":true)"));
+  EXPECT_THAT(json, testing::StartsWith(R"({"format":1,"layout":2,"devices":{"gpu":null,"cpu":null},"complete":true)"));
   EXPECT_THAT(
       json,
       HasSubstr(
@@ -108,7 +108,7 @@ TEST(Merge, AgreesWithPlainSumsHoweverThePartsAreGrouped) {
   for (const Kernel& kernel : total.kernels) {
     EXPECT_EQ(kernel.grid.x, kernel.metrics[Metric::registers]) << "the shape of the longest launch";
     for (const Line& line : kernel.lines) {
-      EXPECT_EQ(std::pair(line.metrics[Metric::duration_ns], line.evidence.numbers.at("time")),
+      EXPECT_EQ(std::pair(line.metrics[Metric::duration_ns], line.example->width),
                 sum_and_peak.at({kernel.symbol, line.where.line}));
     }
   }
@@ -118,7 +118,7 @@ TEST(Merge, AddsFaultsTrialsAndRanges) {
   const Profile sample = from_json(sample_text());
   Profile other = sample;
   other.cpu->ranges.clear();
-  other.faults.push_back({.rule = "data-race", .where = {"elsewhere.cu", 1}});
+  other.faults.push_back({.details = Race{}, .where = {"elsewhere.cu", 1}});
   const Profile total = merged({sample, other});
   ASSERT_EQ(total.faults.size(), 2);
   EXPECT_EQ(total.faults[0].count, 62);

@@ -5,13 +5,10 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/cpu/evidence.hpp"
-
 namespace stridescope::replay {
 namespace {
 
-using namespace cpu_key;
-using profile::Line;
+using Line = profile::CpuLine;
 using profile::Metric;
 
 constexpr double kSmallestTimeShare = 0.01, kSmallestStallShare = 0.01;
@@ -21,10 +18,10 @@ constexpr double kSmallestWalkShare = 0.03;  // Of misses. A stream walks once i
 // Lines that step through an array alike may each use another part of what is fetched, as with a struct's fields.
 class LineUse {
  public:
-  explicit LineUse(const profile::Cpu& cpu) : line_bytes_(number(cpu.evidence, kLineBytes)) {
+  explicit LineUse(const profile::Cpu& cpu) : line_bytes_(cpu.facts.line_bytes) {
     for (const Line& line : cpu.lines) {
-      auto& [used, fetched] = walks_[{line.array, number(line.evidence, kStride)}];
-      used += number(line.evidence, kBytesUsed);
+      auto& [used, fetched] = walks_[{line.array, line.facts.stride}];
+      used += line.facts.bytes_used;
       fetched += line.metrics[Metric::l1d_misses] * line_bytes_;
     }
   }
@@ -32,7 +29,7 @@ class LineUse {
   bool is_strided(const Line& line) const {
     // Small blocks that were allocated one after another are evenly spaced, but they are no array.
     if (is_many_small_blocks(line)) return false;
-    const double stride = number(line.evidence, kStride);
+    const double stride = line.facts.stride;
     const auto [used, fetched] = walks_.at({line.array, stride});
     return std::abs(stride) >= line_bytes_ / 2 && used <= 0.4 * fetched;
   }
@@ -74,9 +71,9 @@ Cost cost_of(CpuCause cause, const Line& line, bool strided) {
 
 // A line that walks its array in order cannot fill a set alone, unless it has several places in it at once.
 bool conflicts_between_arrays(const Line& line, double line_bytes) {
-  const std::string evictor = text(line.evidence, kEvictor);
-  return line.evidence.numbers.contains(kStride) && std::abs(number(line.evidence, kStride)) <= line_bytes &&
-         !evictor.empty() && evictor != line.array;
+  const std::string& evictor = line.facts.evictor;
+  return line.facts.stride != 0 && std::abs(line.facts.stride) <= line_bytes && !evictor.empty() &&
+         evictor != line.array;
 }
 
 struct Group {
@@ -92,7 +89,7 @@ void add_victims(Groups& groups) {
   Group& victims = between->second;
   std::erase_if(victims.lines, [&](const auto& entry) {
     const auto& [cycles, line] = entry;
-    const auto culprit = groups.find({CpuCause::conflict, false, text(line->evidence, kEvictor)});
+    const auto culprit = groups.find({CpuCause::conflict, false, line->facts.evictor});
     if (culprit == groups.end() || culprit->second.cost.stall_cycles < cycles) return false;
     culprit->second.cost.stall_cycles += cycles;
     victims.cost.stall_cycles -= cycles;
@@ -103,27 +100,28 @@ void add_victims(Groups& groups) {
 
 }  // namespace
 
-std::string_view rule_of(CpuCause cause) {
-  constexpr std::array<std::string_view, 6> kRules = {"conflict-misses", "strided-access", "capacity-misses",
-                                                      "tlb-misses",      "false-sharing",  "true-sharing"};
+profile::Rule rule_of(CpuCause cause) {
+  using enum profile::Rule;
+  constexpr std::array kRules = {conflict_misses, strided_access, capacity_misses,
+                                 tlb_misses,      false_sharing,  true_sharing};
   return kRules.at(static_cast<std::size_t>(cause));
 }
 
 bool is_many_small_blocks(const Line& line) {
-  return line.space == profile::Space::heap && number(line.evidence, kArrayBytes) == 0;
+  return line.space == profile::Space::heap && line.facts.array.bytes == 0;
 }
 
 bool threads_take_turns(const Diagnosis& diagnosis, const profile::Cpu& cpu) {
-  const profile::Evidence& evidence = diagnosis.line().evidence;
-  const double stride = std::abs(number(evidence, kStride)), element = number(evidence, kElementBytes);
-  return text(evidence, kPartner) == diagnosis.line().array && stride > element &&
-         stride <= number(cpu.evidence, kThreads) * std::max(element, number(evidence, kDeclaredElementBytes)) &&
-         number(evidence, kArrayBytes) >= stride * number(cpu.evidence, kLineBytes);
+  const profile::CpuLineFacts& facts = diagnosis.line().facts;
+  const double stride = std::abs(facts.stride), element = facts.element_bytes;
+  return facts.partner.array == diagnosis.line().array && stride > element &&
+         stride <= cpu.facts.threads * std::max(element, facts.array.element_bytes) &&
+         facts.array.bytes >= stride * cpu.facts.line_bytes;
 }
 
 std::vector<Diagnosis> diagnose(const profile::Cpu& cpu) {
   const LineUse use(cpu);
-  const double line_bytes = number(cpu.evidence, kLineBytes);
+  const double line_bytes = cpu.facts.line_bytes;
   // One finding for each array, but one for all the arrays that crowd each other, or that share a line.
   Groups groups;
   for (const Line& line : cpu.lines) {
@@ -134,7 +132,7 @@ std::vector<Diagnosis> diagnose(const profile::Cpu& cpu) {
       if (cost.stall_cycles <= 0) continue;
       const bool between = cause == CpuCause::conflict && conflicts_between_arrays(line, line_bytes);
       const std::string name = between                            ? ""
-                               : cause == CpuCause::false_sharing ? std::min(line.array, text(line.evidence, kPartner))
+                               : cause == CpuCause::false_sharing ? std::min(line.array, line.facts.partner.array)
                                                                   : line.array;
       Group& group = groups[{cause, between, name}];
       group.lines.emplace_back(cost.stall_cycles, &line);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "profile/profile.hpp"
@@ -11,23 +10,23 @@ namespace stridescope::replay {
 
 enum class CpuCause : std::uint8_t { conflict, strided, capacity, tlb, false_sharing, true_sharing };
 
-std::string_view rule_of(CpuCause cause);
+profile::Rule rule_of(CpuCause cause);
 
 struct Diagnosis {
   CpuCause cause;
-  std::vector<const profile::Line*> lines;  // The costliest first. They point into the profile.
+  std::vector<const profile::CpuLine*> lines;  // The costliest first. They point into the profile.
   double stall_cycles = 0;
   double time_share = 0;        // Of the stalls plus a cycle for each access.
   bool between_arrays = false;  // A conflict among the arrays of one loop, rather than within one.
 
-  const profile::Line& line() const { return *lines.front(); }
+  const profile::CpuLine& line() const { return *lines.front(); }
 };
 
 // The costliest first, without those that cost next to nothing.
 std::vector<Diagnosis> diagnose(const profile::Cpu& cpu);
 
 // Whether the line's "array" is a group of heap blocks, none of them large.
-bool is_many_small_blocks(const profile::Line& line);
+bool is_many_small_blocks(const profile::CpuLine& line);
 
 // Of false sharing: whether a long array's elements are dealt to the threads in turn, so that padding is no cure.
 bool threads_take_turns(const Diagnosis& diagnosis, const profile::Cpu& cpu);

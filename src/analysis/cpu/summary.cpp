@@ -5,13 +5,11 @@
 #include <cmath>
 #include <filesystem>
 
-#include "analysis/cpu/evidence.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::cpu {
 namespace {
 
-using namespace replay::cpu_key;
 using memory::Cause;
 using profile::Metric;
 using profile::Space;
@@ -67,16 +65,16 @@ class Summary {
     cpu.metrics = metrics_of({}, sites_[0], device_);
     replay_rows.resize(rows_.size());
     for (const auto& [key, members] : groups) {
-      profile::Line line{std::get<0>(key), std::get<1>(key), std::get<2>(key)};
+      profile::CpuLine line{{std::get<0>(key), std::get<1>(key), std::get<2>(key)}};
       for (const std::size_t member : members) {
         const SiteCounters& row = rows_[member];
-        line.evidence.numbers[kBytesUsed] += static_cast<double>(row.bytes);
-        line.evidence.numbers[kLinesBeyondL2] += static_cast<double>(row.misses.lines_read(1));
+        line.facts.bytes_used += static_cast<double>(row.bytes);
+        line.facts.lines_beyond_l2 += static_cast<double>(row.misses.lines_read(1));
         line.metrics.merge(metrics_of(row, sites_[row.site], device_));
         replay_rows[member] = {static_cast<std::uint32_t>(cpu.lines.size()), sites_[row.site].chained, row.accesses,
                                row.misses};
       }
-      if (line.metrics[Metric::l1d_misses] > 0) add_evidence(line, members);
+      if (line.metrics[Metric::l1d_misses] > 0) add_facts(line, members);
       cpu.metrics.merge(line.metrics);
       cpu.lines.push_back(std::move(line));
     }
@@ -107,18 +105,18 @@ class Summary {
     return kind == SiteKind::global ? Space::static_data : kind == SiteKind::stack ? Space::stack : Space::heap;
   }
 
-  void add_evidence(profile::Line& line, const std::vector<std::size_t>& members) const {
+  void add_facts(profile::CpuLine& line, const std::vector<std::size_t>& members) const {
     const auto most = [&](const auto& count) -> const SiteCounters& {
       return rows_[std::ranges::max(members, {}, [&](std::size_t row) { return count(rows_[row].misses); })];
     };
-    auto& [numbers, texts, series] = line.evidence;
+    profile::CpuLineFacts& facts = line.facts;
     const SiteCounters& main = most([](const memory::MissCounts& misses) { return misses.total(); });
-    numbers[kElementBytes] = sites_[main.site].element_bytes;
-    if (sites_[main.site].chained) numbers[kChained] = 1;
+    facts.element_bytes = sites_[main.site].element_bytes;
+    facts.chained = sites_[main.site].chained;
     if (sites_[main.site].library_file != 0 && sites_.library_line(main.site) != line.where) {
       line.inlined = {sites_.library_line(main.site)};
     }
-    add_declaration(line.evidence, objects_.origin(main.origin));
+    facts.array = array_facts(objects_.origin(main.origin));
 
     std::map<std::string, std::uint64_t> evictors;
     for (const std::size_t member : members) {
@@ -127,29 +125,23 @@ class Summary {
       }
     }
     if (!evictors.empty())
-      texts[kEvictor] = std::ranges::max_element(evictors, {}, [](const auto& entry) { return entry.second; })->first;
+      facts.evictor = std::ranges::max_element(evictors, {}, [](const auto& entry) { return entry.second; })->first;
 
     if (line.metrics[Metric::l1d_false_sharing_misses] == 0) return;
     const SiteCounters& shared = most([](const memory::MissCounts& misses) { return misses.of(Cause::false_sharing); });
     const SiteCounters& partner = shared.partner != 0 ? rows_[shared.partner] : shared;
-    const SourceLine where = sites_.where(partner.site, partner.caller);
-    texts[kPartner] = name_of(partner);
-    texts[kPartnerFile] = where.file;
-    numbers[kPartnerLine] = where.line;
-    numbers[kOwnOffset] = static_cast<double>(shared.own_offset);
-    numbers[kPartnerOffset] = static_cast<double>(shared.partner_offset);
+    facts.partner = {name_of(partner), sites_.where(partner.site, partner.caller),
+                     static_cast<double>(shared.own_offset), static_cast<double>(shared.partner_offset)};
   }
 
-  void add_declaration(profile::Evidence& evidence, const Objects::Origin& origin) const {
-    if (origin.site == 0) return;
+  profile::ArrayFacts array_facts(const Objects::Origin& origin) const {
+    if (origin.site == 0) return {};
     const SiteRecord& site = sites_[origin.site];
-    const SourceLine where = sites_.where(origin.site, origin.caller);
-    evidence.texts[kDeclaredFile] = where.file;
-    evidence.numbers[kDeclaredLine] = where.line;
-    if (origin.largest != 0) evidence.numbers[kArrayBytes] = static_cast<double>(origin.largest);
-    if (site.element_bytes != 0) evidence.numbers[kDeclaredElementBytes] = site.element_bytes;
-    if (site.row_bytes != 0) evidence.numbers[kRowBytes] = site.row_bytes;
-    if (site.members != 0) evidence.texts[kMembers] = sites_.text(origin.site, &SiteRecord::members);
+    return {.where = sites_.where(origin.site, origin.caller),
+            .bytes = static_cast<double>(origin.largest),
+            .element_bytes = static_cast<double>(site.element_bytes),
+            .row_bytes = static_cast<double>(site.row_bytes),
+            .members = profile::parse_members(sites_.text(origin.site, &SiteRecord::members))};
   }
 
   const Sites& sites_;
@@ -159,21 +151,19 @@ class Summary {
   std::map<std::uint32_t, std::string_view> hints_;  // By origin.
 };
 
-void describe_device(profile::Evidence& evidence, const device::Cpu& cpu) {
-  for (const device::CacheLevel& cache : cpu.caches)
-    evidence.series[kCacheBytes].push_back(static_cast<double>(cache.size));
-  evidence.numbers[kLineBytes] = cpu.l1().line;
-  evidence.numbers[kWays] = cpu.l1().ways;
-  evidence.numbers[kPageBytes] = static_cast<double>(cpu.pages.size);
-  evidence.numbers[kHugePageBytes] = static_cast<double>(cpu.pages.huge_size);
-  evidence.numbers[kTlbEntries] = cpu.tlbs.back().entries;
+void describe_device(profile::CpuFacts& facts, const device::Cpu& cpu) {
+  for (const device::CacheLevel& cache : cpu.caches) facts.cache_bytes.push_back(static_cast<double>(cache.size));
+  facts.line_bytes = cpu.l1().line;
+  facts.l1d_ways = cpu.l1().ways;
+  facts.page_bytes = static_cast<double>(cpu.pages.size);
+  facts.huge_page_bytes = static_cast<double>(cpu.pages.huge_size);
+  facts.tlb_entries = cpu.tlbs.back().entries;
 }
 
 void add_notes(const Interpreter& interpreter, const device::Cpu& device, profile::Profile& profile) {
   const Sites& sites = interpreter.sites();
-  profile::Evidence& evidence = profile.cpu->evidence;
   const std::string built_for = fmt::format("{}", fmt::join(sites.instruction_sets(), " and "));
-  evidence.texts[kInstructionSet] = built_for;
+  profile.cpu->facts.instruction_set = built_for;
   profile.notes.push_back(fmt::format(
       "Built for {}, with {} pages. Code that stridescope did not compile, such as the C library, is not seen.",
       built_for.empty() ? "this machine" : built_for, format_bytes(static_cast<double>(device.pages.size))));
@@ -196,9 +186,9 @@ void summarise(Interpreter& interpreter, replay::CpuRun& run, profile::Profile& 
   interpreter.finish();
   profile::Cpu& cpu = profile.cpu.emplace();
   Summary(interpreter, run.device).add_lines(cpu, run.rows);
-  describe_device(cpu.evidence, run.device);
-  cpu.evidence.numbers[kThreads] = static_cast<double>(interpreter.most_threads());
-  cpu.evidence.numbers[kTouchedBytes] = cpu.metrics[Metric::l1d_cold_misses] * run.device.l1().line;
+  describe_device(cpu.facts, run.device);
+  cpu.facts.threads = static_cast<double>(interpreter.most_threads());
+  cpu.facts.touched_bytes = cpu.metrics[Metric::l1d_cold_misses] * run.device.l1().line;
   add_notes(interpreter, run.device, profile);
   interpreter.sampler().hand_over(run);
   run.huge_pages = interpreter.huge_pages();

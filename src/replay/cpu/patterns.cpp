@@ -4,7 +4,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "analysis/cpu/evidence.hpp"
 #include "memory/cpu/indexing.hpp"
 #include "support/bits.hpp"
 
@@ -63,22 +62,20 @@ void add_strides(const CpuRun& run, const RowStrides& strides, profile::Cpu& cpu
     const auto misses = static_cast<std::int64_t>(row.misses.total());
     if (!strides[index] || misses <= most_misses[row.line]) continue;
     most_misses[row.line] = misses;
-    auto& numbers = cpu.lines[row.line].evidence.numbers;
-    numbers.erase(cpu_key::kStride);
-    if (*strides[index] != 0) numbers[cpu_key::kStride] = *strides[index];
+    cpu.lines[row.line].facts.stride = *strides[index];
   }
 }
 
 std::vector<bool> rows_of(const Diagnosis& diagnosis, const CpuRun& run, const profile::Cpu& cpu) {
   std::vector<bool> lines(cpu.lines.size()), rows(run.rows.size());
-  for (const profile::Line* line : diagnosis.lines) lines[line - cpu.lines.data()] = true;
+  for (const profile::CpuLine* line : diagnosis.lines) lines[line - cpu.lines.data()] = true;
   for (std::size_t row = 0; row < rows.size(); ++row) rows[row] = lines[run.rows[row].line];
   return rows;
 }
 
 std::vector<bool> rows_beside(const Diagnosis& diagnosis, const CpuRun& run, const profile::Cpu& cpu) {
   Diagnosis wider{diagnosis.cause};
-  for (const profile::Line& line : cpu.lines) {
+  for (const profile::CpuLine& line : cpu.lines) {
     if (std::ranges::count(diagnosis.lines, line.where, &profile::Line::where) > 0) wider.lines.push_back(&line);
   }
   return rows_of(wider, run, cpu);

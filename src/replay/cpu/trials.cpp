@@ -5,7 +5,6 @@
 #include <set>
 #include <span>
 
-#include "analysis/cpu/evidence.hpp"
 #include "replay/cpu/layouts.hpp"
 #include "replay/cpu/patterns.hpp"
 #include "support/bits.hpp"
@@ -13,7 +12,6 @@
 namespace stridescope::replay {
 namespace {
 
-using namespace cpu_key;
 using profile::Metric;
 
 constexpr unsigned kOtherPlacements = 4;
@@ -59,10 +57,10 @@ class Fixes {
     switch (diagnosis.cause) {
       case CpuCause::conflict: best = spread_over_sets(diagnosis, rows); break;
       case CpuCause::strided: best = reorder(diagnosis, rows); break;
-      case CpuCause::tlb: best = priced(kHugePages, {.huge_pages = huge_pages_under(run_, rows)}); break;
+      case CpuCause::tlb: best = priced(profile::HugePages{}, {.huge_pages = huge_pages_under(run_, rows)}); break;
       case CpuCause::false_sharing:
         best = threads_take_turns(diagnosis, cpu_) ? reorder(diagnosis, rows)
-                                                   : priced(kSeparateThreads, {separate_threads(run_, rows)});
+                                                   : priced(profile::SeparateThreads{}, {separate_threads(run_, rows)});
         break;
       case CpuCause::capacity:
       case CpuCause::true_sharing: break;
@@ -71,7 +69,7 @@ class Fixes {
     best->change.rule = rule_of(diagnosis.cause);
     best->change.where = diagnosis.line().where;
     best->change.array = diagnosis.line().array;
-    best->change.evidence.numbers[kStallSaved] = before_.stall_cycles - best->after.stall_cycles;
+    best->change.outcome.stall_cycles_saved = before_.stall_cycles - best->after.stall_cycles;
     return best;
   }
 
@@ -98,23 +96,20 @@ class Fixes {
     });
   }
 
-  Candidate priced(const char* kind, Variant variant) {
+  Candidate priced(profile::ChangeDetails details, Variant variant) {
     const CpuTotals after = replayer_.after(variant);
-    return {{.kind = kind}, std::move(variant), after};
+    return {{.details = std::move(details)}, std::move(variant), after};
   }
 
   // The smallest amount that does about as well as any. Amounts keep the elements, and 16-byte vectors, aligned.
-  Candidate search(const char* kind, std::uint64_t element_bytes, const std::function<Remap(std::uint64_t)>& remap_by) {
+  Candidate search(std::uint64_t element_bytes, const std::function<Candidate(std::uint64_t)>& changed_by) {
     const std::uint64_t line = run_.device.l1().line;
     std::set<std::uint64_t> amounts;
     for (const std::uint64_t amount : {kVectorBytes, line / 2, line, 2 * line, 3 * line}) {
       amounts.insert(round_up(amount, std::max<std::uint64_t>(element_bytes, 1)));
     }
     std::vector<Candidate> candidates;
-    for (const std::uint64_t amount : amounts) {
-      candidates.push_back(priced(kind, {remap_by(amount)}));
-      candidates.back().change.evidence.numbers[kPadding] = static_cast<double>(amount);
-    }
+    for (const std::uint64_t amount : amounts) candidates.push_back(changed_by(amount));
     const double least =
         std::ranges::min(candidates, {}, [](const Candidate& c) { return c.after.misses; }).after.misses;
     const double enough = least + kGainForgone * std::max(0.0, before_.misses - least);
@@ -122,47 +117,47 @@ class Fixes {
   }
 
   std::uint64_t row_bytes_of(const Diagnosis& diagnosis, const std::vector<bool>& rows) const {
-    const profile::Evidence& evidence = diagnosis.line().evidence;
-    if (const double declared = number(evidence, kRowBytes); declared >= run_.device.l1().line) return declared;
-    const double stride = std::abs(number(evidence, kStride));
+    const profile::CpuLineFacts& facts = diagnosis.line().facts;
+    if (const double declared = facts.array.row_bytes; declared >= run_.device.l1().line) return declared;
+    const double stride = std::abs(facts.stride);
     return stride > run_.device.l1().line ? static_cast<std::uint64_t>(stride) : common_jump(run_, rows);
   }
 
   std::optional<Candidate> spread_over_sets(const Diagnosis& diagnosis, const std::vector<bool>& rows) {
     const std::vector<std::uint16_t> objects = objects_of(run_, rows);
     if (objects.empty() || searches_++ >= kMostSearches) return std::nullopt;
-    const profile::Evidence& evidence = diagnosis.line().evidence;
-    const auto element =
-        static_cast<std::uint64_t>(std::max(number(evidence, kDeclaredElementBytes), number(evidence, kElementBytes)));
+    const profile::CpuLineFacts& facts = diagnosis.line().facts;
+    const auto element = static_cast<std::uint64_t>(std::max(facts.array.element_bytes, facts.element_bytes));
     const std::uint64_t row_bytes = diagnosis.between_arrays ? 0 : row_bytes_of(diagnosis, rows);
     std::optional<Candidate> best;
     if (row_bytes != 0 && row_bytes < run_.objects[objects.front()].bytes) {
-      best = search(kPadRows, element, [&](std::uint64_t padding) { return pad_rows(run_, rows, row_bytes, padding); });
-      best->change.evidence.numbers[kRowBytes] = static_cast<double>(row_bytes);
+      best = search(element, [&](std::uint64_t padding) {
+        return priced(profile::PadRows{1.0 * row_bytes, 1.0 * padding}, {pad_rows(run_, rows, row_bytes, padding)});
+      });
     } else if (objects.size() > 1) {
-      best = search(kOffsetArrays, element, [&](std::uint64_t step) { return offset_objects(run_, rows, step); });
+      best = search(element, [&](std::uint64_t step) {
+        return priced(profile::OffsetArrays{1.0 * step}, {offset_objects(run_, rows, step)});
+      });
     }
     if (best)
-      best->change.evidence.series[kSetsAfter] =
-          lines_per_set(run_, rows_beside(diagnosis, run_, cpu_), best->variant.remap);
+      best->change.outcome.lines_per_set = lines_per_set(run_, rows_beside(diagnosis, run_, cpu_), best->variant.remap);
     return best;
   }
 
   std::optional<Candidate> reorder(const Diagnosis& diagnosis, std::vector<bool> rows) {
-    const double stride = number(diagnosis.line().evidence, kStride);
+    const double stride = diagnosis.line().facts.stride;
     // Lines that miss nothing, since they use the rest of what this one fetched, have to move with it.
     for (std::size_t row = 0; row < rows.size(); ++row) {
-      const profile::Line& line = cpu_.lines[run_.rows[row].line];
-      rows[row] =
-          line.array == diagnosis.line().array && strides_[row].value_or(number(line.evidence, kStride)) == stride;
+      const profile::CpuLine& line = cpu_.lines[run_.rows[row].line];
+      rows[row] = line.array == diagnosis.line().array && strides_[row].value_or(line.facts.stride) == stride;
     }
     const std::vector<std::uint16_t> objects = objects_of(run_, rows);
     const auto row_bytes = static_cast<std::uint64_t>(std::abs(stride));
     if (objects.empty()) return std::nullopt;
     if (run_.objects[objects.front()].bytes >= 2 * row_bytes)
-      return priced(kOtherOrder, {other_order(run_, rows, row_bytes)});
+      return priced(profile::OtherOrder{}, {other_order(run_, rows, row_bytes)});
     if (objects.size() == 1) return std::nullopt;
-    return priced(kOtherOrder, {other_order_of_separate_rows(run_, rows)});
+    return priced(profile::OtherOrder{}, {other_order_of_separate_rows(run_, rows)});
   }
 
   const CpuRun& run_;
@@ -210,8 +205,8 @@ void study_cpu_run(const CpuRun& run, bool try_fixes, profile::Profile& profile)
   const std::vector<Diagnosis> diagnoses = diagnose(cpu);
   for (const Diagnosis& diagnosis : diagnoses) {
     if (diagnosis.cause != CpuCause::conflict) continue;
-    profile::Line& line = cpu.lines[&diagnosis.line() - cpu.lines.data()];
-    line.evidence.series[kSetsBefore] = lines_per_set(run, rows_beside(diagnosis, run, cpu));
+    profile::CpuLine& line = cpu.lines[&diagnosis.line() - cpu.lines.data()];
+    line.facts.lines_per_set = lines_per_set(run, rows_beside(diagnosis, run, cpu));
   }
   if (!try_fixes) return;
   Fixes fixes(run, replayer, cpu, strides);

@@ -15,6 +15,8 @@
 
 namespace stridescope::replay {
 
+using profile::Rule;
+
 struct LanePlace {
   std::uint64_t offset = 0;  // In the array.
   std::uint32_t thread = 0;  // In the block.

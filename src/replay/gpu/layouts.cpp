@@ -20,19 +20,13 @@ std::uint32_t& along(Dim3& size, unsigned dimension) {
   return dimension == 0 ? size.x : (dimension == 1 ? size.y : size.z);
 }
 
-Edit regrouping(const char* kind, const Geometry& geometry) {
-  Edit edit{.change = {"uncoalesced-access", kind}, .geometry = geometry};
-  const auto series = [](Dim3 size) { return std::vector{1.0 * size.x, 1.0 * size.y, 1.0 * size.z}; };
-  edit.change.evidence.series = {{"grid", series(geometry.grid)}, {"block", series(geometry.block)}};
-  return edit;
-}
-
 // Trades the block's height for width, up to a warp's.
 Edit widened(const engine::Launch& launch) {
   const auto [x, y, z] = launch.block;
   const std::uint32_t factor = std::gcd(y, std::bit_ceil(divide_up(launch.kernel->warp_width, x)));
   const Dim3 grid{static_cast<std::uint32_t>(divide_up(launch.grid.x, factor)), launch.grid.y * factor, launch.grid.z};
-  return regrouping("widen-block", {grid, {x * factor, y / factor, z}});
+  const Dim3 block{x * factor, y / factor, z};
+  return {.change = {Rule::uncoalesced_access, profile::WidenBlock{grid, block}}, .geometry = Geometry{grid, block}};
 }
 
 Edit swap_edit(const engine::Launch& launch, std::uint8_t other, bool keeps_block) {
@@ -49,9 +43,8 @@ Edit swap_edit(const engine::Launch& launch, std::uint8_t other, bool keeps_bloc
     std::swap(grid_x, grid_other);
     std::swap(block_x, block_other);
   }
-  Edit edit = regrouping("swap-dimensions", geometry);
-  edit.change.evidence.numbers["dimension"] = other;
-  return edit;
+  return {.change = {Rule::uncoalesced_access, profile::SwapDimensions{geometry.grid, geometry.block, other}},
+          .geometry = geometry};
 }
 
 bool fits(Dim3 size, Dim3 limit) { return size.x <= limit.x && size.y <= limit.y && size.z <= limit.z; }
@@ -63,18 +56,15 @@ Edit transposed(const Array& array, std::uint64_t stride) {
   const auto place = [=](LanePlace at) {
     return at.offset % stride / width * pitch + at.offset / stride * width + at.offset % width;
   };
-  Edit edit{.change = {"uncoalesced-access", "struct-of-arrays", {}, array.name},
-            .move = Move{&array, Space::global, place}};
-  edit.change.evidence.numbers["stride"] = static_cast<double>(stride);
-  return edit;
+  return {.change = {Rule::uncoalesced_access, profile::StructOfArrays{1.0 * stride}, {}, array.name},
+          .move = Move{&array, Space::global, place}};
 }
 
 Edit aligned(const Array& array, std::uint64_t misalignment) {
   const std::uint64_t shift = kLineBytes - misalignment;
   const auto place = [=](LanePlace at) { return at.offset + shift; };
-  Edit edit{.change = {"uncoalesced-access", "align", {}, array.name}, .move = Move{&array, Space::global, place}};
-  edit.change.evidence.numbers["misalignment"] = static_cast<double>(misalignment);
-  return edit;
+  return {.change = {Rule::uncoalesced_access, profile::AlignArray{}, {}, array.name},
+          .move = Move{&array, Space::global, place}};
 }
 
 // Padding must keep the widest access aligned, even one that ptxas made by merging narrow loads.
@@ -91,14 +81,9 @@ std::uint64_t padding_unit(const MeasuredLaunch& measured, const Array& array) {
   return in_machine_code < 0.9 * in_ptx ? std::max<std::uint64_t>(widest, 16) : widest;
 }
 
-Edit shared_edit(const Array& array, const char* kind, std::uint64_t row, std::uint64_t bytes) {
-  Edit edit{.change = {"bank-conflict", kind, {}, array.name}};
-  edit.change.evidence.numbers = {{"row_bytes", row}, {"bytes", bytes}, {"size", array.size}};
-  return edit;
-}
-
 Edit padded(const Array& array, std::uint64_t row, std::uint64_t padding) {
-  Edit edit = shared_edit(array, "pad-rows", row, padding);
+  Edit edit{
+      .change = {Rule::bank_conflict, profile::PadRows{1.0 * row, 1.0 * padding, 1.0 * array.size}, {}, array.name}};
   edit.move = {&array, Space::shared, [=](LanePlace at) { return at.offset + at.offset / row * padding; }};
   edit.shared_bytes = static_cast<std::int64_t>(divide_up(array.size, row) * padding);
   return edit;
@@ -107,8 +92,7 @@ Edit padded(const Array& array, std::uint64_t row, std::uint64_t padding) {
 // Each row keeps its pieces, in an order that depends on the row. Both sizes are powers of two.
 Edit swizzled(const Array& array, std::uint64_t row, std::uint64_t piece) {
   const std::uint64_t pieces = std::min(row, kLineBytes) / piece, period = std::max(row, kLineBytes);
-  Edit edit = shared_edit(array, "swizzle", row, piece);
-  edit.change.evidence.numbers["pieces"] = static_cast<double>(pieces);
+  Edit edit{.change = {Rule::bank_conflict, profile::Swizzle{1.0 * row, 1.0 * piece, 1.0 * pieces}, {}, array.name}};
   edit.move = {&array, Space::shared, [=](LanePlace at) { return at.offset ^ at.offset / period % pieces * piece; }};
   return edit;
 }
@@ -165,7 +149,7 @@ std::optional<Candidate> rearrange_global(EditEvaluator& evaluator, const Array&
     best.consider(aligned(array, worst.example_base % kLineBytes));
     // A stencil reads at several offsets, and no shift aligns them all.
     if (!is_cured(array, best.get())) return std::nullopt;
-  } else if (std::optional<Edit> staged = stage_in_shared(evaluator, array, "uncoalesced-access")) {
+  } else if (std::optional<Edit> staged = stage_in_shared(evaluator, array, Rule::uncoalesced_access)) {
     best.consider(std::move(*staged));
   }
   return best.get();

@@ -34,7 +34,7 @@ std::optional<Candidate> move_constant_table(EditEvaluator& evaluator, const Arr
 std::optional<Candidate> move_local_array(EditEvaluator& evaluator, const Array& array);
 std::optional<Candidate> privatise_atomics(EditEvaluator& evaluator, const Array& array);
 // A copy of a read-only table in each block's shared memory, if it is small enough.
-std::optional<Edit> stage_in_shared(const EditEvaluator& evaluator, const Array& array, const char* rule);
+std::optional<Edit> stage_in_shared(const EditEvaluator& evaluator, const Array& array, Rule rule);
 
 std::optional<Candidate> raise_occupancy(EditEvaluator& evaluator);
 std::optional<Candidate> spread_grid(EditEvaluator& evaluator);

@@ -13,7 +13,9 @@ constexpr double kShareOfRun = 0.15;
 constexpr std::size_t kShapesAlwaysReplayed = 6;
 
 bool same_changes(const profile::Trial& a, const profile::Trial& b) {
-  const auto key = [](const profile::Change& change) { return std::tie(change.rule, change.kind, change.array); };
+  const auto key = [](const profile::Change& change) {
+    return std::tuple(change.rule, change.details.index(), change.array);
+  };
   return std::ranges::is_permutation(a.changes, b.changes, {}, key, key);
 }
 

@@ -29,25 +29,15 @@ bool cooperates(const MeasuredLaunch& measured) {
   });
 }
 
-Edit reshaped(const char* rule, const char* kind, const MeasuredLaunch& measured, std::uint64_t blocks,
-              std::uint32_t threads) {
-  Edit edit{.change = {rule, kind},
-            .shape = analysis::LaunchShape{blocks, threads, measured.launch.dynamic_shared_bytes}};
-  edit.change.evidence.numbers = {{"blocks", blocks}, {"threads", threads}};
-  return edit;
+template <class Details>
+Edit reshaped(Rule rule, const MeasuredLaunch& measured, std::uint64_t blocks, std::uint32_t threads) {
+  return {.change = {rule, Details{1.0 * blocks, 1.0 * threads}},
+          .shape = analysis::LaunchShape{blocks, threads, measured.launch.dynamic_shared_bytes}};
 }
 
-Edit with_block_size(const char* rule, const MeasuredLaunch& measured, std::uint32_t threads) {
+Edit with_block_size(Rule rule, const MeasuredLaunch& measured, std::uint32_t threads) {
   const std::uint64_t all = measured.launch.grid.count() * measured.launch.block.count();
-  return reshaped(rule, "block-size", measured, divide_up(all, threads), threads);
-}
-
-Edit with_registers(const char* rule, const char* kind, analysis::CompiledKernel compiled, std::uint32_t cap) {
-  Edit edit{.change = {rule, kind}};
-  edit.change.evidence.numbers = {
-      {"cap", cap}, {"registers", compiled.resources.registers}, {"spill_bytes", compiled.resources.spill_store_bytes}};
-  edit.compiled = std::move(compiled);
-  return edit;
+  return reshaped<profile::ResizeBlocks>(rule, measured, divide_up(all, threads), threads);
 }
 
 // Drops the steps that promise nothing, and those past the smallest that is nearly as good as any.
@@ -76,7 +66,8 @@ void cap_registers(EditEvaluator& evaluator, Best& best) {
     if (more <= std::exchange(warps, more)) continue;
     analysis::CompiledKernel compiled = measured.compiled;
     compiled.resources.registers = needs.resources.registers;
-    steps.push_back(with_registers("low-occupancy", "fewer-registers", compiled, needs.resources.registers));
+    steps.push_back({.change = {Rule::low_occupancy, profile::FewerRegisters{1.0 * needs.resources.registers}},
+                     .compiled = compiled});
   }
   if (steps.empty()) return;
   const Edit nearest = steps.front();
@@ -91,7 +82,10 @@ void cap_registers(EditEvaluator& evaluator, Best& best) {
     const std::uint32_t cap = step->compiled->resources.registers;
     const std::optional<analysis::CompiledKernel> compiled = evaluator.recompile(cap);
     if (!compiled) return;
-    best.consider(with_registers("low-occupancy", "cap-registers", *compiled, cap));
+    const toolchain::Resources& used = compiled->resources;
+    best.consider({.change = {Rule::low_occupancy,
+                              profile::CapRegisters{1.0 * cap, 1.0 * used.registers, 1.0 * used.spill_store_bytes}},
+                   .compiled = compiled});
     const bool kept_promise =
         best.get() && best.get()->result.price.duration_ns <= 1.15 * evaluator.estimate(*step)->duration_ns;
     if (kept_promise || steps.size() == 1) return;
@@ -107,9 +101,8 @@ void cut_shared_memory(EditEvaluator& evaluator, Best& best) {
        step && step->registers == needs.resources.registers && step->shared_bytes < needs.shared_bytes() &&
        (steps.empty() || 4 * step->shared_bytes >= original.shared_bytes());
        step = next_step(evaluator.gpu(), needs)) {
-    Edit edit{.change = {"low-occupancy", "less-shared"}};
+    Edit edit{.change = {Rule::low_occupancy, profile::LessShared{1.0 * step->shared_bytes}}};
     edit.shared_bytes = static_cast<std::int64_t>(step->shared_bytes - original.shared_bytes());
-    edit.change.evidence.numbers["shared_bytes"] = static_cast<double>(step->shared_bytes);
     steps.push_back(std::move(edit));
     needs.resources.shared_bytes = 0;
     needs.dynamic_shared_bytes = static_cast<std::uint32_t>(step->shared_bytes);
@@ -121,16 +114,16 @@ void cut_shared_memory(EditEvaluator& evaluator, Best& best) {
 // For the picture: occupancy against the resource that the edit changes.
 void add_curve(const EditEvaluator& evaluator, Edit& edit) {
   BlockNeeds needs = needs_of(evaluator.measured());
-  profile::Evidence& evidence = edit.change.evidence;
+  profile::OccupancyPicture& curve = edit.change.outcome.curve.emplace();
   const auto& limits = evaluator.gpu().limits;
   const auto sweep = [&](const char* resource, std::uint32_t& amount, double after, std::uint32_t step,
                          std::uint32_t most) {
-    evidence.texts["resource"] = resource;
-    evidence.numbers["amount_before"] = amount;
-    evidence.numbers["amount_after"] = after;
+    curve.resource = resource;
+    curve.before = amount;
+    curve.after = after;
     for (amount = step; amount <= most; amount += step) {
-      evidence.series["amounts"].push_back(amount);
-      evidence.series["percents"].push_back(occupancy(evaluator.gpu(), needs).percent);
+      curve.amounts.push_back(amount);
+      curve.percents.push_back(occupancy(evaluator.gpu(), needs).percent);
     }
   };
   if (edit.compiled) {
@@ -141,8 +134,8 @@ void add_curve(const EditEvaluator& evaluator, Edit& edit) {
           limits.threads_per_block);
   } else {
     needs.dynamic_shared_bytes += std::exchange(needs.resources.shared_bytes, 0);
-    sweep("shared bytes per block", needs.dynamic_shared_bytes, evidence.numbers["shared_bytes"], 2048,
-          limits.shared_per_block_optin);
+    sweep("shared bytes per block", needs.dynamic_shared_bytes,
+          std::get<profile::LessShared>(edit.change.details).shared_bytes, 2048, limits.shared_per_block_optin);
   }
 }
 
@@ -169,7 +162,7 @@ std::optional<Edit> with_more_blocks(EditEvaluator& evaluator) {
   // The first block may also just happen to have little to do.
   const std::optional<analysis::Counters> of_larger = evaluator.first_block_of({2 * blocks});
   if (!of_larger || global_lanes(*of_larger) > 0.8 * global_lanes(*first)) return std::nullopt;
-  return reshaped("small-grid", "more-blocks", measured, blocks, threads);
+  return reshaped<profile::MoreBlocks>(Rule::small_grid, measured, blocks, threads);
 }
 
 }  // namespace
@@ -186,7 +179,7 @@ std::optional<Candidate> raise_occupancy(EditEvaluator& evaluator) {
   } else if (!cooperates(measured)) {
     std::vector<Edit> sizes;
     for (const std::uint32_t threads : {kUsualBlock / 4, kUsualBlock / 2, kUsualBlock})
-      sizes.push_back(with_block_size("low-occupancy", measured, threads));
+      sizes.push_back(with_block_size(Rule::low_occupancy, measured, threads));
     sizes = promising_steps(evaluator, std::move(sizes));
     if (!sizes.empty()) best.consider(sizes.back());
   }
@@ -203,7 +196,8 @@ std::optional<Candidate> spread_grid(EditEvaluator& evaluator) {
     best.consider(std::move(*edit));
   } else if (!cooperates(measured) && measured.launch.grid.count() < evaluator.gpu().sms) {
     for (std::uint32_t threads = kUsualBlock; threads >= evaluator.gpu().warp_width; threads /= 2) {
-      if (2 * threads <= measured.launch.block.count()) best.consider(with_block_size("small-grid", measured, threads));
+      if (2 * threads <= measured.launch.block.count())
+        best.consider(with_block_size(Rule::small_grid, measured, threads));
     }
   }
   // Where neither helps, the advice to find more parallel work still stands.
@@ -224,8 +218,11 @@ std::optional<Candidate> stop_spilling(EditEvaluator& evaluator) {
     return std::nullopt;
   Best best(evaluator);
   if (const auto compiled = evaluator.recompile(cap))
-    best.consider(with_registers("local-memory", "more-registers", *compiled, cap));
-  if (best.get()) best.get()->edit.change.array = "spilled registers";
+    best.consider({.change = {Rule::local_memory,
+                              profile::MoreRegisters{1.0 * compiled->resources.registers},
+                              {},
+                              "spilled registers"},
+                   .compiled = compiled});
   return best.get();
 }
 

@@ -40,7 +40,9 @@ std::vector<const Edit*> edits_of(const std::vector<Candidate>& candidates) {
 
 // A swap and new layouts would undo each other, so one or the other answers the uncoalesced accesses.
 void choose_swap_or_layouts(EditEvaluator& evaluator, Candidate swap, std::vector<Candidate>& candidates) {
-  const auto is_layout = [](const Candidate& candidate) { return candidate.edit.change.rule == "uncoalesced-access"; };
+  const auto is_layout = [](const Candidate& candidate) {
+    return candidate.edit.change.rule == Rule::uncoalesced_access;
+  };
   if (swap.result.score() > kClearlyBetter * EditEvaluator::Result{evaluator.measured().price}.score()) return;
   std::vector<Candidate> layouts;
   std::ranges::copy_if(candidates, std::back_inserter(layouts), is_layout);
@@ -54,8 +56,8 @@ void choose_swap_or_layouts(EditEvaluator& evaluator, Candidate swap, std::vecto
 
 // For the pictures: where the lanes of each array's worst access lie after the change, and what then fits an SM.
 void add_outcome(Candidate& candidate, const std::vector<Array>& arrays, unsigned warp_width) {
-  profile::Evidence& evidence = candidate.edit.change.evidence;
-  evidence.numbers["warps_per_sm"] = candidate.result.price.occupancy.warps_per_sm;
+  profile::ChangeOutcome& outcome = candidate.edit.change.outcome;
+  outcome.warps_per_sm = candidate.result.price.occupancy.warps_per_sm;
   const std::optional<Move>& move = candidate.edit.move;
   for (const Array& array : arrays) {
     if (move ? move->array != &array : !candidate.edit.geometry || array.space != Space::global || !array.wasteful)
@@ -64,7 +66,7 @@ void add_outcome(Candidate& candidate, const std::vector<Array>& arrays, unsigne
     for (const analysis::AccessCounters& access : candidate.result.sample.accesses) {
       if (access.site != array.accesses.front()->site || access.space != space) continue;
       const std::uint64_t origin = access.allocation != nullptr ? access.allocation->address : 0;
-      evidence.series["after:" + array.name] = lane_offsets(access, origin, warp_width);
+      outcome.addresses[array.name] = lane_offsets(access, origin, warp_width);
     }
   }
 }
@@ -74,7 +76,7 @@ profile::Trial trial_of(const EditEvaluator& evaluator, std::span<const Edit* co
   const MeasuredLaunch& measured = evaluator.measured();
   profile::Trial trial{.symbol = measured.launch.kernel->symbol,
                        .checked = {profile::Metric::duration_ns, measured.price.duration_ns, price.duration_ns},
-                       .limit_after = std::string(name_of(price.limit))};
+                       .limit_after = price.limit};
   for (const Edit* edit : edits) trial.changes.push_back(edit->change);
   return trial;
 }

@@ -13,10 +13,10 @@ using engine::Space;
 
 constexpr std::uint64_t kWordBytes = 4;
 
-Edit into_shared(const Array& array, const char* rule, const char* kind, std::uint64_t bytes) {
-  Edit edit{.change = {rule, kind, {}, array.name}, .move = Move{&array, Space::shared}};
+template <class Details = profile::MoveToShared>
+Edit into_shared(const Array& array, Rule rule, std::uint64_t bytes) {
+  Edit edit{.change = {rule, Details{1.0 * bytes}, {}, array.name}, .move = Move{&array, Space::shared}};
   edit.shared_bytes = static_cast<std::int64_t>(bytes);
-  edit.change.evidence.numbers["bytes"] = static_cast<double>(bytes);
   return edit;
 }
 
@@ -31,10 +31,10 @@ double copying_ns(const EditEvaluator& evaluator, std::uint64_t bytes) {
 
 }  // namespace
 
-std::optional<Edit> stage_in_shared(const EditEvaluator& evaluator, const Array& array, const char* rule) {
+std::optional<Edit> stage_in_shared(const EditEvaluator& evaluator, const Array& array, Rule rule) {
   if (!array.only(engine::AccessKind::load) || array.size > evaluator.gpu().limits.shared_per_block)
     return std::nullopt;
-  Edit edit = into_shared(array, rule, "move-to-shared", array.size);
+  Edit edit = into_shared(array, rule, array.size);
   edit.added_ns = copying_ns(evaluator, array.size);
   return edit;
 }
@@ -42,9 +42,9 @@ std::optional<Edit> stage_in_shared(const EditEvaluator& evaluator, const Array&
 std::optional<Candidate> move_constant_table(EditEvaluator& evaluator, const Array& array) {
   if (!evaluator.gpu().constant.serializes) return std::nullopt;
   Best best(evaluator);
-  best.consider(
-      {.change = {"constant-serialization", "move-to-global", {}, array.name}, .move = Move{&array, Space::global}});
-  if (std::optional<Edit> staged = stage_in_shared(evaluator, array, "constant-serialization"))
+  best.consider({.change = {Rule::constant_serialization, profile::MoveToGlobal{}, {}, array.name},
+                 .move = Move{&array, Space::global}});
+  if (std::optional<Edit> staged = stage_in_shared(evaluator, array, Rule::constant_serialization))
     best.consider(std::move(*staged));
   return best.get();
 }
@@ -53,7 +53,7 @@ std::optional<Candidate> move_constant_table(EditEvaluator& evaluator, const Arr
 std::optional<Candidate> move_local_array(EditEvaluator& evaluator, const Array& array) {
   const std::uint64_t threads = round_up(evaluator.measured().launch.block.count(), evaluator.gpu().warp_width);
   if (array.size == 0) return std::nullopt;
-  Edit edit = into_shared(array, "local-memory", "move-to-shared", array.size * threads);
+  Edit edit = into_shared(array, Rule::local_memory, array.size * threads);
   edit.move->place = [=](LanePlace at) {
     const std::uint64_t piece = std::max<std::uint64_t>(kWordBytes, at.width);
     return (at.offset / piece * threads + at.thread) * piece + at.offset % piece;
@@ -76,7 +76,7 @@ std::optional<Candidate> privatise_atomics(EditEvaluator& evaluator, const Array
   if (!array.only(engine::AccessKind::atomic) || !can_be_summed_later || array.size > gpu.limits.shared_per_block)
     return std::nullopt;
 
-  Edit edit = into_shared(array, "atomic-contention", "privatise", array.size);
+  Edit edit = into_shared<profile::Privatise>(array, Rule::atomic_contention, array.size);
   // In the end each block adds its copy to the array, passing once over each sector, while other blocks still count.
   const auto sectors = static_cast<double>(divide_up(array.size, memory::kSectorBytes));
   const auto lines = static_cast<double>(divide_up(array.size, memory::kLineBytes));

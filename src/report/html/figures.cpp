@@ -18,30 +18,6 @@ constexpr double kWidth = 480, kHeight = 150, kLeft = 62, kPlot = kWidth - kLeft
 constexpr double kLaneTop = 6, kLaneHeight = 14;
 constexpr std::size_t kMostLanes = 64, kMostBars = 256;
 
-// One picture's fields. A profile may come from anywhere, so every size is brought into a range that can be drawn.
-class Fields {
- public:
-  Fields(const profile::Evidence& evidence, std::string_view picture)
-      : evidence_(evidence), prefix_(std::string(picture) + '.') {}
-
-  Series series(const char* name) const {
-    const auto found = evidence_.series.find(prefix_ + name);
-    return found != evidence_.series.end() ? Series(found->second) : Series();
-  }
-  double number(const char* name, double low, double high) const {
-    const auto found = evidence_.numbers.find(prefix_ + name);
-    return found != evidence_.numbers.end() ? std::clamp(found->second, low, high) : low;
-  }
-  std::string text(const char* name) const {
-    const auto found = evidence_.texts.find(prefix_ + name);
-    return found != evidence_.texts.end() ? found->second : "";
-  }
-
- private:
-  const profile::Evidence& evidence_;
-  std::string prefix_;
-};
-
 struct Canvas {
   Markup svg;
   std::string caption;
@@ -78,18 +54,22 @@ Markup figure(std::string_view side, const Canvas& canvas) {
       kWidth, kHeight, canvas.caption, canvas.svg, side, canvas.caption);
 }
 
+// A profile may come from anywhere, so the functions that make these bring every size into a range that can be drawn.
 struct Picture {
   std::string_view kind;
   std::string title;
   Markup before, after;
 };
 
-// Draws each side whose field, "before" or "after", holds something.
-Picture picture_of(std::string_view kind, std::string title, const Fields& fields, const auto& draw) {
-  const auto side = [&](const char* name, std::string_view label) {
-    return fields.series(name).empty() && fields.number(name, 0, 1) == 0 ? Markup() : figure(label, draw(name));
+bool holds(Series values) { return !values.empty(); }
+bool holds(double value) { return value > 0; }
+
+// Calls `draw` with the fields' `before` and `after`, for each that holds something.
+Picture picture_of(std::string_view kind, std::string title, const auto& fields, const auto& draw) {
+  const auto side = [&](const auto& values, std::string_view label) {
+    return holds(values) ? figure(label, draw(values)) : Markup();
   };
-  return {kind, std::move(title), side("before", "Now:"), side("after", "Fixed:")};
+  return {kind, std::move(title), side(fields.before, "Now:"), side(fields.after, "Fixed:")};
 }
 
 Canvas draw_sectors(Series addresses, double access, double sector, const std::string& unit) {
@@ -144,12 +124,12 @@ Canvas draw_sectors(Series addresses, double access, double sector, const std::s
   return canvas;
 }
 
-Picture sectors_picture(const Fields& fields) {
-  const std::string unit = fields.text("unit");
-  return picture_of("sectors", "Lanes to " + plural(unit), fields, [&](const char* side) {
-    const bool moved = side == std::string_view("after") && fields.number("after_sector_bytes", 0, 1) > 0;
-    return draw_sectors(lanes_of(fields.series(side)), fields.number("access_bytes", 1, 128),
-                        fields.number(moved ? "after_sector_bytes" : "sector_bytes", 1, 4096), moved ? "sector" : unit);
+Picture sectors_picture(const profile::SectorsPicture& fields) {
+  return picture_of("sectors", "Lanes to " + plural(fields.unit), fields, [&](const std::vector<double>& addresses) {
+    const bool moved = &addresses == &fields.after && fields.after_sector_bytes > 0;
+    return draw_sectors(lanes_of(addresses), std::clamp(fields.access_bytes, 1.0, 128.0),
+                        std::clamp(moved ? fields.after_sector_bytes : fields.sector_bytes, 1.0, 4096.0),
+                        moved ? "sector" : fields.unit);
   });
 }
 
@@ -201,11 +181,11 @@ Canvas draw_banks(Series addresses, const Banks& banks) {
   return canvas;
 }
 
-Picture banks_picture(const Fields& fields) {
-  const Banks banks{std::floor(fields.number("banks", 1, 128)), fields.number("bank_bytes", 4, 64),
-                    fields.number("access_bytes", 1, 128)};
+Picture banks_picture(const profile::BanksPicture& fields) {
+  const Banks banks{std::floor(std::clamp<double>(fields.banks, 1, 128)), std::clamp<double>(fields.bank_bytes, 4, 64),
+                    std::clamp<double>(fields.access_bytes, 1, 128)};
   return picture_of("banks", "Lanes to banks", fields,
-                    [&](const char* side) { return draw_banks(lanes_of(fields.series(side)), banks); });
+                    [&](Series addresses) { return draw_banks(lanes_of(addresses), banks); });
 }
 
 double largest(Series values) { return values.empty() ? 0 : std::ranges::max(values); }
@@ -243,12 +223,11 @@ Canvas draw_sets(Series pressure, double ways, double top, const std::string& un
   return canvas;
 }
 
-Picture sets_picture(const Fields& fields) {
-  const double ways = fields.number("ways", 0, 1e6);
-  const double top =
-      std::max({largest(fields.series("before")), largest(fields.series("after")), std::ceil(1.25 * ways), 1.0});
+Picture sets_picture(const profile::SetsPicture& fields) {
+  const double ways = std::clamp<double>(fields.ways, 0, 1e6);
+  const double top = std::max({largest(fields.before), largest(fields.after), std::ceil(1.25 * ways), 1.0});
   return picture_of("sets", "Pressure on cache sets", fields,
-                    [&](const char* side) { return draw_sets(fields.series(side), ways, top, fields.text("unit")); });
+                    [&](Series pressure) { return draw_sets(pressure, ways, top, fields.unit); });
 }
 
 Canvas draw_occupancy(Series amounts, Series percents, double amount, const std::string& resource) {
@@ -278,11 +257,11 @@ Canvas draw_occupancy(Series amounts, Series percents, double amount, const std:
   return canvas;
 }
 
-Picture occupancy_picture(const Fields& fields) {
-  const Series amounts = fields.series("amounts"), percents = fields.series("percents");
+Picture occupancy_picture(const profile::OccupancyPicture& fields) {
+  const Series amounts = fields.amounts, percents = fields.percents;
   if (amounts.empty() || amounts.size() != percents.size()) return {};
-  return picture_of("occupancy", "The occupancy curve", fields, [&](const char* side) {
-    return draw_occupancy(amounts, percents, fields.number(side, 0, 1e9), fields.text("resource"));
+  return picture_of("occupancy", "The occupancy curve", fields, [&](double amount) {
+    return draw_occupancy(amounts, percents, std::min(amount, 1e9), fields.resource);
   });
 }
 
@@ -313,24 +292,26 @@ Canvas draw_warps(double warps, double busy, double wait, double cycles, std::st
   return canvas;
 }
 
-Picture warps_picture(const Fields& fields, profile::Dialect dialect) {
-  const double before = fields.number("before", 0, kMostLanes), after = fields.number("after", 0, kMostLanes);
-  const double busy = fields.number("busy_cycles", 0.1, 1e9), wait = fields.number("wait_cycles", 0, 1e9);
+Picture warps_picture(const profile::WarpsPicture& fields, profile::Dialect dialect) {
+  const double before = std::clamp<double>(fields.before, 0, kMostLanes),
+               after = std::clamp<double>(fields.after, 0, kMostLanes);
+  const double busy = std::clamp<double>(fields.busy_cycles, 0.1, 1e9),
+               wait = std::clamp<double>(fields.wait_cycles, 0, 1e9);
   const double cycles = 3 * std::max(busy + wait, std::max(before, after) * busy);
   const std::string_view noun = dialect == profile::Dialect::cuda ? "warp" : "wave";
-  return picture_of("warps", "Taking turns while they wait", fields, [&](const char* side) {
-    return draw_warps(fields.number(side, 0, kMostLanes), busy, wait, cycles, noun);
+  return picture_of("warps", "Taking turns while they wait", fields, [&](double warps) {
+    return draw_warps(std::min<double>(warps, kMostLanes), busy, wait, cycles, noun);
   });
 }
 
 }  // namespace
 
 Markup figures(const profile::Finding& finding, profile::Dialect dialect) {
-  const profile::Evidence& fields = finding.picture;
+  const auto& [sectors, banks, sets, occupancy, warps] = finding.pictures;
   std::vector<Picture> pictures;
-  for (Picture picture :
-       {sectors_picture({fields, "sectors"}), banks_picture({fields, "banks"}), sets_picture({fields, "sets"}),
-        occupancy_picture({fields, "occupancy"}), warps_picture({fields, "warps"}, dialect)}) {
+  for (Picture picture : {sectors ? sectors_picture(*sectors) : Picture(), banks ? banks_picture(*banks) : Picture(),
+                          sets ? sets_picture(*sets) : Picture(), occupancy ? occupancy_picture(*occupancy) : Picture(),
+                          warps ? warps_picture(*warps, dialect) : Picture()}) {
     if (!picture.before.empty()) {
       pictures.push_back(std::move(picture));
     } else if (!pictures.empty() && pictures.back().after.empty()) {

@@ -41,7 +41,7 @@ Markup metrics_html(const profile::Metrics& metrics) {
 
 Listing::Listing(const advice::Context& context) : context_(context) {
   const profile::Profile& profile = context.profile();
-  const auto add = [&](const std::vector<profile::Line>& lines, const std::string& owner) {
+  const auto add = [&](const auto& lines, const std::string& owner) {
     for (const profile::Line& line : lines) {
       ListedLine& entry = row(line.where);
       entry.share += context.time_share(line.metrics);
@@ -81,7 +81,7 @@ Markup Listing::row_html(const SourceLine& where, const File& file) const {
   for (const std::size_t index : row.findings) {
     const profile::Finding& finding = context_.profile().findings[index];
     tags.add(R"(<a class="tag {}" href="#finding-{}">{}. {}</a>)", name_of(finding.severity), index + 1, index + 1,
-             finding.rule);
+             name_of(finding.rule));
   }
   if (row.share >= kSmallestShareExplained || rows_ <= kFewRows || !tags.empty()) {
     for (const auto& [owner, line] : row.lines) details += line_html(owner, *line, context_);

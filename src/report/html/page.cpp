@@ -107,7 +107,8 @@ class Page {
     Markup html(
         R"(<details class="finding {}" id="finding-{}"{}><summary><span class="title"><b>{}. {}</b> <code>{}</code> <span class="quiet">{}{}</span></span>)",
         name_of(finding.severity), number, number <= kFindingsOpen && finding.severity != Severity::note ? " open" : "",
-        number, finding.rule, finding.array, context_.place(finding.where), kernel ? " in " + kernel->name : "");
+        number, name_of(finding.rule), finding.array, context_.place(finding.where),
+        kernel ? " in " + kernel->name : "");
     if (!error && finding.cost_share > 0)
       html.add(R"(<span class="cost">{}{}</span>)", bar("slow", finding.cost_share), share_text(finding));
     html.add(R"(<span class="tag {0}">{0}</span></summary><div class="body">{1})", name_of(finding.severity),
@@ -126,7 +127,7 @@ class Page {
       for (const profile::CombinedFix& combined : profile_.combined_fixes) {
         if (combined.findings.empty() || combined.findings.front() != i) continue;
         html.add(R"(<div class="combined"><p class="checked">{}</p>{}</div>)",
-                 replace_all(combined_text(combined, profile_), "->", "→"), before_and_after(combined.checked));
+                 replace_all(combined_text(combined, context_), "->", "→"), before_and_after(combined.checked));
       }
       html += finding(profile_.findings[i], i + 1);
     }
@@ -140,7 +141,8 @@ class Page {
       html.add(
           R"(<details class="kernel"><summary><span class="title"><code>{}</code> {}</span><span class="cost">{}{}</span></summary><div class="body">)",
           launch_text(*kernel), cost_text(*kernel), bar("plain", share), format_share(share));
-      if (!kernel->next_limit.empty()) html.add("<p>The next limit is {}.</p>", kernel->next_limit);
+      if (kernel->next_limit)
+        html.add("<p>The next limit is {}.</p>", advice::describe_limit(*kernel->next_limit, kernel->dialect));
       html.add("{}</div></details>\n", metrics_html(kernel->metrics));
     }
     if (!profile_.cpu) return html;

@@ -5,18 +5,22 @@
 #include <cmath>
 
 #include "advice/cpu_terms.hpp"
-#include "advice/pictures.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
 namespace {
 
-using namespace replay::cpu_key;
 using profile::Metric;
+
+// The length of the rows that the replay padded, or 0.
+double padded_row(const CpuCase& found) {
+  const auto* padding = profile::change_as<profile::PadRows>(found.change);
+  return padding ? padding->row_bytes : 0;
+}
 
 // Widens the last dimension in the array's declaration: a[N][N] becomes a[N][N + 16].
 std::string padding_patch(const CpuCase& found, double elements) {
-  std::string source(found.context.source_line(found.declaration()));
+  std::string source(found.context.source_line(found.facts().array.where));
   std::size_t at = find_identifier(source, found.line.array);
   if (at == std::string::npos) return "";
   std::size_t open = 0, close = 0, dimensions = 0;
@@ -32,16 +36,16 @@ std::string padding_patch(const CpuCase& found, double elements) {
   const std::string size = source.substr(open + 1, close - open - 1);
   const bool is_simple = std::ranges::all_of(size, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
   source.replace(open + 1, size.size(), fmt::format("{} + {}", is_simple ? size : '(' + size + ')', elements));
-  return found.context.patch({{found.declaration(), source}});
+  return found.context.patch({{found.facts().array.where, source}});
 }
 
 std::string arrays_of(const replay::Diagnosis& diagnosis) {
   constexpr std::size_t kMostNamed = 4;
   std::vector<std::string> names;
-  for (const profile::Line* line : diagnosis.lines) {
+  for (const profile::CpuLine* line : diagnosis.lines) {
     if (std::ranges::count(names, line->array) == 0) names.push_back(line->array);
   }
-  if (names.size() == 1) names.push_back(text(diagnosis.line().evidence, kEvictor));
+  if (names.size() == 1) names.push_back(diagnosis.line().facts.evictor);
   const std::string last = names.size() > kMostNamed + 1
                                ? counted(static_cast<double>(names.size() - kMostNamed), "more array")
                                : names.back();
@@ -51,16 +55,16 @@ std::string arrays_of(const replay::Diagnosis& diagnosis) {
 
 std::string cause_of(const CpuCase& found) {
   const std::string& array = found.line.array;
-  const double stride = std::abs(found.of_line(kStride));
+  const double stride = std::abs(found.facts().stride);
   if (found.diagnosis.between_arrays) {
     return fmt::format("{} are walked in step from addresses that fall in the same L1 sets",
                        arrays_of(found.diagnosis));
   }
-  if (stride > found.of_device(kLineBytes)) {
+  if (stride > found.device().line_bytes) {
     return fmt::format("Successive accesses to {} are {} apart, so they fall in few of L1's sets", array,
                        exact_bytes(stride));
   }
-  if (const double row = found.of_change(kRowBytes); row > 0) {
+  if (const double row = padded_row(found); row > 0) {
     return fmt::format("This line uses places in {} that are multiples of {} apart, so they fall in the same L1 sets",
                        array, exact_bytes(row));
   }
@@ -68,7 +72,8 @@ std::string cause_of(const CpuCase& found) {
 }
 
 void advise_offsets(const CpuCase& found, profile::Fix& fix) {
-  const std::string step = exact_bytes(found.change ? found.of_change(kPadding) : found.of_device(kLineBytes));
+  const auto* offsets = profile::change_as<profile::OffsetArrays>(found.change);
+  const std::string step = exact_bytes(offsets ? offsets->step_bytes : found.device().line_bytes);
   fix.text = fmt::format(
       "Start each array {} further into its page than the one before, or split the loop so that it "
       "walks fewer arrays at once.",
@@ -77,14 +82,15 @@ void advise_offsets(const CpuCase& found, profile::Fix& fix) {
 }
 
 void advise_padding(const CpuCase& found, profile::Fix& fix) {
-  const double padding = found.change ? found.of_change(kPadding) : found.of_device(kLineBytes);
-  const double element = std::max(found.of_line(kDeclaredElementBytes), found.of_line(kElementBytes));
+  const auto* replayed = profile::change_as<profile::PadRows>(found.change);
+  const double padding = replayed ? replayed->padding_bytes : found.device().line_bytes;
+  const double element = std::max(found.facts().array.element_bytes, found.facts().element_bytes);
   const bool whole = element > 0 && std::fmod(padding, element) == 0;
-  const bool declared = found.is_declared() && found.of_line(kRowBytes) >= found.of_device(kLineBytes);
+  const bool declared = found.is_declared() && found.facts().array.row_bytes >= found.device().line_bytes;
   const std::string amount =
       exact_bytes(padding) + (whole ? fmt::format(" ({})", counted(padding / element, "element")) : "");
   // Without a declaration or a steady stride, the array may have no rows, as in a binary search or an FFT.
-  if (const double row = found.of_change(kRowBytes); !declared && row > 0 && std::abs(found.of_line(kStride)) != row) {
+  if (const double row = padded_row(found); !declared && row > 0 && std::abs(found.facts().stride) != row) {
     fix.text =
         fmt::format("Pad {} by {} after every {} (each row, if it has rows), wherever it is allocated or indexed.",
                     found.line.array, amount, exact_bytes(row));
@@ -97,27 +103,29 @@ void advise_padding(const CpuCase& found, profile::Fix& fix) {
   if (declared && whole) fix.patch = padding_patch(found, padding / element);
 }
 
-}  // namespace
-
-Findings conflict_misses(const Context& context) {
+Findings find(const Context& context) {
   return cpu_findings(context, replay::CpuCause::conflict, [](const CpuCase& found, profile::Finding& finding) {
-    const std::string evictor = text(found.line.evidence, kEvictor);
+    const std::string& evictor = found.line.facts.evictor;
     const bool names_evictor = !found.diagnosis.between_arrays && !evictor.empty();
     finding.message = fmt::format("{}, which hold {} each. {} would have hit if the cache could put a line anywhere{}.",
-                                  cause_of(found), counted(found.of_device(kWays), "line"),
+                                  cause_of(found), counted(found.device().l1d_ways, "line"),
                                   counted(found.total(Metric::l1d_conflict_misses), "miss"),
                                   !names_evictor                ? ""
                                   : evictor == found.line.array ? fmt::format("; {} mostly evicts itself", evictor)
                                                                 : fmt::format("; {} evicts most of them", evictor));
-    const bool offsets = found.change ? found.change->kind == kOffsetArrays : found.diagnosis.between_arrays;
+    const bool offsets = found.change ? std::holds_alternative<profile::OffsetArrays>(found.change->details)
+                                      : found.diagnosis.between_arrays;
     (offsets ? advise_offsets : advise_padding)(found, finding.fix);
-    if (std::vector<double> before = series(found.line.evidence, kSetsBefore); !before.empty()) {
-      draw(finding.picture,
-           SetsPicture{std::move(before),
-                       found.change ? series(found.change->evidence, kSetsAfter) : std::vector<double>(),
-                       found.of_device(kWays)});
+    if (const std::vector<double>& before = found.facts().lines_per_set; !before.empty()) {
+      finding.pictures.sets = {before, found.change ? found.change->outcome.lines_per_set : std::vector<double>(),
+                               found.device().l1d_ways};
     }
   });
 }
+
+}  // namespace
+
+extern const RuleDefinition conflict_misses_rule = {
+    Rule::conflict_misses, "Data that would fit in the cache competes for too few of its sets.", find};
 
 }  // namespace stridescope::advice

@@ -6,12 +6,9 @@
 
 #include "advice/cpu_terms.hpp"
 #include "support/format.hpp"
-#include "support/text.hpp"
 
 namespace stridescope::advice {
 namespace {
-
-using namespace replay::cpu_key;
 
 struct Declared {
   std::string name;
@@ -20,15 +17,11 @@ struct Declared {
 
 // The member that holds a byte of the array's element.
 std::optional<Declared> member_at(const CpuCase& found, double offset) {
-  const std::string members = text(found.line.evidence, kMembers);
-  std::optional<Declared> member;
-  for (const std::string_view entry : split_lines(members)) {
-    const std::vector<std::string_view> words = split(entry, ' ');
-    if (words.size() < 4 || std::atof(words[0].data()) > offset) break;
-    member = {std::string(words[1]),
-              {std::string(entry.substr(words[3].data() - entry.data())), std::atoi(words[2].data())}};
+  std::optional<Declared> found_member;
+  for (const profile::Member& member : found.facts().array.members) {
+    if (member.offset <= offset) found_member = {member.name, member.where};
   }
-  return member;
+  return found_member;
 }
 
 // The attribute follows the name, where it applies to that one declarator, in C and C++ alike.
@@ -40,7 +33,7 @@ std::string alignment_patch(const CpuCase& found, const std::vector<Declared>& d
     const std::size_t end = at == std::string::npos ? at : source.find_first_of(",;={(", at);
     if (end == std::string::npos || source[end] == '(') return "";
     source.insert(source.find_last_not_of(" \t", end - 1) + 1,
-                  fmt::format(" __attribute__((aligned({})))", found.of_device(kLineBytes)));
+                  fmt::format(" __attribute__((aligned({})))", found.device().line_bytes));
   }
   std::vector<Edit> edits;
   edits.reserve(lines.size());
@@ -52,16 +45,14 @@ std::string alignment_patch(const CpuCase& found, const std::vector<Declared>& d
 std::vector<Declared> what_to_align(const CpuCase& found, const std::string& partner) {
   if (!found.is_declared()) return {};
   if (partner != found.line.array) {
-    const auto other = std::ranges::find_if(found.cpu.lines, [&](const profile::Line& line) {
-      return line.array == partner && line.space == found.line.space && line.evidence.texts.contains(kDeclaredFile);
+    const auto other = std::ranges::find_if(found.cpu.lines, [&](const profile::CpuLine& line) {
+      return line.array == partner && line.space == found.line.space && line.facts.array.where.line > 0;
     });
     if (other == found.cpu.lines.end()) return {};
-    return {
-        {found.line.array, found.declaration()},
-        {partner, {text(other->evidence, kDeclaredFile), static_cast<int>(number(other->evidence, kDeclaredLine))}}};
+    return {{found.line.array, found.facts().array.where}, {partner, other->facts.array.where}};
   }
-  const double element = found.of_line(kDeclaredElementBytes);
-  const double own = found.of_line(kOwnOffset), theirs = found.of_line(kPartnerOffset);
+  const double element = found.facts().array.element_bytes;
+  const double own = found.facts().partner.own_offset, theirs = found.facts().partner.offset;
   if (element <= 0) return {};
   if (std::floor(own / element) != std::floor(theirs / element)) {
     const std::optional<Declared> first = member_at(found, 0);
@@ -72,19 +63,17 @@ std::vector<Declared> what_to_align(const CpuCase& found, const std::string& par
   return {*mine, *other};
 }
 
-}  // namespace
-
-Findings false_sharing(const Context& context) {
+Findings find(const Context& context) {
   return cpu_findings(context, replay::CpuCause::false_sharing, [](const CpuCase& found, profile::Finding& finding) {
-    const std::string partner = text(found.line.evidence, kPartner);
-    const double line_bytes = found.of_device(kLineBytes);
-    const std::string apart = exact_bytes(found.of_line(kOwnOffset) - found.of_line(kPartnerOffset));
+    const std::string& partner = found.line.facts.partner.array;
+    const double line_bytes = found.device().line_bytes;
+    const std::string apart = exact_bytes(found.facts().partner.own_offset - found.facts().partner.offset);
     finding.message = fmt::format(
         "One thread uses {} while another writes {} {} away, in the same {}-byte line. They share no data, but each "
         "write takes the whole line from the other core, which makes {}.",
         found.line.array, partner == found.line.array ? "to it" : partner + ",", apart, line_bytes,
         counted(found.total(profile::Metric::l1d_false_sharing_misses), "miss"));
-    const SourceLine writer{text(found.line.evidence, kPartnerFile), static_cast<int>(found.of_line(kPartnerLine))};
+    const SourceLine& writer = found.facts().partner.where;
     if (writer != finding.where && std::ranges::count(finding.related, writer) == 0) finding.related.push_back(writer);
     if (replay::threads_take_turns(found.diagnosis, found.cpu)) {
       finding.fix.text = fmt::format(
@@ -104,5 +93,10 @@ Findings false_sharing(const Context& context) {
     }
   });
 }
+
+}  // namespace
+
+extern const RuleDefinition false_sharing_rule = {Rule::false_sharing,
+                                                  "Threads write different bytes of one cache line.", find};
 
 }  // namespace stridescope::advice

@@ -9,34 +9,33 @@
 namespace stridescope::advice {
 namespace {
 
-using namespace replay::cpu_key;
 using profile::Metric;
 
 // Steps up to this long are taken for a struct's size, where no declaration says.
 constexpr double kLargestStruct = 256;
 
 // The array that the same line copies from or to in storage order, as in a transpose; otherwise null.
-const profile::Line* copied_in_order(const CpuCase& found) {
-  const auto other = std::ranges::find_if(found.cpu.lines, [&](const profile::Line& line) {
-    const double stride = std::abs(number(line.evidence, kStride));
-    return line.where == found.line.where && stride > 0 && stride < found.of_device(kLineBytes) &&
+const profile::CpuLine* copied_in_order(const CpuCase& found) {
+  const auto other = std::ranges::find_if(found.cpu.lines, [&](const profile::CpuLine& line) {
+    const double stride = std::abs(line.facts.stride);
+    return line.where == found.line.where && stride > 0 && stride < found.device().line_bytes &&
            (line.metrics[Metric::stores] > 0) != (found.line.metrics[Metric::stores] > 0) &&
-           line.metrics[Metric::l1d_misses] * found.of_device(kLineBytes) >= found.of_line(kBytesUsed) / 2 &&
-           number(line.evidence, kArrayBytes) >= found.of_line(kArrayBytes) / 2;
+           line.metrics[Metric::l1d_misses] * found.device().line_bytes >= found.facts().bytes_used / 2 &&
+           line.facts.array.bytes >= found.facts().array.bytes / 2;
   });
   return other == found.cpu.lines.end() ? nullptr : &*other;
 }
 
 void advise_order(const CpuCase& found, profile::Fix& fix) {
   const std::string& array = found.line.array;
-  const double stride = std::abs(found.of_line(kStride)), element = std::max(1.0, found.of_line(kElementBytes));
-  const bool declares_rows = found.of_line(kRowBytes) > 0;
-  if (!declares_rows && (stride <= kLargestStruct || stride == found.of_line(kDeclaredElementBytes))) {
+  const double stride = std::abs(found.facts().stride), element = std::max(1.0, found.facts().element_bytes);
+  const bool declares_rows = found.facts().array.row_bytes > 0;
+  if (!declares_rows && (stride <= kLargestStruct || stride == found.facts().array.element_bytes)) {
     fix.text =
         fmt::format("Keep the part of {} that this line uses in an array of its own (a struct of arrays).", array);
     fix.replay = "as a struct of arrays";
-  } else if (const profile::Line* other = copied_in_order(found)) {
-    const double side = std::max(4.0, found.of_device(kLineBytes) / element);
+  } else if (const profile::CpuLine* other = copied_in_order(found)) {
+    const double side = std::max(4.0, found.device().line_bytes / element);
     fix.text = fmt::format(
         "Keep {} transposed, or work in tiles of {} by {}. Swapping the loops would only move the "
         "stride to {}.",
@@ -49,20 +48,23 @@ void advise_order(const CpuCase& found, profile::Fix& fix) {
   }
 }
 
-}  // namespace
-
-Findings strided_access(const Context& context) {
+Findings find(const Context& context) {
   return cpu_findings(context, replay::CpuCause::strided, [](const CpuCase& found, profile::Finding& finding) {
-    const double line_bytes = found.of_device(kLineBytes);
-    const double used = std::min(line_bytes, found.of_line(kBytesUsed) / found.line.metrics[Metric::l1d_misses]);
+    const double line_bytes = found.device().line_bytes;
+    const double used = std::min(line_bytes, found.facts().bytes_used / found.line.metrics[Metric::l1d_misses]);
     const double walks = found.total(Metric::tlb_misses), misses = found.total(Metric::l1d_misses);
     finding.message = fmt::format(
         "Successive accesses to {} are {} apart, so each {}-byte line is fetched for about {} and evicted before the "
         "rest is used. That makes {} in L1{}.",
-        found.line.array, exact_bytes(found.of_line(kStride)), line_bytes, exact_bytes(std::max(1.0, std::round(used))),
+        found.line.array, exact_bytes(found.facts().stride), line_bytes, exact_bytes(std::max(1.0, std::round(used))),
         counted(misses, "miss"), walks > misses / 10 ? " and " + counted(walks, "page walk") : "");
     advise_order(found, finding.fix);
   });
 }
+
+}  // namespace
+
+extern const RuleDefinition strided_access_rule = {
+    Rule::strided_access, "A loop uses a small part of each cache line that it fetches.", find};
 
 }  // namespace stridescope::advice

@@ -4,12 +4,12 @@
 #include "support/format.hpp"
 
 namespace stridescope::advice {
+namespace {
 
-Findings tlb_misses(const Context& context) {
-  using namespace replay::cpu_key;
+Findings find(const Context& context) {
   return cpu_findings(context, replay::CpuCause::tlb, [](const CpuCase& found, profile::Finding& finding) {
-    const double page = found.of_device(kPageBytes), entries = found.of_device(kTlbEntries);
-    const std::string huge = format_bytes(found.of_device(kHugePageBytes));
+    const double page = found.device().page_bytes, entries = found.device().tlb_entries;
+    const std::string huge = format_bytes(found.device().huge_page_bytes);
     finding.message = fmt::format(
         "The accesses to {} jump among more {} pages than the TLB keeps; its {} entries reach {} at most. They make "
         "{}, each a wait for the page tables on top of the cache miss.",
@@ -22,5 +22,10 @@ Findings tlb_misses(const Context& context) {
     finding.fix.replay = fmt::format("with {} on {} pages", found.line.array, huge);
   });
 }
+
+}  // namespace
+
+extern const RuleDefinition tlb_misses_rule = {Rule::tlb_misses, "Accesses jump among more pages than the TLB keeps.",
+                                               find};
 
 }  // namespace stridescope::advice

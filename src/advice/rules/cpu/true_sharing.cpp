@@ -9,9 +9,7 @@ namespace {
 // Threads have to share something, so this is a note until it takes most of the time.
 constexpr double kSmallestWarning = 0.5;
 
-}  // namespace
-
-Findings true_sharing(const Context& context) {
+Findings find(const Context& context) {
   using profile::Metric;
   return cpu_findings(context, replay::CpuCause::true_sharing, [](const CpuCase& found, profile::Finding& finding) {
     finding.message = fmt::format(
@@ -25,5 +23,9 @@ Findings true_sharing(const Context& context) {
     if (found.diagnosis.time_share < kSmallestWarning) finding.severity = profile::Severity::note;
   });
 }
+
+}  // namespace
+
+extern const RuleDefinition true_sharing_rule = {Rule::true_sharing, "Threads take turns at the same bytes.", find};
 
 }  // namespace stridescope::advice

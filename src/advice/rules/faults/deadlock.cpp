@@ -2,17 +2,18 @@
 
 #include <algorithm>
 
-#include "advice/gpu_terms.hpp"
+#include "advice/fault_findings.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
 namespace {
 
-bool spins(const profile::Fault* fault) { return text_in(fault->evidence, "wait") == "loop"; }
+const profile::Deadlock& details_of(const profile::Fault* fault) { return std::get<profile::Deadlock>(fault->details); }
+
+bool spins(const profile::Fault* fault) { return details_of(fault).wait == profile::Wait::loop; }
 
 std::string remedy(const std::vector<const profile::Fault*>& waits, const Terms& terms) {
-  const profile::Evidence& evidence = waits.front()->evidence;
-  const double blocks = number_in(evidence, "blocks"), resident = number_in(evidence, "resident_blocks");
+  const double blocks = details_of(waits.front()).blocks, resident = details_of(waits.front()).resident_blocks;
   if (!spins(waits.front())) return fmt::format("Make every {} that a barrier counts on reach it.", terms.thread);
   if (blocks > resident) {
     return fmt::format(
@@ -26,25 +27,23 @@ std::string remedy(const std::vector<const profile::Fault*>& waits, const Terms&
       terms.thread);
 }
 
-}  // namespace
-
 // One finding for each kernel, on a polling loop if there is one: barriers then only wait for the pollers.
-Findings deadlock(const Context& context) {
+Findings find(const Context& context) {
   std::map<std::string, std::vector<const profile::Fault*>> kernels;
   for (const profile::Fault& fault : context.profile().faults) {
-    if (fault.rule == "deadlock") kernels[fault.symbol].push_back(&fault);
+    if (fault.rule() == Rule::deadlock) kernels[fault.symbol].push_back(&fault);
   }
   Findings findings;
   for (auto& [symbol, waits] : kernels) {
     std::ranges::stable_partition(waits, spins);
     const Terms& terms = terms_for(context, symbol);
     profile::Finding finding{
-        .rule = "deadlock", .severity = profile::Severity::error, .symbol = symbol, .where = waits.front()->where};
+        .rule = Rule::deadlock, .severity = profile::Severity::error, .symbol = symbol, .where = waits.front()->where};
     std::string who;
     for (const profile::Fault* wait : waits) {
       who += fmt::format("{}{} {} on {} (such as {})", who.empty() ? "" : "; ",
                          counted(static_cast<double>(wait->count), terms.thread), spins(wait) ? "looping" : "waiting",
-                         line_beside(context, wait->where, finding), thread_of(*wait, terms));
+                         line_beside(context, wait->where, finding), thread_of(details_of(wait).by, terms));
       if (wait != waits.front()) finding.related.push_back(wait->where);
     }
     finding.message =
@@ -54,5 +53,9 @@ Findings deadlock(const Context& context) {
   }
   return findings;
 }
+
+}  // namespace
+
+extern const RuleDefinition deadlock_rule = {Rule::deadlock, "A launch can make no progress.", find};
 
 }  // namespace stridescope::advice

@@ -1,17 +1,17 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include "advice/gpu_terms.hpp"
+#include "advice/fault_findings.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
 namespace {
 
 // In elements where the access is one, since that is how the source counts.
-std::string target(const profile::Fault& fault) {
-  const double offset = number_in(fault.evidence, "offset"), size = number_in(fault.evidence, "size");
-  const double width = number_in(fault.evidence, "width");
+std::string target(const profile::Fault& fault, const profile::OutOfBounds& overrun) {
+  const double offset = overrun.access.offset, size = overrun.array_bytes, width = overrun.access.width;
   if (width > 0 && std::fmod(offset, width) == 0 && std::fmod(size, width) == 0) {
     return fmt::format("element {:.0f} of {}, which holds {} of {} each", offset / width, fault.array,
                        counted(size / width, "element"), counted(width, "byte"));
@@ -20,36 +20,50 @@ std::string target(const profile::Fault& fault) {
                      counted(size, "byte"));
 }
 
+std::string message_for(const profile::Fault& fault, const profile::ThreadAccess& access, const Terms& terms,
+                        const std::string& what) {
+  return fmt::format("{} {}{}. The access was made harmless, so later results and figures may be affected.",
+                     who_does(access, terms), what, how_often(fault));
+}
+
+void word_overrun(const profile::Fault& fault, const profile::OutOfBounds& overrun, const Terms& terms,
+                  profile::Finding& finding) {
+  finding.message = message_for(fault, overrun.access, terms, target(fault, overrun));
+  if (overrun.is_dynamic_shared) {
+    finding.fix.text =
+        fmt::format("Ask for enough {} at the launch (the size is in bytes), or bound the index.", terms.shared);
+  } else if (overrun.access.offset < 0) {
+    finding.fix.text = "Keep the index from going below 0 at the first element.";
+  } else {
+    finding.fix.text =
+        fmt::format("Check the index against the length of {}, or make the array large enough.", fault.array);
+  }
+}
+
+void word_wild_pointer(const profile::Fault& fault, const profile::WildPointer& wild, const Terms& terms,
+                       profile::Finding& finding) {
+  finding.message =
+      message_for(fault, wild.access, terms, fmt::format("address {:#x}, which is not device memory", wild.address));
+  finding.fix.text = "Pass a pointer to device memory: this one is null, the host's own, or never set.";
+}
+
+void word_stack_overflow(const profile::Fault& /*fault*/, const profile::StackOverflow& overflow, const Terms& terms,
+                         profile::Finding& finding) {
+  finding.message = fmt::format("{} calls this function with no room left on its stack of {}, which ends the launch.",
+                                capitalised(thread_of(overflow.by, terms)), counted(overflow.stack_bytes, "byte"));
+  finding.fix.text = "Bound the recursion, or turn it into a loop.";
+}
+
+Findings find(const Context& context) {
+  Findings findings = from_faults<profile::OutOfBounds>(context, word_overrun);
+  std::ranges::move(from_faults<profile::WildPointer>(context, word_wild_pointer), std::back_inserter(findings));
+  std::ranges::move(from_faults<profile::StackOverflow>(context, word_stack_overflow), std::back_inserter(findings));
+  return findings;
+}
+
 }  // namespace
 
-Findings out_of_bounds(const Context& context) {
-  return from_faults(context, "out-of-bounds", [](const auto& fault, const Terms& terms, profile::Finding& finding) {
-    if (number_in(fault.evidence, "stack_overflow") != 0) {
-      finding.message =
-          fmt::format("{} calls this function with no room left on its stack of {}, which ends the launch.",
-                      capitalised(thread_of(fault, terms)), counted(number_in(fault.evidence, "size"), "byte"));
-      finding.fix.text = "Bound the recursion, or turn it into a loop.";
-      return;
-    }
-    const bool wild = number_in(fault.evidence, "wild") != 0;
-    const std::string what =
-        wild ? fmt::format("address {}, which is not device memory", text_in(fault.evidence, "address"))
-             : target(fault);
-    finding.message =
-        fmt::format("{} {} {}{}. The access was made harmless, so later results and figures may be affected.",
-                    capitalised(thread_of(fault, terms)), verb_of(fault), what, how_often(fault));
-    if (wild) {
-      finding.fix.text = "Pass a pointer to device memory: this one is null, the host's own, or never set.";
-    } else if (number_in(fault.evidence, "dynamic") != 0) {
-      finding.fix.text =
-          fmt::format("Ask for enough {} at the launch (the size is in bytes), or bound the index.", terms.shared);
-    } else if (number_in(fault.evidence, "offset") < 0) {
-      finding.fix.text = "Keep the index from going below 0 at the first element.";
-    } else {
-      finding.fix.text =
-          fmt::format("Check the index against the length of {}, or make the array large enough.", fault.array);
-    }
-  });
-}
+extern const RuleDefinition out_of_bounds_rule = {
+    Rule::out_of_bounds, "An access lies outside the object that its pointer came from.", find};
 
 }  // namespace stridescope::advice

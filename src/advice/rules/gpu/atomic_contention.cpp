@@ -16,10 +16,8 @@ constexpr double kFewestLanesInTurn = 4;
 // The time that the most contended part of L2 alone would take, against that of the kernel's tightest limit.
 double weight_of_contention(const profile::Kernel& kernel) {
   double tightest = 0;
-  for (const auto& [name, value] : kernel.evidence.numbers) {
-    if (name.starts_with("bound_ns:")) tightest = std::max(tightest, value);
-  }
-  return tightest > 0 ? number_in(kernel.evidence, "bound_ns:contended atomics") / tightest : 0;
+  for (const auto& [limit, bound] : kernel.facts.bounds_ns) tightest = std::max(tightest, bound);
+  return tightest > 0 ? kernel.facts.bound_ns(profile::Limit::atomics) / tightest : 0;
 }
 
 std::string fewer_atomics(const LineInHand& in) {
@@ -41,10 +39,10 @@ double judge_global(const LineInHand& in) {
       "addresses "
       "one after another, however many SMs send them.",
       format_count(metrics[Metric::atomic_lanes]), in.line.array, format_count(hottest));
-  if (in.replayed("privatise")) {
+  if (const auto* copy = in.replayed<profile::Privatise>()) {
     in.finding.fix.text =
         fmt::format("Give each {} its own copy of {} in {} ({}), and add it to {} once at the end.", in.terms.block,
-                    in.line.array, in.terms.shared, format_bytes(in.of_change("bytes")), in.line.array);
+                    in.line.array, in.terms.shared, format_bytes(copy->bytes), in.line.array);
     in.finding.fix.replay = fmt::format("with a copy for each {}", in.terms.block);
   } else {
     in.finding.fix.text = fewer_atomics(in);
@@ -69,13 +67,16 @@ double judge_shared(const LineInHand& in) {
   return 1 - ideal / wavefronts;
 }
 
-}  // namespace
-
-Findings atomic_contention(const Context& context) {
-  Findings findings = from_lines(context, "atomic-contention", profile::Space::global, judge_global);
-  std::ranges::move(from_lines(context, "atomic-contention", profile::Space::shared, judge_shared),
+Findings find(const Context& context) {
+  Findings findings = from_lines(context, Rule::atomic_contention, profile::Space::global, judge_global);
+  std::ranges::move(from_lines(context, Rule::atomic_contention, profile::Space::shared, judge_shared),
                     std::back_inserter(findings));
   return findings;
 }
+
+}  // namespace
+
+extern const RuleDefinition atomic_contention_rule = {Rule::atomic_contention,
+                                                      "Many atomics queue for the same address.", find};
 
 }  // namespace stridescope::advice

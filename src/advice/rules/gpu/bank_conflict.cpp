@@ -2,7 +2,6 @@
 
 #include "advice/declarations.hpp"
 #include "advice/gpu_lines.hpp"
-#include "advice/pictures.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -16,16 +15,15 @@ constexpr double kClearExcess = 1.3, kBeyondChance = 4;
 void advise(const Context& context, const LineInHand& in, double stride, double width) {
   profile::Fix& fix = in.finding.fix;
   const std::string& array = in.line.array;
-  if (in.replayed("swizzle")) {
-    const double row = in.of_change("row_bytes"), piece = in.of_change("bytes");
+  if (const auto* swizzle = in.replayed<profile::Swizzle>()) {
+    const double row = swizzle->row_bytes, piece = swizzle->piece_bytes;
     const std::string by_row = row < 128 ? fmt::format("row / {}", 128 / row) : "row";
-    fix.text =
-        fmt::format("Swizzle {}, which needs no more memory: wherever it is indexed, use column ^ ({} % {}{}).", array,
-                    by_row, in.of_change("pieces"), piece > width ? fmt::format(" * {}", piece / width) : "");
+    fix.text = fmt::format("Swizzle {}, which needs no more memory: wherever it is indexed, use column ^ ({} % {}{}).",
+                           array, by_row, swizzle->pieces, piece > width ? fmt::format(" * {}", piece / width) : "");
     fix.replay = fmt::format("with {} swizzled", array);
-  } else if (in.replayed("pad-rows")) {
-    const double row = in.of_change("row_bytes"), padding = in.of_change("bytes");
-    fix.patch = patch_row_padding(context, in.line, {row, padding, in.of_change("size")});
+  } else if (const auto* padded = in.replayed<profile::PadRows>()) {
+    const double row = padded->row_bytes, padding = padded->padding_bytes;
+    fix.patch = patch_row_padding(context, in.line, *padded);
     fix.text =
         row == stride || !fix.patch.empty()
             ? fmt::format("Pad each row of {} from {} to {} bytes, so that a column spreads over the banks.", array,
@@ -48,11 +46,11 @@ double judge(const Context& context, const LineInHand& in) {
   const profile::Metrics& metrics = in.line.metrics;
   const double wavefronts = metrics[Metric::shared_wavefronts], ideal = metrics[Metric::shared_wavefronts_ideal];
   const double requests = metrics[Metric::shared_requests];
-  const double width = number_in(in.line.evidence, "width"), stride = usual_stride(in.addresses());
-  const bool contends = stride == 0 && text_in(in.line.evidence, "access") == "atomic";
+  const double width = in.example.width, stride = usual_stride(in.addresses());
+  const bool contends = stride == 0 && in.example.access == profile::AccessKind::atomic;
   if (requests == 0 || wavefronts < kClearExcess * ideal || contends) return 0;
 
-  const double banks = number_in(in.line.evidence, "banks");
+  const double banks = in.example.banks;
   in.finding.message = fmt::format(
       "{}: a {}'s access takes {} passes where {} would do. Consecutive words of {} lie in {} banks, and a bank serves "
       "one word a pass.",
@@ -61,15 +59,18 @@ double judge(const Context& context, const LineInHand& in) {
       in.terms.warp, format_number(wavefronts / requests), format_number(ideal / requests), in.terms.shared, banks);
   if (stride == 0 && wavefronts < kBeyondChance * ideal) in.finding.severity = profile::Severity::note;
   advise(context, in, stride, width);
-  draw(in.finding.picture, BanksPicture{in.addresses(), in.addresses_after(), width, banks});
+  in.finding.pictures.banks = {in.addresses(), in.addresses_after(), width, banks};
   return 1 - ideal / wavefronts;
+}
+
+Findings find(const Context& context) {
+  return from_lines(context, Rule::bank_conflict, profile::Space::shared,
+                    [&](const LineInHand& in) { return judge(context, in); });
 }
 
 }  // namespace
 
-Findings bank_conflict(const Context& context) {
-  return from_lines(context, "bank-conflict", profile::Space::shared,
-                    [&](const LineInHand& in) { return judge(context, in); });
-}
+extern const RuleDefinition bank_conflict_rule = {
+    Rule::bank_conflict, "The lanes of a warp queue for the same bank of shared memory.", find};
 
 }  // namespace stridescope::advice

@@ -2,7 +2,6 @@
 
 #include "advice/declarations.hpp"
 #include "advice/gpu_lines.hpp"
-#include "advice/pictures.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -23,7 +22,7 @@ double judge(const LineInHand& in) {
       "is fast only when all lanes read the same one.",
       in.terms.warp, format_number(addresses), table);
   profile::Fix& fix = in.finding.fix;
-  if (in.replayed("move-to-global")) {
+  if (in.replayed<profile::MoveToGlobal>()) {
     const bool cuda = in.kernel.dialect == profile::Dialect::cuda;
     fix.text = fmt::format("Keep {} in global memory ({}), where L1 serves many addresses at once.", table,
                            cuda ? "__device__ in place of __constant__" : "a __global const argument");
@@ -33,28 +32,32 @@ double judge(const LineInHand& in) {
                            in.terms.shared, in.terms.barrier);
     fix.replay = fmt::format("with {} in {}", table, in.terms.shared);
   }
-  const double width = number_in(in.line.evidence, "width");
-  SectorsPicture passes{
+  const double width = in.example.width;
+  profile::SectorsPicture passes{
       .before = from_line_start(in.addresses()), .access_bytes = width, .sector_bytes = width, .unit = "pass"};
-  if (in.replayed("move-to-global")) {
+  if (in.replayed<profile::MoveToGlobal>()) {
     passes.after = passes.before;
-    passes.after_sector_bytes = SectorsPicture().sector_bytes;
+    passes.after_sector_bytes = profile::SectorsPicture().sector_bytes;
   }
-  draw(in.finding.picture, passes);
-  if (in.replayed("move-to-shared"))
-    draw(in.finding.picture, BanksPicture{.after = in.addresses_after(), .access_bytes = width});
+  in.finding.pictures.sectors = passes;
+  if (in.replayed<profile::MoveToShared>())
+    in.finding.pictures.banks = {.after = in.addresses_after(), .access_bytes = width};
   return 1 - 1 / addresses;
 }
 
-}  // namespace
-
-Findings constant_serialization(const Context& context) {
-  return from_lines(context, "constant-serialization", profile::Space::constant, [&](const LineInHand& in) {
+Findings find(const Context& context) {
+  return from_lines(context, Rule::constant_serialization, profile::Space::constant, [&](const LineInHand& in) {
     const double saved = judge(in);
-    if (saved > 0 && in.replayed("move-to-global"))
+    if (saved > 0 && in.replayed<profile::MoveToGlobal>())
       in.finding.fix.patch = patch_into_global(context, in.kernel, in.line);
     return saved;
   });
 }
+
+}  // namespace
+
+extern const RuleDefinition constant_serialization_rule = {
+    Rule::constant_serialization, "The lanes of a warp read different addresses of constant memory, one after another.",
+    find};
 
 }  // namespace stridescope::advice

@@ -17,12 +17,10 @@ constexpr double kBusyEnough = 0.7, kLeastIdleTime = 0.1;
 // A block whose size is no multiple of the warp's has idle lanes without any branch.
 double lanes_in_a_warp(const profile::Kernel& kernel) {
   const auto threads = static_cast<double>(kernel.block.count());
-  return threads / std::ceil(threads / std::max(1.0, number_in(kernel.evidence, "warp_width")));
+  return threads / std::ceil(threads / std::max(1.0, kernel.facts.warp_width));
 }
 
-}  // namespace
-
-Findings divergence(const Context& context) {
+Findings find(const Context& context) {
   Findings findings;
   for (const profile::Kernel& kernel : context.profile().kernels) {
     const double lanes = lanes_in_a_warp(kernel);
@@ -41,7 +39,7 @@ Findings divergence(const Context& context) {
     const profile::Line& branch = *std::ranges::max_element(
         kernel.lines, {}, [](const auto& line) { return line.metrics[Metric::divergent_branches]; });
     const Terms& terms = terms_for(context, kernel.symbol);
-    profile::Finding finding{.rule = "divergence", .symbol = kernel.symbol, .where = branch.where};
+    profile::Finding finding{.rule = Rule::divergence, .symbol = kernel.symbol, .where = branch.where};
     finding.cost_share = idle_ns / context.total(Metric::duration_ns);
     finding.message = fmt::format(
         "This branch splits its {0} in {1} of {2}, and on average {3} of {4} lanes are active. A {0} runs each side in "
@@ -54,5 +52,10 @@ Findings divergence(const Context& context) {
   }
   return findings;
 }
+
+}  // namespace
+
+extern const RuleDefinition divergence_rule = {Rule::divergence,
+                                               "The lanes of a warp take different paths, and so take turns.", find};
 
 }  // namespace stridescope::advice

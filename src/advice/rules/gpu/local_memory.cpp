@@ -13,13 +13,13 @@ void word_spills(const LineInHand& in) {
   in.finding.message = fmt::format(
       "The kernel has {} registers a {} and spills {} to {}. Each spilled value makes a trip through the caches "
       "whenever it is needed.",
-      number_in(in.kernel.evidence, "registers"), in.terms.thread,
-      format_bytes(number_in(in.kernel.evidence, "spill_store_bytes")), in.terms.local);
-  if (!in.replayed("more-registers")) {
+      in.kernel.facts.registers, in.terms.thread, format_bytes(in.kernel.facts.spill_store_bytes), in.terms.local);
+  const auto* relaxed = in.replayed<profile::MoreRegisters>();
+  if (!relaxed) {
     in.finding.fix.text = "Keep fewer values alive at once: unroll less, or split the kernel.";
     return;
   }
-  const double registers = in.of_change("registers");
+  const double registers = relaxed->registers;
   in.finding.fix.text =
       fmt::format("Allow the kernel {} registers: relax its {}.", registers,
                   in.kernel.dialect == profile::Dialect::cuda ? "__launch_bounds__, __maxnreg__ or -maxrregcount"
@@ -35,39 +35,41 @@ void word_array(const LineInHand& in) {
       "an index is unknown at compile time or its address is passed on.",
       in.finding.array, in.terms.local,
       format_number(metrics[Metric::local_sectors] / metrics[Metric::local_requests]));
-  if (!in.replayed("move-to-shared")) {
+  const auto* moved = in.replayed<profile::MoveToShared>();
+  if (!moved) {
     in.finding.fix.text = "Unroll the loops until every index is a constant, or make the array smaller.";
     return;
   }
-  in.finding.fix.text =
-      fmt::format("Keep the array in {} ({} a {}), with the {}'s number as its last index.", in.terms.shared,
-                  format_bytes(in.of_change("bytes")), in.terms.block, in.terms.thread);
+  in.finding.fix.text = fmt::format("Keep the array in {} ({} a {}), with the {}'s number as its last index.",
+                                    in.terms.shared, format_bytes(moved->bytes), in.terms.block, in.terms.thread);
   in.finding.fix.replay = fmt::format("with the array in {}", in.terms.shared);
 }
 
 double judge(const LineInHand& in) {
   if (in.line.metrics[Metric::local_sectors] == 0 || in.line.metrics[Metric::local_requests] == 0) return 0;
-  const std::string kind = text_in(in.line.evidence, "local_kind");
-  const bool holds_printf_arguments =
-      kind == "array" && text_in(in.line.evidence, "access") == "store" && in.finding.array == kUnnamedLocalArray;
+  const profile::LocalKind kind = in.line.local_kind;
+  const bool holds_printf_arguments = kind == profile::LocalKind::array &&
+                                      in.example.access == profile::AccessKind::store &&
+                                      in.finding.array == kUnnamedLocalArray;
   if (holds_printf_arguments && in.change == nullptr) return 0;
-  if (kind == "spill") {
+  if (kind == profile::LocalKind::spill) {
     word_spills(in);
-  } else if (kind == "array") {
+  } else if (kind == profile::LocalKind::array) {
     word_array(in);
   } else {
     in.finding.message = fmt::format(
         "Calls keep their frames in {}, {} for each {}. Every call saves registers there and loads them again.",
-        in.terms.local, format_bytes(number_in(in.kernel.evidence, "stack_bytes")), in.terms.thread);
+        in.terms.local, format_bytes(in.kernel.facts.stack_bytes), in.terms.thread);
     in.finding.fix.text = "Turn recursion into a loop, and let the other calls be inlined.";
   }
   return 1;
 }
 
+Findings find(const Context& context) { return from_lines(context, Rule::local_memory, profile::Space::local, judge); }
+
 }  // namespace
 
-Findings local_memory(const Context& context) {
-  return from_lines(context, "local-memory", profile::Space::local, judge);
-}
+extern const RuleDefinition local_memory_rule = {
+    Rule::local_memory, "Spills, indexed arrays or call frames go to memory off the chip.", find};
 
 }  // namespace stridescope::advice

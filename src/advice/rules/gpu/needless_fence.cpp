@@ -1,12 +1,14 @@
 #include <fmt/core.h>
 
-#include "advice/gpu_terms.hpp"
+#include "advice/fault_findings.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
+namespace {
 
-Findings needless_fence(const Context& context) {
-  return from_faults(context, "needless-fence", [&](const auto& fault, const Terms& terms, profile::Finding& finding) {
+Findings find(const Context& context) {
+  return from_faults<profile::NeedlessFence>(context, [&](const profile::Fault& fault, const profile::NeedlessFence&,
+                                                          const Terms& terms, profile::Finding& finding) {
     finding.severity = profile::Severity::warning;
     if (const profile::Kernel* kernel = context.kernel(fault.symbol)) {
       for (const profile::Line& line : kernel->lines) {
@@ -22,5 +24,10 @@ Findings needless_fence(const Context& context) {
                     terms.thread, terms.barrier);
   });
 }
+
+}  // namespace
+
+extern const RuleDefinition needless_fence_rule = {Rule::needless_fence,
+                                                   "A fence has no signal to order other accesses against.", find};
 
 }  // namespace stridescope::advice

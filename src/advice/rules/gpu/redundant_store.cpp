@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "advice/gpu_terms.hpp"
+#include "advice/fault_findings.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -17,24 +17,22 @@ double share_of_line(const Context& context, const profile::Fault& fault) {
   return line != kernel->lines.end() ? context.time_share(line->metrics) : 0;
 }
 
-}  // namespace
-
 // One finding for each array, since one guard cures all its stores.
-Findings redundant_store(const Context& context) {
-  const Findings lines =
-      from_faults(context, "redundant-store", [&](const auto& fault, const Terms& terms, profile::Finding& finding) {
-        const double stores = number_in(fault.evidence, "stores"), repeats = number_in(fault.evidence, "repeats");
-        const bool whole_grid = text_in(fault.evidence, "relation") == "blocks";
+Findings find(const Context& context) {
+  const Findings lines = from_faults<profile::RedundantStore>(
+      context, [&](const profile::Fault& fault, const profile::RedundantStore& store, const Terms& terms,
+                   profile::Finding& finding) {
+        const double stores = store.stores, repeats = store.repeats;
+        const bool whole_grid = store.reach == profile::Reach::blocks;
         finding.severity = profile::Severity::warning;
         // The lanes of one warp share a request, so repeats among them cost nothing more.
-        const double warps =
-            text_in(fault.evidence, "relation") == "lanes" ? 1 : std::max(2.0, stores / (stores - repeats) / 32);
+        const double warps = store.reach == profile::Reach::lanes ? 1 : std::max(2.0, stores / (stores - repeats) / 32);
         finding.cost_share = share_of_line(context, fault) * (1 - 1 / warps);
         finding.message = fmt::format(
             "{} of this line's {} stores to {} write what another {} writes to the same address, as {} and {} do. The "
             "result is right, but those {}s only repeat one {}'s work.",
-            format_count(repeats), format_count(stores), fault.array, terms.thread, thread_of(fault, terms, "other_"),
-            thread_of(fault, terms), terms.thread, terms.thread);
+            format_count(repeats), format_count(stores), fault.array, terms.thread, thread_of(store.other, terms),
+            thread_of(store.by, terms), terms.thread, terms.thread);
         finding.fix.text =
             fmt::format("Let one {0} of the {1} do the store, or give each {0} its own part of the work.", terms.thread,
                         whole_grid ? "launch" : terms.block);
@@ -53,5 +51,10 @@ Findings redundant_store(const Context& context) {
   }
   return findings;
 }
+
+}  // namespace
+
+extern const RuleDefinition redundant_store_rule = {Rule::redundant_store,
+                                                    "Many threads store the same value to the same address.", find};
 
 }  // namespace stridescope::advice

@@ -14,46 +14,50 @@ using profile::Metric;
 constexpr double kShortLaunch = 2, kInstantLaunch = 1.5;
 
 bool is_limited_outside_the_sms(const profile::Kernel& kernel) {
-  return kernel.limit.starts_with("L2") || kernel.limit.starts_with("DRAM") || kernel.limit.ends_with("atomics");
+  using enum profile::Limit;
+  return kernel.limit == l2_reads || kernel.limit == l2_writes || kernel.limit == dram || kernel.limit == atomics;
+}
+
+std::string shape_text(double blocks, double threads, const Terms& terms) {
+  return fmt::format("{} of {}", counted(blocks, terms.block), counted(threads, terms.thread));
 }
 
 void advise(const profile::Change* change, const Terms& terms, double sms, profile::Fix& fix) {
-  if (change == nullptr) {
+  if (const auto* more = profile::change_as<profile::MoreBlocks>(change)) {
+    const std::string shape = shape_text(more->blocks, more->threads, terms);
+    fix.text = fmt::format(
+        "Launch {}: the kernel's loop already spreads its work over any grid. An array with an element "
+        "for each {} must grow to match.",
+        shape, terms.block);
+    fix.replay = "with " + shape;
+  } else if (const auto* resized = profile::change_as<profile::ResizeBlocks>(change)) {
+    const std::string shape = shape_text(resized->blocks, resized->threads, terms);
+    fix.text = fmt::format("Launch the same {}s as {}, which reach more SMs.", terms.thread, shape);
+    fix.replay = "with " + shape;
+  } else {
     fix.text = fmt::format(
         "Split the work among at least {} {}s, or batch several independent problems in one launch. "
         "Work that is serial by nature runs faster on the CPU.",
         sms, terms.block);
-    return;
   }
-  const std::string shape = fmt::format("{} of {}", counted(number_in(change->evidence, "blocks"), terms.block),
-                                        counted(number_in(change->evidence, "threads"), terms.thread));
-  fix.text = change->kind == "more-blocks"
-                 ? fmt::format(
-                       "Launch {}: the kernel's loop already spreads its work over any grid. An array with an element "
-                       "for each {} must grow to match.",
-                       shape, terms.block)
-                 : fmt::format("Launch the same {}s as {}, which reach more SMs.", terms.thread, shape);
-  fix.replay = "with " + shape;
 }
 
-}  // namespace
-
-Findings small_grid(const Context& context) {
+Findings find(const Context& context) {
   Findings findings;
   for (const profile::Kernel& kernel : context.profile().kernels) {
-    profile::Finding finding{.rule = "small-grid", .symbol = kernel.symbol, .where = kernel.where};
+    profile::Finding finding{.rule = Rule::small_grid, .symbol = kernel.symbol, .where = kernel.where};
     const profile::Change* change = context.best_change(finding);
     const auto blocks = static_cast<double>(kernel.grid.count());
-    const double sms = number_in(kernel.evidence, "sms");
+    const double sms = kernel.facts.sms;
     const double duration = kernel.metrics[Metric::duration_ns];
-    const double fixed = static_cast<double>(kernel.launches) * number_in(kernel.evidence, "launch_ns");
+    const double fixed = static_cast<double>(kernel.launches) * kernel.facts.launch_ns;
     if (change == nullptr &&
         (2 * blocks > sms || is_limited_outside_the_sms(kernel) || duration < kInstantLaunch * fixed))
       continue;
 
     const Terms& terms = terms_for(context, kernel.symbol);
     const double threads = blocks * static_cast<double>(kernel.block.count());
-    const double room = sms * number_in(kernel.evidence, "max_warps_per_sm") * number_in(kernel.evidence, "warp_width");
+    const double room = sms * kernel.facts.max_warps_per_sm * kernel.facts.warp_width;
     finding.message = fmt::format(
         "The launch has {} of {}, {}. A {} never spreads over several SMs, and the device has room for {} {}s.",
         counted(blocks, terms.block), counted(static_cast<double>(kernel.block.count()), terms.thread),
@@ -70,5 +74,10 @@ Findings small_grid(const Context& context) {
   }
   return findings;
 }
+
+}  // namespace
+
+extern const RuleDefinition small_grid_rule = {Rule::small_grid, "A launch has too few blocks to keep the device busy.",
+                                               find};
 
 }  // namespace stridescope::advice

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "advice/gpu_lines.hpp"
-#include "advice/pictures.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -13,16 +12,8 @@ using profile::Metric;
 constexpr double kSlightExcess = 1.15, kClearExcess = 1.5;
 constexpr double kLargestStruct = 256, kSectorBytes = 32;
 
-Dim3 size_in(const profile::Change& change, const std::string& name) {
-  const std::vector<double> size = series_in(change.evidence, name);
-  if (size.size() != 3) return {};
-  return {static_cast<std::uint32_t>(size[0]), static_cast<std::uint32_t>(size[1]),
-          static_cast<std::uint32_t>(size[2])};
-}
-
 // The launch that a change calls for: "launch <<<8,32>>>".
-std::string new_launch(const LineInHand& in) {
-  const Dim3 grid = size_in(*in.change, "grid"), block = size_in(*in.change, "block");
+std::string new_launch(const LineInHand& in, Dim3 grid, Dim3 block) {
   if (in.kernel.dialect == profile::Dialect::cuda)
     return fmt::format("launch <<<{},{}>>>", format_dim3(grid), format_dim3(block));
   return fmt::format("enqueue {} work-items in groups of {}",
@@ -35,19 +26,19 @@ bool has_short_rows(const LineInHand& in, double stride, double width) {
 }
 
 void advise_wider_block(const LineInHand& in) {
+  const auto* wider = in.replayed<profile::WidenBlock>();
   in.finding.fix.text =
       fmt::format("Make the {} wider and lower, so that a {} covers more of one row{}.", in.terms.block, in.terms.warp,
-                  in.replayed("widen-block") ? ": " + new_launch(in) : "");
+                  wider ? ": " + new_launch(in, wider->grid, wider->block) : "");
   in.finding.fix.replay = fmt::format("with wider {}s", in.terms.block);
 }
 
-void advise_swap(const LineInHand& in) {
-  const bool with_z = in.of_change("dimension") == 2, cuda = in.kernel.dialect == profile::Dialect::cuda;
+void advise_swap(const LineInHand& in, const profile::SwapDimensions& swap) {
+  const bool with_z = swap.dimension == 2, cuda = in.kernel.dialect == profile::Dialect::cuda;
   const std::string names =
       cuda ? (with_z ? "x and z" : "x and y") : (with_z ? "dimensions 0 and 2" : "dimensions 0 and 1");
-  const bool same_launch =
-      size_in(*in.change, "grid") == in.kernel.grid && size_in(*in.change, "block") == in.kernel.block;
-  const std::string launch = same_launch ? "" : ", and " + new_launch(in);
+  const bool same_launch = swap.grid == in.kernel.grid && swap.block == in.kernel.block;
+  const std::string launch = same_launch ? "" : ", and " + new_launch(in, swap.grid, swap.block);
   in.finding.fix.text =
       fmt::format("Let {} pick the column, the index that is contiguous in {}: swap {} in the kernel{}.", in.terms.x,
                   in.line.array, names, launch);
@@ -72,16 +63,16 @@ void advise_layout(const LineInHand& in, double stride) {
 
 void advise(const LineInHand& in, double stride, double width) {
   profile::Fix& fix = in.finding.fix;
-  if (in.replayed("swap-dimensions")) {
-    advise_swap(in);
-  } else if (in.replayed("widen-block") || (in.change == nullptr && has_short_rows(in, stride, width))) {
+  if (const auto* swap = in.replayed<profile::SwapDimensions>()) {
+    advise_swap(in, *swap);
+  } else if (in.replayed<profile::WidenBlock>() || (in.change == nullptr && has_short_rows(in, stride, width))) {
     advise_wider_block(in);
-  } else if (in.replayed("move-to-shared")) {
+  } else if (const auto* moved = in.replayed<profile::MoveToShared>()) {
     fix.text = fmt::format("Let each {} copy {} ({}) into {}, where scattered reads are cheap.", in.terms.block,
-                           in.line.array, format_bytes(in.of_change("bytes")), in.terms.shared);
+                           in.line.array, format_bytes(moved->bytes), in.terms.shared);
     fix.replay = fmt::format("with {} in {}", in.line.array, in.terms.shared);
-  } else if (in.replayed("struct-of-arrays") || stride > width) {
-    advise_layout(in, in.replayed("struct-of-arrays") ? in.of_change("stride") : stride);
+  } else if (const auto* split = in.replayed<profile::StructOfArrays>(); split || stride > width) {
+    advise_layout(in, split ? split->stride : stride);
   } else if (stride == width) {
     fix.text =
         fmt::format("Make each {}'s part of {} start at a multiple of 128 bytes: offset the array, or pad its rows.",
@@ -108,8 +99,8 @@ std::string layout_of_lanes(double stride, double width, const LineInHand& in) {
 std::string broadcasts_beside(const LineInHand& in) {
   std::string text;
   for (const profile::Line& other : in.kernel.lines) {
-    if (other.where != in.line.where || other.space != profile::Space::global) continue;
-    const std::vector<double> addresses = series_in(other.evidence, "addresses");
+    if (other.where != in.line.where || other.space != profile::Space::global || !other.example) continue;
+    const std::vector<double>& addresses = other.example->addresses;
     const bool shared = addresses.size() > 1 && addresses[0] >= 0 && addresses[0] == addresses[1];
     const double requests = other.metrics[Metric::global_load_requests];
     if (shared && requests > 0 && other.metrics[Metric::global_sectors] <= requests) {
@@ -125,10 +116,10 @@ double judge(const LineInHand& in) {
   const double requests = metrics[Metric::global_load_requests] + metrics[Metric::global_store_requests];
   // A swap answers for the whole kernel, but says nothing about a slight excess.
   const bool has_own_fix = in.change != nullptr && !in.change->array.empty();
-  if (number_in(in.line.evidence, "texture") != 0) return 0;
+  if (in.example.is_texture) return 0;
   if (requests == 0 || sectors < (has_own_fix ? kSlightExcess : kClearExcess) * ideal) return 0;
 
-  const double width = number_in(in.line.evidence, "width"), stride = usual_stride(in.addresses());
+  const double width = in.example.width, stride = usual_stride(in.addresses());
   // The compiler narrows the load of a word of which one byte is used.
   if (stride > width && stride <= sizeof(std::uint32_t) && metrics[Metric::global_store_requests] == 0) return 0;
   const bool stores = metrics[Metric::global_store_sectors] > metrics[Metric::global_load_sectors];
@@ -139,18 +130,21 @@ double judge(const LineInHand& in) {
       format_number(sectors / requests), format_number(ideal / requests));
   in.finding.message += broadcasts_beside(in);
   advise(in, stride, width);
-  const bool stays_global = !in.replayed("move-to-shared");
-  draw(in.finding.picture,
-       SectorsPicture{.before = from_line_start(in.addresses()),
-                      .after = stays_global ? from_line_start(in.addresses_after()) : std::vector<double>(),
-                      .access_bytes = width});
+  const bool stays_global = !in.replayed<profile::MoveToShared>();
+  in.finding.pictures.sectors = {.before = from_line_start(in.addresses()),
+                                 .after = stays_global ? from_line_start(in.addresses_after()) : std::vector<double>(),
+                                 .access_bytes = width};
   return 1 - ideal / sectors;
+}
+
+Findings find(const Context& context) {
+  return from_lines(context, Rule::uncoalesced_access, profile::Space::global, judge);
 }
 
 }  // namespace
 
-Findings uncoalesced_access(const Context& context) {
-  return from_lines(context, "uncoalesced-access", profile::Space::global, judge);
-}
+extern const RuleDefinition uncoalesced_access_rule = {
+    Rule::uncoalesced_access, "The lanes of a warp touch many more sectors of global memory than their data needs.",
+    find};
 
 }  // namespace stridescope::advice

@@ -1,3 +1,3 @@
 stridescope_library(checks
   SOURCES *.cpp
-  LINK stridescope_array_names)
+  LINK stridescope_array_names stridescope_profile)

@@ -8,6 +8,7 @@
 #include "analysis/gpu/checks/access_log.hpp"
 #include "analysis/gpu/checks/shadow.hpp"
 #include "engine/launch.hpp"
+#include "profile/faults.hpp"
 
 namespace stridescope::analysis::checks {
 
@@ -26,7 +27,7 @@ struct Conflict {
     same_value,       // Two stores that agree, which is harmless.
   };
 
-  enum class Reach : std::uint8_t { lanes, warps, blocks };
+  using Reach = profile::Reach;
 
   Party earlier, later;
   Reach reach = Reach::lanes;

@@ -1,50 +1,42 @@
 #include "analysis/gpu/checks/fault_record.hpp"
 
-#include <fmt/core.h>
+#include "analysis/gpu/recorded.hpp"
 
 namespace stridescope::analysis::checks {
 namespace {
 
-profile::Space recorded_space(engine::Space space) {
-  switch (space) {
-    case engine::Space::global: return profile::Space::global;
-    case engine::Space::shared: return profile::Space::shared;
-    case engine::Space::constant: return profile::Space::constant;
-    case engine::Space::local: return profile::Space::local;
-    default: return profile::Space::none;
-  }
+std::vector<std::uint32_t> position_in(Dim3 size, std::uint64_t index) {
+  const Dim3 at = size.position(index);
+  std::vector position{at.x, at.y, at.z};
+  position.resize(size.z > 1 ? 3 : (size.y > 1 ? 2 : 1));
+  return position;
 }
 
-std::string position_in(Dim3 size, std::uint64_t index) {
-  const Dim3 at = size.position(index);
-  if (size.z > 1) return fmt::format("({},{},{})", at.x, at.y, at.z);
-  return size.y > 1 ? fmt::format("({},{})", at.x, at.y) : std::to_string(at.x);
+profile::AccessKind kind_of(const engine::Site& site, engine::Space space) {
+  // A copy's site describes one of its two ends.
+  const bool is_other_end = site.is(engine::SiteKind::async_copy, engine::SiteKind::bulk_copy) && space != site.space;
+  if (!is_other_end || site.access == engine::AccessKind::atomic) return recorded_kind(site.access);
+  return site.access == engine::AccessKind::store ? profile::AccessKind::load : profile::AccessKind::store;
 }
 
 }  // namespace
 
-profile::Fault fault_at(const engine::Launch& launch, std::string rule, std::uint32_t site, engine::Space space) {
-  const engine::Kernel& kernel = *launch.kernel;
-  profile::Fault fault{.rule = std::move(rule), .symbol = kernel.symbol, .where = kernel.line_of(site)};
-  fault.space = recorded_space(space);
-  if (kernel.sites[site].access != engine::AccessKind::none) {
-    fault.evidence.texts["access"] = access_name(kernel.sites[site], space);
-    fault.evidence.numbers["width"] = kernel.sites[site].width;
-  }
-  return fault;
+profile::Fault fault_at(const engine::Launch& launch, std::uint32_t site, engine::Space space,
+                        profile::FaultDetails details) {
+  return {.details = std::move(details),
+          .symbol = launch.kernel->symbol,
+          .where = launch.kernel->line_of(site),
+          .space = space == engine::Space::generic ? profile::Space::none : recorded_space(space)};
 }
 
-void add_thread(profile::Evidence& evidence, const std::string& prefix, const engine::Launch& launch,
-                engine::ThreadId thread) {
-  evidence.texts[prefix + "thread"] = position_in(launch.block, thread.thread);
-  evidence.texts[prefix + "block"] = position_in(launch.grid, thread.block);
+profile::ThreadPlace place_of(const engine::Launch& launch, engine::ThreadId thread) {
+  return {position_in(launch.block, thread.thread), position_in(launch.grid, thread.block)};
 }
 
-std::string access_name(const engine::Site& site, engine::Space space) {
-  if (site.access == engine::AccessKind::atomic) return "atomic";
-  // A copy's site describes one of its two ends.
-  const bool is_other_end = site.is(engine::SiteKind::async_copy, engine::SiteKind::bulk_copy) && space != site.space;
-  return (site.access == engine::AccessKind::store) != is_other_end ? "store" : "load";
+profile::ThreadAccess access_of(const engine::Launch& launch, engine::ThreadId thread, std::uint32_t site,
+                                engine::Space space, double offset) {
+  const engine::Site& instruction = launch.kernel->sites[site];
+  return {place_of(launch, thread), kind_of(instruction, space), static_cast<double>(instruction.width), offset};
 }
 
 }  // namespace stridescope::analysis::checks

@@ -80,10 +80,6 @@ class Report {
     return conflict.address - start;
   }
 
-  static std::string relation(const Conflict& conflict) {
-    return std::array{"lanes", "warps", "blocks"}[static_cast<std::size_t>(conflict.reach)];
-  }
-
   // Whether several threads write the same bytes on that line.
   bool writes_over_itself(const Conflict& conflict, const Party& writer) const {
     const SourceLine& line = kernel_.line_of(writer.site);
@@ -94,28 +90,29 @@ class Report {
     });
   }
 
-  std::string cause(const Conflict& conflict) const {
-    if (conflict.cause == Cause::narrow_scope) return "narrow-scope";
-    if (conflict.cause == Cause::missing_acquire) return "missing-acquire";
-    if (conflict.cause == Cause::unawaited) return "missing-wait";
+  profile::RaceCause cause(const Conflict& conflict) const {
+    if (conflict.cause == Cause::narrow_scope) return profile::RaceCause::narrow_scope;
+    if (conflict.cause == Cause::missing_acquire) return profile::RaceCause::missing_acquire;
+    if (conflict.cause == Cause::unawaited) return profile::RaceCause::missing_wait;
     const Role &earlier = facts_.roles[conflict.earlier.site], &later = facts_.roles[conflict.later.site];
-    if (is_strong(earlier.kind) != is_strong(later.kind)) return "mixed-atomic";
-    if (is_strong(earlier.kind) && !facts_.waits_for_signal) return "volatile";
-    if (facts_.waits_for_signal && conflict.reach == Conflict::Reach::blocks) return "missing-release";
+    if (is_strong(earlier.kind) != is_strong(later.kind)) return profile::RaceCause::mixed_atomic;
+    if (is_strong(earlier.kind) && !facts_.waits_for_signal) return profile::RaceCause::volatile_only;
+    if (facts_.waits_for_signal && conflict.reach == Conflict::Reach::blocks)
+      return profile::RaceCause::missing_release;
     const bool is_update = !both_write(conflict) &&
                            writes_over_itself(conflict, wrote(conflict.later) ? conflict.later : conflict.earlier);
-    return is_update ? "lost-update" : "unordered";
+    return is_update ? profile::RaceCause::lost_update : profile::RaceCause::unordered;
   }
 
-  profile::Fault describe(const char* rule, const Conflict& conflict, const Party& own, const Party& other) const {
-    profile::Fault fault = fault_at(launch_, rule, own.site, space_of(conflict));
+  profile::ThreadAccess access(const Conflict& conflict, const Party& party) const {
+    return access_of(launch_, party.thread, party.site, space_of(conflict),
+                     static_cast<double>(offset_in_array(conflict)));
+  }
+
+  profile::Fault describe(const Conflict& conflict, const Party& own, profile::FaultDetails details) const {
+    profile::Fault fault = fault_at(launch_, own.site, space_of(conflict), std::move(details));
     fault.array = place(conflict, own).second;
     fault.count = conflict.count;
-    add_thread(fault.evidence, "", launch_, own.thread);
-    add_thread(fault.evidence, "other_", launch_, other.thread);
-    fault.evidence.texts["other_access"] = access_name(kernel_.sites[other.site], space_of(conflict));
-    fault.evidence.texts["relation"] = relation(conflict);
-    fault.evidence.numbers["offset"] = static_cast<double>(offset_in_array(conflict));
     return fault;
   }
 
@@ -126,25 +123,19 @@ class Report {
                                 : !wrote(conflict.earlier);
     const Party& own = on_earlier ? conflict.earlier : conflict.later;
     const Party& other = on_earlier ? conflict.later : conflict.earlier;
-    profile::Fault fault = describe("data-race", conflict, own, other);
+    const profile::Race race{access(conflict, own), access(conflict, other), conflict.reach, cause(conflict),
+                             facts_.has_barrier};
+    profile::Fault fault = describe(conflict, own, race);
     fault.related = {kernel_.line_of(other.site)};
-    fault.evidence.numbers["reach"] = static_cast<double>(conflict.reach);
-    fault.evidence.numbers["has_barrier"] = facts_.has_barrier;
 
     racing_stores_.insert(place(conflict, other));
     if (wrote(own)) racing_stores_.insert(place(conflict, own));
 
-    const auto known = std::ranges::find_if(faults_, [&](const profile::Fault& race) {
-      return race.where == fault.where && race.array == fault.array && race.related == fault.related;
+    const auto known = std::ranges::find_if(faults_, [&](const profile::Fault& seen) {
+      return seen.where == fault.where && seen.array == fault.array && seen.related == fault.related;
     });
-    if (known == faults_.end()) {
-      fault.evidence.texts["cause"] = cause(conflict);
-      return faults_.push_back(std::move(fault));
-    }
-    if (fault.evidence.numbers["reach"] > known->evidence.numbers["reach"]) {
-      known->evidence = fault.evidence;
-      known->evidence.texts["cause"] = cause(conflict);
-    }
+    if (known == faults_.end()) return faults_.push_back(std::move(fault));
+    std::get<profile::Race>(known->details).merge(race);
     known->count += fault.count;
   }
 
@@ -155,10 +146,12 @@ class Report {
       if (conflict.cause != Cause::same_value) continue;
       const Place where = place(conflict, conflict.later);
       if (racing_stores_.contains(where)) continue;
-      const auto [found, is_new] =
-          repeats.try_emplace(where, describe("redundant-store", conflict, conflict.later, conflict.earlier));
+      const profile::RedundantStore store{place_of(launch_, conflict.later.thread),
+                                          place_of(launch_, conflict.earlier.thread), conflict.reach};
+      const auto [found, is_new] = repeats.try_emplace(where, describe(conflict, conflict.later, store));
       if (!is_new) found->second.count += conflict.count;
-      if (conflict.reach == Conflict::Reach::blocks) found->second.evidence.texts["relation"] = "blocks";
+      if (conflict.reach == Conflict::Reach::blocks)
+        std::get<profile::RedundantStore>(found->second.details).reach = conflict.reach;
       sites[where].insert(conflict.later.site);
     }
     for (auto& [where, fault] : repeats) {
@@ -166,8 +159,9 @@ class Report {
       for (std::uint32_t site : sites[where]) stores += seen_.stored_lanes[facts_.roles[site].number];
       if (fault.count < kFewestRepeats || 4 * fault.count < 3 * stores) continue;
       fault.count = std::min(fault.count, stores - 1);
-      fault.evidence.numbers["stores"] = static_cast<double>(stores);
-      fault.evidence.numbers["repeats"] = static_cast<double>(fault.count);
+      auto& details = std::get<profile::RedundantStore>(fault.details);
+      details.stores = static_cast<double>(stores);
+      details.repeats = static_cast<double>(fault.count);
       faults_.push_back(std::move(fault));
     }
   }
@@ -178,10 +172,8 @@ class Report {
       const engine::Scope scope = kernel_.sites[site].scope;
       // The host may be watching memory that it can see.
       if (scope == engine::Scope::system && seen_.wrote_to_host) continue;
-      profile::Fault fault = fault_at(launch_, "needless-fence", site, engine::Space::generic);
+      profile::Fault fault = fault_at(launch_, site, engine::Space::generic, profile::NeedlessFence{});
       fault.count = 0;
-      fault.evidence.texts["scope"] =
-          scope == engine::Scope::block ? "block" : (scope == engine::Scope::device ? "device" : "system");
       fences.try_emplace(kernel_.line_of(site), std::move(fault)).first->second.count += count;
     }
     for (auto& [line, fault] : fences) faults_.push_back(std::move(fault));

@@ -52,7 +52,7 @@ inline bool is_texture_access(const engine::Site& site) {
 
 LaunchShape shape_of(const engine::Launch& launch);
 
-// The record of one launch, lacking only its name and dialect. docs/gpu-model.md lists its evidence.
+// The record of one launch, lacking only its name and dialect.
 profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled, const engine::Launch& launch,
                          const Counters& counters, const Price& cost, const ArrayNames& names);
 

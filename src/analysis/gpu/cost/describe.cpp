@@ -6,7 +6,7 @@
 
 #include "analysis/gpu/cost/cost_model.hpp"
 #include "analysis/gpu/cost/schedule/schedule.hpp"
-#include "memory/gpu/coalescer.hpp"
+#include "analysis/gpu/recorded.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::analysis {
@@ -18,19 +18,6 @@ using profile::Metric;
 using profile::Metrics;
 
 constexpr std::size_t kMostShownInstructions = 64;
-
-profile::Space space_of(Space space) {
-  switch (space) {
-    case Space::shared: return profile::Space::shared;
-    case Space::constant: return profile::Space::constant;
-    case Space::local: return profile::Space::local;
-    default: return profile::Space::global;
-  }
-}
-
-const char* name_of(LocalKind kind) {
-  return kind == LocalKind::spill ? "spill" : kind == LocalKind::frame ? "frame" : "array";
-}
 
 void add_atomic(const AccessCounters& access, Metrics& metrics) {
   metrics.add(Metric::atomic_requests, access[Count::requests]);
@@ -79,26 +66,17 @@ std::uint64_t start_of_array(const engine::Launch& launch, const AccessCounters&
   return start;
 }
 
-profile::Evidence example_of(const device::Gpu& gpu, const engine::Launch& launch, const AccessCounters& access) {
-  using Shape = memory::LanePattern::Shape;
-  profile::Evidence evidence;
-  evidence.texts["access"] = access.kind == AccessKind::load    ? "load"
-                             : access.kind == AccessKind::store ? "store"
-                                                                : "atomic";
-  evidence.numbers["width"] = access.width;
-  if (is_texture_access(launch.kernel->sites[access.site])) evidence.numbers["texture"] = 1;
-  if (access.example.shape == Shape::strided) evidence.numbers["stride"] = static_cast<double>(access.example.stride);
-  if (access.space == Space::shared) evidence.numbers["banks"] = gpu.sm.banks;
-  if (access.space == Space::global) {
-    evidence.numbers["sector_bytes"] = memory::kSectorBytes;
-    evidence.numbers["address_alignment"] = static_cast<double>(access.example_base % memory::kLineBytes);
-  }
-  std::vector<double>& addresses = evidence.series["addresses"];
+profile::AccessExample example_of(const device::Gpu& gpu, const engine::Launch& launch, const AccessCounters& access) {
+  profile::AccessExample example{.access = recorded_kind(access.kind),
+                                 .width = static_cast<double>(access.width),
+                                 .is_texture = is_texture_access(launch.kernel->sites[access.site]),
+                                 .banks = access.space == Space::shared ? gpu.sm.banks : 0.0};
+  std::vector<double>& addresses = example.addresses;
   addresses.assign(gpu.warp_width, -1);
   const auto first = static_cast<std::int64_t>(access.example_base - start_of_array(launch, access));
   for (const unsigned lane : SetBits(access.example.lanes))
     addresses[lane] = static_cast<double>(first + access.example.offsets[lane]);
-  return evidence;
+  return example;
 }
 
 class Lines {
@@ -159,41 +137,35 @@ void add_totals(const device::Gpu& gpu, const CompiledKernel& compiled, const Pr
   record.metrics.set(Metric::occupancy_pct, cost.occupancy.percent);
 }
 
-profile::Evidence kernel_evidence(const device::Gpu& gpu, const CompiledKernel& compiled, const LaunchShape& shape,
+profile::KernelFacts kernel_facts(const device::Gpu& gpu, const CompiledKernel& compiled, const LaunchShape& shape,
                                   const Price& cost) {
   const BlockNeeds needs{compiled.resources, shape.threads, shape.dynamic_shared_bytes};
   const auto bound = [&](Limit limit) { return cost.bounds_ns[static_cast<std::size_t>(limit)]; };
-  profile::Evidence evidence;
-  evidence.numbers = {{"blocks_per_sm", cost.occupancy.blocks_per_sm},
-                      {"issue_share", bound(Limit::issue) / std::max(cost.duration_ns - bound(Limit::launch), 1.0)},
-                      {"launch_ns", bound(Limit::launch)},
-                      {"max_warps_per_sm", gpu.sm.warps},
-                      {"registers", needs.resources.registers},
-                      {"resident_warps", cost.resident_warps},
-                      {"schedulers", gpu.sm.partitions},
-                      {"shared_bytes", static_cast<double>(needs.shared_bytes())},
-                      {"sms", gpu.sms},
-                      {"spill_load_bytes", needs.resources.spill_load_bytes},
-                      {"spill_store_bytes", needs.resources.spill_store_bytes},
-                      {"stack_bytes", needs.resources.stack_bytes},
-                      {"validated", gpu.validated ? 1 : 0},
-                      {"wait_cycles", cost.wait_cycles},
-                      {"warp_width", gpu.warp_width},
-                      {"warps_per_sm", cost.occupancy.warps_per_sm},
-                      {"waves", cost.waves}};
-  if (needs.resources.scalar_registers != 0) evidence.numbers["scalar_registers"] = needs.resources.scalar_registers;
+  profile::KernelFacts facts;
+  facts.sms = gpu.sms;
+  facts.schedulers = gpu.sm.partitions;
+  facts.warp_width = gpu.warp_width;
+  facts.max_warps_per_sm = gpu.sm.warps;
+  facts.registers = needs.resources.registers;
+  facts.scalar_registers = needs.resources.scalar_registers;
+  facts.shared_bytes = static_cast<double>(needs.shared_bytes());
+  facts.stack_bytes = needs.resources.stack_bytes;
+  facts.spill_store_bytes = needs.resources.spill_store_bytes;
+  facts.spill_load_bytes = needs.resources.spill_load_bytes;
+  facts.blocks_per_sm = cost.occupancy.blocks_per_sm;
+  facts.warps_per_sm = cost.occupancy.warps_per_sm;
+  facts.resident_warps = cost.resident_warps;
+  facts.waves = cost.waves;
+  facts.occupancy_limit = cost.occupancy.limit;
+  if (const auto step = next_step(gpu, needs)) facts.next_occupancy = {step->text, 1.0 * step->warps_per_sm};
+  facts.launch_ns = bound(Limit::launch);
+  facts.issue_share = bound(Limit::issue) / std::max(cost.duration_ns - bound(Limit::launch), 1.0);
+  facts.wait_cycles = cost.wait_cycles;
   for (std::size_t limit = 0; limit < kLimits; ++limit) {
-    if (cost.bounds_ns[limit] < cost.duration_ns / 100) continue;
-    evidence.numbers[std::string("bound_ns:").append(name_of(static_cast<Limit>(limit)))] = cost.bounds_ns[limit];
+    if (cost.bounds_ns[limit] >= cost.duration_ns / 100)
+      facts.bounds_ns[static_cast<Limit>(limit)] = cost.bounds_ns[limit];
   }
-  evidence.texts["occupancy_limit"] = name_of(cost.occupancy.limit);
-  if (const std::optional<OccupancyStep> step = next_step(gpu, needs)) {
-    evidence.texts["next_step"] = step->text;
-    evidence.numbers["next_registers"] = step->registers;
-    evidence.numbers["next_shared_bytes"] = static_cast<double>(step->shared_bytes);
-    evidence.numbers["next_warps_per_sm"] = step->warps_per_sm;
-  }
-  return evidence;
+  return facts;
 }
 
 void add_cost(const SiteCost& cost, Metrics& metrics) {
@@ -214,9 +186,9 @@ profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled,
                          .launches = 1,
                          .grid = launch.grid,
                          .block = launch.block,
-                         .limit = std::string(name_of(cost.limit)),
-                         .next_limit = std::string(name_of(cost.next_limit)),
-                         .evidence = kernel_evidence(gpu, compiled, shape_of(launch), cost)};
+                         .limit = cost.limit,
+                         .next_limit = cost.next_limit,
+                         .facts = kernel_facts(gpu, compiled, shape_of(launch), cost)};
   Lines lines(kernel, record.lines);
   add_instructions(kernel, counters, lines);
   std::map<std::size_t, const SiteCost*> costliest;  // By line.
@@ -228,7 +200,7 @@ profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled,
       if (site.local != LocalKind::none && site.transactions == 0 && site.duration_ns == 0)
         continue;  // It is in registers.
       index = lines.index_of(location, names.name(access.site, access.space, access.allocation, access.example_base),
-                             space_of(access.space));
+                             recorded_space(access.space));
       // A bulk copy has an engine of its own, so it makes no requests.
       if (!kernel.sites[site.site].is(engine::SiteKind::bulk_copy))
         add_access(access, site, record.lines[index].metrics);
@@ -247,9 +219,9 @@ profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled,
     if (best == nullptr || rank(site) > rank(*best)) best = &site;
   }
   for (const auto& [index, site] : costliest) {
-    profile::Evidence& evidence = record.lines[index].evidence;
-    if (site->access != SiteCost::kNoAccess) evidence = example_of(gpu, launch, counters.accesses[site->access]);
-    if (site->local != LocalKind::none) evidence.texts["local_kind"] = name_of(site->local);
+    profile::Line& line = record.lines[index];
+    if (site->access != SiteCost::kNoAccess) line.example = example_of(gpu, launch, counters.accesses[site->access]);
+    line.local_kind = site->local;
   }
   add_totals(gpu, compiled, cost, record);
   return record;

@@ -79,11 +79,6 @@ std::optional<std::uint64_t> largest_fitting(std::uint32_t most, const auto& fit
 
 }  // namespace
 
-std::string_view name_of(Resource resource) {
-  constexpr std::array<std::string_view, 5> kNames = {"warps", "registers", "shared memory", "blocks", "barriers"};
-  return kNames[static_cast<std::size_t>(resource)];
-}
-
 Occupancy occupancy(const Gpu& gpu, const BlockNeeds& needs) {
   const std::uint64_t warps = warps_of(gpu, needs);
   // In the order of Resource, so that a full SM is put down to its warps.

@@ -4,16 +4,14 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "device/gpu.hpp"
+#include "profile/limits.hpp"
 #include "toolchain/resources.hpp"
 
 namespace stridescope::analysis {
 
-enum class Resource : std::uint8_t { warps, registers, shared_memory, blocks, barriers };
-
-std::string_view name_of(Resource resource);
+using profile::Resource;
 
 struct BlockNeeds {
   toolchain::Resources resources;

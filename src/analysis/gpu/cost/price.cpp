@@ -65,16 +65,6 @@ void name_limits(Price& price) {
 
 }  // namespace
 
-std::string_view name_of(Limit limit) {
-  constexpr std::array<std::string_view, kLimits> kNames = {
-      "instruction issue", "float arithmetic",  "integer arithmetic",   "half arithmetic",
-      "double arithmetic", "special functions", "tensor cores",         "L1 and shared memory passes",
-      "constant memory",   "barriers",          "the SMs' links to L2", "L2 reads",
-      "L2 writes",         "contended atomics", "DRAM bandwidth",       "block dispatch",
-      "latency",           "launch overhead"};
-  return kNames[static_cast<std::size_t>(limit)];
-}
-
 Price price(const device::Gpu& gpu, const CompiledKernel& compiled, const LaunchShape& shape,
             const Counters& counters) {
   Price result;

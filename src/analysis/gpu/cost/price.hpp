@@ -3,51 +3,25 @@
 
 #include <array>
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "analysis/gpu/cost/compiled_kernel.hpp"
 #include "analysis/gpu/cost/counters.hpp"
 #include "analysis/gpu/cost/occupancy.hpp"
 #include "device/gpu.hpp"
-#include "profile/metrics.hpp"
+#include "profile/gpu_facts.hpp"
 
 namespace stridescope::analysis {
 
-// What can bound a kernel's time.
-enum class Limit : std::uint8_t {
-  issue,
-  fp32,
-  integer,
-  fp16,
-  fp64,
-  special,
-  tensor,
-  l1,  // Wavefronts of global, local and shared accesses, which take turns in one unit.
-  constant,
-  barriers,  // They pass through the same unit as constants, and the larger part gives the sum its name.
-  link,      // Between an SM and L2.
-  l2_reads,
-  l2_writes,
-  atomics,
-  dram,
-  dispatch,
-  latency,  // Too few warps to cover their own waits.
-  launch,   // The fixed cost of starting a kernel.
-};
-inline constexpr std::size_t kLimits = static_cast<std::size_t>(Limit::launch) + 1;
-
-// As in "limited by ...".
-std::string_view name_of(Limit limit);
+using profile::kLimits;
+using profile::Limit;
+using profile::LocalKind;
 
 struct LaunchShape {
   std::uint64_t blocks = 1;
   std::uint32_t threads = 1;  // In a block.
   std::uint32_t dynamic_shared_bytes = 0;
 };
-
-// The compiler's frame for a thread, by what it is used for.
-enum class LocalKind : std::uint8_t { none, spill, array, frame };
 
 // The cost of one of the counted accesses, or of a site's other work.
 struct SiteCost {

@@ -150,10 +150,7 @@ RangeLaunch plan(const Kernel& kernel, const NdRange& range, const Arguments& ar
     const bool is_group =
         error.cause == RangeError::Cause::work_group_size || error.cause == RangeError::Cause::work_item_size;
     if (!is_group) refuse(kernel, code_for(error.cause), error.what());
-    const engine::Kernel& code = function_of(kernel).kernel();
-    profile::Fault fault{.rule = "refused-launch", .symbol = code.symbol, .where = code.where};
-    fault.evidence.texts = {{"kernel", kernel.signature->name}, {"reason", error.what()}, {"resource", "block"}};
-    runtime::Context::get().record({.faults = {fault}});
+    runtime::record_refusal(function_of(kernel), {runtime::Refusal::Resource::block_threads, error.what()});
     throw Failure{code_for(error.cause)};
   }
 }

@@ -153,7 +153,8 @@ class Script {
 
   bool racy() const { return reference_.racy(); }
   bool reported() {
-    return std::ranges::count(checker_->faults(ArrayNames(launch_)), "data-race", &profile::Fault::rule) > 0;
+    return std::ranges::count(checker_->faults(ArrayNames(launch_)), profile::Rule::data_race, &profile::Fault::rule) >
+           0;
   }
 
  private:

@@ -119,14 +119,14 @@ class Mechanisms(unittest.TestCase):
         self.assertEqual((metrics["constant_requests"], metrics["constant_replays"]), (8, 8 * 7))
 
     def test_barriers_are_named_apart_from_constant_memory(self):
-        bounds = run_with().kernel("barriers")["evidence"]["numbers"]
-        self.assertIn("bound_ns:barriers", bounds)
-        self.assertNotIn("bound_ns:constant memory", bounds)
+        bounds = run_with().kernel("barriers")["facts"]["bounds_ns"]
+        self.assertIn("barriers", bounds)
+        self.assertNotIn("constant memory", bounds)
 
     def test_indexed_arrays_and_spills_are_told_apart(self):
         for name, kind in (("indexed", "array"), ("spilling", "spill")):
             lines = lines_of(run_with().kernel(name), "local")
-            self.assertEqual({line["evidence"]["texts"]["local_kind"] for line in lines}, {kind})
+            self.assertEqual({line["local_kind"] for line in lines}, {kind})
 
     def test_an_array_that_ptxas_keeps_in_registers_is_no_local_memory(self):
         self.assertEqual(lines_of(run_with().kernel("promoted"), "local"), [])
@@ -149,7 +149,7 @@ class Mechanisms(unittest.TestCase):
     def test_lines_share_the_time_that_is_not_the_launch_itself(self):
         kernel = run_with().kernel("count_float")
         shared_out = sum(line["metrics"].get("duration_ns", 0) for line in kernel["lines"])
-        fixed = kernel["evidence"]["numbers"]["launch_ns"]
+        fixed = kernel["facts"]["launch_ns"]
         self.assertAlmostEqual((shared_out + fixed) / kernel["metrics"]["duration_ns"], 1, places=2)
 
     def test_a_line_has_its_machine_code(self):

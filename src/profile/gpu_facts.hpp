@@ -1,0 +1,60 @@
+// The particulars of a kernel and of its lines that rules put into words. Sizes are bytes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "profile/limits.hpp"
+
+namespace stridescope::profile {
+
+STRIDESCOPE_ENUM(AccessKind, load, store, atomic)
+
+// The compiler's frame for a thread, by what it is used for.
+STRIDESCOPE_ENUM(LocalKind, none, spill, array, frame)
+
+// The access of a line that was furthest above its ideal.
+struct AccessExample {
+  AccessKind access = AccessKind::load;
+  double width = 0;
+  bool is_texture = false;
+  double banks = 0;               // Of shared memory.
+  std::vector<double> addresses;  // Each lane's offset in the array, or -1 if it is inactive.
+
+  STRIDESCOPE_FIELDS(access, width, is_texture, banks, addresses)
+};
+
+// The smallest cut in registers or shared memory that makes room for more warps.
+struct NextOccupancy {
+  std::string text;
+  double warps_per_sm = 0;
+
+  STRIDESCOPE_FIELDS(text, warps_per_sm)
+};
+
+// Of one launch, with the figures of the device that rules compare it with.
+struct KernelFacts {
+  double sms = 0, schedulers = 1, warp_width = 32, max_warps_per_sm = 0;
+
+  double registers = 0, scalar_registers = 0, shared_bytes = 0;
+  double stack_bytes = 0, spill_store_bytes = 0, spill_load_bytes = 0;
+
+  double blocks_per_sm = 0, warps_per_sm = 0, resident_warps = 0, waves = 0;
+  Resource occupancy_limit = Resource::warps;
+  std::optional<NextOccupancy> next_occupancy;
+
+  double launch_ns = 0;               // The fixed part of its time.
+  double issue_share = 0;             // Of the rest, the part in which the schedulers issue.
+  double wait_cycles = 0;             // A typical wait for memory.
+  std::map<Limit, double> bounds_ns;  // The time that each limit alone would take, if over 1% of the launch's.
+
+  double bound_ns(Limit limit) const { return bounds_ns.contains(limit) ? bounds_ns.at(limit) : 0; }
+
+  STRIDESCOPE_FIELDS(sms, schedulers, warp_width, max_warps_per_sm, registers, scalar_registers, shared_bytes,
+                     stack_bytes, spill_store_bytes, spill_load_bytes, blocks_per_sm, warps_per_sm, resident_warps,
+                     waves, occupancy_limit, next_occupancy, launch_ns, issue_share, wait_cycles, bounds_ns)
+};
+
+}  // namespace stridescope::profile

@@ -32,8 +32,19 @@ struct OutOfBounds {
   ThreadAccess access;
   double array_bytes = 0;
   bool is_dynamic_shared = false;
+  double wrapped_element_bytes = 0;  // If set, the index of an element of this size lost its bits from 32 on.
+  bool is_region = false;            // The array is a sub-buffer, or a part of a pool.
 
-  STRIDESCOPE_ALTERNATIVE("out-of-bounds", access, array_bytes, is_dynamic_shared)
+  STRIDESCOPE_ALTERNATIVE("out-of-bounds", access, array_bytes, is_dynamic_shared, wrapped_element_bytes, is_region)
+};
+
+// A write to a buffer that kernels may only read, or the reverse.
+struct ForbiddenAccess {
+  static constexpr Rule kRule = Rule::out_of_bounds;
+  ThreadAccess access;
+  bool is_read_only = true;
+
+  STRIDESCOPE_ALTERNATIVE("forbidden-access", access, is_read_only)
 };
 
 struct WildPointer {
@@ -48,8 +59,9 @@ struct StackOverflow {
   static constexpr Rule kRule = Rule::out_of_bounds;
   ThreadPlace by;
   double stack_bytes = 0;
+  bool can_be_raised = false;
 
-  STRIDESCOPE_ALTERNATIVE("stack-overflow", by, stack_bytes)
+  STRIDESCOPE_ALTERNATIVE("stack-overflow", by, stack_bytes, can_be_raised)
 };
 
 struct Misaligned {
@@ -73,15 +85,52 @@ struct UninitializedRead {
   STRIDESCOPE_ALTERNATIVE("uninitialized-read", access)
 };
 
-// Where a thread waits: in a call that lanes make together, at a block's barrier, or polling.
-STRIDESCOPE_ENUM(Wait, warp, barrier, loop)
+// The use of what a shuffle took from a lane that had no part in it.
+struct AbsentLane {
+  static constexpr Rule kRule = Rule::uninitialized_read;
+  ThreadPlace by;
+  double lane = 0;
+
+  STRIDESCOPE_ALTERNATIVE("absent-lane", by, lane)
+};
+
+// A copy to the host of bytes that nothing wrote.
+struct UninitializedCopy {
+  static constexpr Rule kRule = Rule::uninitialized_read;
+  double offset = 0, unwritten_bytes = 0, copied_bytes = 0;
+  bool is_tail = false;         // They all follow the written ones.
+  bool may_be_ignored = false;  // No kernel had the array, or the data decided how much of it to fill.
+
+  STRIDESCOPE_ALTERNATIVE("uninitialized-copy", offset, unwritten_bytes, copied_bytes, is_tail, may_be_ignored)
+};
+
+STRIDESCOPE_ENUM(OperandField, copy_size, copy_address, tile_address, map_address, map_contents, map_rank, map_mode,
+                 first_coordinate, store_coordinate, reduction, cluster_rank, mbarrier_block, descriptor_a,
+                 descriptor_b, warpgroup)
+
+// An operand of a bulk copy, a tensor copy, a wgmma or a cluster's instruction, with which the device ends the launch.
+struct InvalidOperand {
+  static constexpr Rule kRule = Rule::invalid_operand;
+  ThreadPlace by;
+  OperandField field{};
+  double value = 0;
+
+  STRIDESCOPE_ALTERNATIVE("invalid-operand", by, field, value)
+};
+
+// Where a thread waits: in a call that lanes make together, at a block's barrier, polling, or as the last three say.
+STRIDESCOPE_ENUM(Wait, warp, barrier, loop, mbarrier, cluster, warpgroup)
 
 struct BarrierDivergence {
   static constexpr Rule kRule = Rule::barrier_divergence;
   ThreadPlace by;
   Wait wait = Wait::barrier;
+  // The missing threads had exited, which is right in CUDA if they returned early. The related line, if there is one,
+  // has the branch at which they left.
+  bool exited = false;
+  bool worked_on = false;  // They made stores that come after the barrier.
 
-  STRIDESCOPE_ALTERNATIVE("barrier-divergence", by, wait)
+  STRIDESCOPE_ALTERNATIVE("barrier-divergence", by, wait, exited, worked_on)
 };
 
 struct Deadlock {
@@ -89,16 +138,32 @@ struct Deadlock {
   ThreadPlace by;
   Wait wait = Wait::barrier;
   double blocks = 0, resident_blocks = 0;
+  // Of an mbarrier: what its phase still lacks. Negative bytes have arrived without being expected.
+  double missing_arrivals = 0, missing_bytes = 0, expected_arrivals = 0, awaited_parity = 0;
 
-  STRIDESCOPE_ALTERNATIVE("deadlock", by, wait, blocks, resident_blocks)
+  STRIDESCOPE_ALTERNATIVE("deadlock", by, wait, blocks, resident_blocks, missing_arrivals, missing_bytes,
+                          expected_arrivals, awaited_parity)
 };
 
 // What lies between two threads, from near to far.
 STRIDESCOPE_ENUM(Reach, lanes, warps, blocks)
 
-// The last stands for an update of volatile data.
 STRIDESCOPE_ENUM(RaceCause, unordered, lost_update, narrow_scope, missing_acquire, missing_release, missing_wait,
-                 mixed_atomic, volatile_only)
+                 mixed_atomic,
+                 volatile_only,        // Volatile data is updated by several blocks, or passed between warps.
+                 volatile_snapshot,    // Another block's volatile data is read with no wait, which is allowed.
+                 stale_read,           // Through the read-only cache.
+                 barrier_flags,        // The barrier between them is for the other kind of memory.
+                 missing_phase,        // No wait for the mbarrier's phase in which a copy completes.
+                 short_byte_count,     // The phase completed before the copy was counted.
+                 unfinished_product,   // A wgmma may still be reading.
+                 unfinished_store,     // A bulk copy may still be reading.
+                 early_copy,           // A copy starts before its target is free.
+                 missing_proxy_fence,  // Between a store and an asynchronous read.
+                 neighbour_exited,     // The block whose shared memory it is may have gone,
+                 neighbour_unstarted,  // or not have started.
+                 accumulator           // A register is used before the wait for its wgmma.
+)
 
 struct Race {
   static constexpr Rule kRule = Rule::data_race;
@@ -133,8 +198,8 @@ struct NeedlessFence {
 STRIDESCOPE_ENUM(LaunchResource, grid_size, block_dimension, block_threads,
                  launch_bounds,  // The kernel's own largest or required block.
                  registers, shared_memory,
-                 resident_blocks  // Of a cooperative launch.
-)
+                 resident_blocks,  // Of a cooperative launch.
+                 cluster_size)
 
 struct RefusedLaunch {
   static constexpr Rule kRule = Rule::refused_launch;
@@ -156,11 +221,15 @@ struct BoolComplement {
 // clang-format off
 using FaultDetails = std::variant<
     OutOfBounds,
+    ForbiddenAccess,
     WildPointer,
     StackOverflow,
     Misaligned,
     UseAfterFree,
     UninitializedRead,
+    AbsentLane,
+    UninitializedCopy,
+    InvalidOperand,
     BarrierDivergence,
     Deadlock,
     Race,

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profile/limits.hpp"
+#include "support/source_line.hpp"
 
 namespace stridescope::profile {
 
@@ -34,6 +35,22 @@ struct NextOccupancy {
   STRIDESCOPE_FIELDS(text, warps_per_sm)
 };
 
+// How a block's bulk copies and warpgroup products overlap. The durations are of the whole launch.
+struct PipelineFacts {
+  SourceLine wait;    // Where warps wait longest for copies.
+  double stages = 0;  // The mbarriers that copies complete on.
+  double stage_bytes = 0;
+  double enough_stages = 0;  // The fewest that fit and come near `deep_ns`, or 0.
+  double deep_ns = 0;        // If copies could start that much earlier.
+
+  SourceLine copy;  // The tensor copy with the narrowest rows.
+  double row_bytes = 0;
+  bool is_swizzled = false;
+  double wide_rows_ns = 0;  // If all rows had 128 bytes.
+
+  STRIDESCOPE_FIELDS(wait, stages, stage_bytes, enough_stages, deep_ns, copy, row_bytes, is_swizzled, wide_rows_ns)
+};
+
 // Of one launch, with the figures of the device that rules compare it with.
 struct KernelFacts {
   double sms = 0, schedulers = 1, warp_width = 32, max_warps_per_sm = 0;
@@ -49,12 +66,15 @@ struct KernelFacts {
   double issue_share = 0;             // Of the rest, the part in which the schedulers issue.
   double wait_cycles = 0;             // A typical wait for memory.
   std::map<Limit, double> bounds_ns;  // The time that each limit alone would take, if over 1% of the launch's.
+  std::optional<PipelineFacts> pipeline;
+  std::vector<SourceLine> library_barriers;  // Lines whose atomics all lie inside NVIDIA's own barriers.
 
   double bound_ns(Limit limit) const { return bounds_ns.contains(limit) ? bounds_ns.at(limit) : 0; }
 
   STRIDESCOPE_FIELDS(sms, schedulers, warp_width, max_warps_per_sm, registers, scalar_registers, shared_bytes,
                      stack_bytes, spill_store_bytes, spill_load_bytes, blocks_per_sm, warps_per_sm, resident_warps,
-                     waves, occupancy_limit, next_occupancy, launch_ns, issue_share, wait_cycles, bounds_ns)
+                     waves, occupancy_limit, next_occupancy, launch_ns, issue_share, wait_cycles, bounds_ns, pipeline,
+                     library_barriers)
 };
 
 }  // namespace stridescope::profile

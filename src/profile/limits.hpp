@@ -26,10 +26,12 @@ enum class Limit : std::uint8_t {
   atomics,
   dram,
   dispatch,
-  latency,  // Too few warps to cover their own waits.
-  launch,   // The fixed cost of starting a kernel.
+  latency,      // Too few warps to cover their own waits.
+  launch,       // The fixed cost of starting a kernel.
+  copy_engine,  // Of bulk and tensor copies.
+  pipeline,     // Copies and products that wait for each other.
 };
-inline constexpr std::size_t kLimits = static_cast<std::size_t>(Limit::launch) + 1;
+inline constexpr std::size_t kLimits = static_cast<std::size_t>(Limit::pipeline) + 1;
 
 // Saved profiles hold these, so they never change. Reports take their words from advice/wording.hpp.
 inline constexpr std::array<std::string_view, kLimits> kLimitNames = {
@@ -37,7 +39,7 @@ inline constexpr std::array<std::string_view, kLimits> kLimitNames = {
     "double arithmetic", "special functions", "tensor cores",         "L1 and shared memory passes",
     "constant memory",   "barriers",          "the SMs' links to L2", "L2 reads",
     "L2 writes",         "contended atomics", "DRAM bandwidth",       "block dispatch",
-    "latency",           "launch overhead"};
+    "latency",           "launch overhead",   "copy engine",          "pipeline stalls"};
 constexpr const auto& names(Limit) { return kLimitNames; }
 
 // What an SM runs out of.

@@ -8,13 +8,13 @@ namespace stridescope::profile {
 STRIDESCOPE_ENUM(Rule,
                  // Faults.
                  bool_complement, out_of_bounds, misaligned_access, use_after_free, barrier_divergence, deadlock,
-                 refused_launch, missing_synchronization, data_race, uninitialized_read, failed_kernel, failed_call,
-                 memory_leak,
+                 refused_launch, invalid_operand, missing_synchronization, data_race, uninitialized_read, failed_kernel,
+                 failed_call, memory_leak,
                  // Costs in a kernel.
                  redundant_store, needless_fence, uncoalesced_access, constant_serialization, bank_conflict,
                  local_memory, atomic_contention, divergence, low_occupancy, small_grid, repeated_loads,
                  repeated_stores, narrow_access, double_precision, slow_arithmetic, uneven_work, unfused_kernels,
-                 host_memory_access,
+                 host_memory_access, shallow_pipeline, missing_swizzle,
                  // Costs of a whole GPU program.
                  small_launches, small_copies, pageable_copy, needless_copy, repeated_allocation, managed_migration,
                  // Costs on the CPU.

@@ -8,6 +8,7 @@
 
 #include "profile/gpu_facts.hpp"
 #include "profile/rules.hpp"
+#include "profile/timeline.hpp"
 
 namespace stridescope::profile {
 
@@ -236,6 +237,13 @@ using FaultDetails = std::variant<
     RedundantStore,
     NeedlessFence,
     RefusedLaunch,
+    MissingSynchronization,
+    MissingUnmap,
+    UnawaitedRead,
+    MemoryLeak,
+    FailedCall,
+    FailedKernel,
+    WaitChain,
     BoolComplement>;
 // clang-format on
 

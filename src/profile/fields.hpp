@@ -208,6 +208,7 @@ void fields(auto& visit, Is<Profile> auto& profile) {
   visit.always("kernels", profile.kernels);
   visit.always("launches", profile.launches);
   visit.extra("cpu", profile.cpu);
+  visit.extra("timeline", profile.timeline);
   visit.extra("faults", profile.faults);
   visit.extra("trials", profile.trials);
   visit.extra("sources", profile.sources);

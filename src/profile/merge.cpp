@@ -192,6 +192,7 @@ void Merger::add(const Profile& part) {
     if (total.launches.size() < kListedLaunches) total.launches.push_back(launch);
   }
   if (part.cpu) state_->add_cpu(*part.cpu);
+  if (part.timeline) (total.timeline ? *total.timeline : total.timeline.emplace()).merge(*part.timeline);
   for (const Fault& fault : part.faults) state_->add_fault(fault);
   for (const Trial& trial : part.trials) state_->add_trial(trial);
   total.sources.insert(part.sources.begin(), part.sources.end());

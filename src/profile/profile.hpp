@@ -172,6 +172,7 @@ struct Profile {
   std::vector<Kernel> kernels;
   std::vector<Launch> launches;
   std::optional<Cpu> cpu;
+  std::optional<Timeline> timeline;
   std::vector<Fault> faults;
   std::vector<Trial> trials;
   std::vector<Finding> findings;

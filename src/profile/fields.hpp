@@ -79,6 +79,7 @@ void fields(auto& visit, Is<Kernel> auto& kernel) {
   visit.always("dialect", kernel.dialect);
   fields(visit, kernel.where);
   visit.always("launches", kernel.launches);
+  visit.always("coverage", kernel.coverage);
   visit.always("grid", kernel.grid);
   visit.always("block", kernel.block);
   visit.extra("limit", kernel.limit);
@@ -170,6 +171,9 @@ void fields(auto& visit, Is<RunInfo> auto& run) {
   visit.always("cold", run.cold);
   visit.always("checks", run.checks);
   visit.always("replays", run.replays);
+  visit.extra("quick", run.quick);
+  visit.extra("exact", run.exact);
+  visit.always("analysed_share", run.analysed_share);
   visit.always("gpu_validated", run.gpu_validated);
   visit.always("cpu_validated", run.cpu_validated);
   visit.extra("overrides", run.overrides);
@@ -199,6 +203,7 @@ void fields(auto& visit, Is<Profile> auto& profile) {
                                                                                      profile.cpu_device};
   visit.always("devices", devices);
   visit.always("complete", profile.complete);
+  visit.extra("ended_early", profile.ended_early);
   visit.always("run", profile.run);
   visit.extra("verdict", profile.verdict);
   visit.always("findings", profile.findings);

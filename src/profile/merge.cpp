@@ -85,6 +85,9 @@ void add_run(RunInfo& total, const RunInfo& part) {
   }
   if (total.status == 0) total.status = part.status;
   total.checks &= part.checks;
+  total.quick |= part.quick;
+  total.exact &= part.exact;
+  total.analysed_share = std::min(total.analysed_share, part.analysed_share);
   total.replays |= part.replays;
   total.gpu_validated |= part.gpu_validated;
   total.cpu_validated |= part.cpu_validated;
@@ -119,6 +122,10 @@ struct Merger::State {
     add_lines(kernel.lines, entry->second.lines, part.lines);
     if (fresh) return;
     kernel.launches += part.launches;
+    kernel.coverage.unobserved_instructions += part.coverage.unobserved_instructions;
+    kernel.coverage.repeated_launches += part.coverage.repeated_launches;
+    kernel.coverage.uncomputed_launches += part.coverage.uncomputed_launches;
+    kernel.coverage.unfinished_launches += part.coverage.unfinished_launches;
     if (add_record(kernel, part)) {
       std::tie(kernel.grid, kernel.block) = std::tie(part.grid, part.block);
       std::tie(kernel.limit, kernel.next_limit) = std::tie(part.limit, part.next_limit);
@@ -187,6 +194,7 @@ void Merger::add(const Profile& part) {
   add_device(total.cpu_device, part.cpu_device);
   add_run(total.run, part.run);
   total.complete &= part.complete;
+  total.ended_early |= part.ended_early;
   for (const Kernel& kernel : part.kernels) state_->add_kernel(kernel);
   for (const Launch& launch : part.launches) {
     if (total.launches.size() < kListedLaunches) total.launches.push_back(launch);

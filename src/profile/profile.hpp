@@ -37,12 +37,23 @@ struct CpuLine : Line {
   CpuLineFacts facts;
 };
 
+// What was not simply run and observed, over all launches of a kernel.
+struct Coverage {
+  double unobserved_instructions = 0;     // By warps. A repeat counts as the launch that it repeats.
+  std::uint64_t repeated_launches = 0;    // They repeated an earlier one, and did not run.
+  std::uint64_t uncomputed_launches = 0;  // With --quick, at most a sample of each ran.
+  std::uint64_t unfinished_launches = 0;  // Their figures are lower bounds.
+
+  STRIDESCOPE_FIELDS(unobserved_instructions, repeated_launches, uncomputed_launches, unfinished_launches)
+};
+
 struct Kernel {
   std::string name;
   std::string symbol;
   Dialect dialect = Dialect::cuda;
   SourceLine where;
   std::uint64_t launches = 0;
+  Coverage coverage;
   Metrics metrics;
   std::vector<Line> lines;
   // Of the longest launch.
@@ -156,6 +167,8 @@ struct RunInfo {
   int status = 0;      // The program's.
   std::uint64_t processes = 0;
   bool cold = false, checks = true, replays = true;
+  bool quick = false, exact = false;
+  double analysed_share = 1;  // Of the work, the part that was observed and so checked.
   bool gpu_validated = false, cpu_validated = false;
   std::vector<std::string> overrides;  // FIELD=VALUE
   std::string gpu_digest, cpu_digest;  // Of the device's description. Empty for an unchanged bundled device.
@@ -169,6 +182,7 @@ struct Profile {
   std::optional<std::string> gpu_device, cpu_device;
   RunInfo run;
   bool complete = true;
+  bool ended_early = false;  // By --quick.
   std::vector<Kernel> kernels;
   std::vector<Launch> launches;
   std::optional<Cpu> cpu;

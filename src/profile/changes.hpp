@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "profile/pictures.hpp"
+#include "profile/work_changes.hpp"
 #include "support/dim3.hpp"
 
 namespace stridescope::profile {
@@ -148,7 +149,19 @@ using ChangeDetails = std::variant<
     OffsetArrays,
     OtherOrder,
     SeparateThreads,
-    HugePages>;
+    HugePages,
+    ReuseLoads,
+    KeepInRegister,
+    WidenAccesses,
+    MergeAccesses,
+    SpreadLoop,
+    EvenOutWork,
+    GroupLanes,
+    CombineAtomics,
+    UseFloats,
+    UseFastFunctions,
+    PrepareDivisors,
+    FuseKernels>;
 // clang-format on
 
 // What the replay saw with the change, for the pictures.

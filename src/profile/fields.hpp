@@ -65,6 +65,7 @@ void fields(auto& visit, Is<Line> auto& line) {
   visit.extra("evidence_cost", line.evidence_cost);
   visit.extra("inlined", line.inlined);
   visit.extra("machine_code", line.machine_code);
+  visit.extra("machine_counts", line.machine_counts);
 }
 
 template <Is<CpuLine> T>
@@ -87,6 +88,7 @@ void fields(auto& visit, Is<Kernel> auto& kernel) {
   visit.always("metrics", kernel.metrics);
   visit.always("lines", kernel.lines);
   visit.always("facts", kernel.facts);
+  visit.extra("shapes", kernel.shapes);
   visit.extra("evidence_cost", kernel.evidence_cost);
 }
 
@@ -121,6 +123,7 @@ void fields(auto& visit, Is<Change> auto& change) {
   visit.always("array", change.array);
   visit.always("outcome", change.outcome);
   visit.extra("patch", change.patch);
+  visit.extra("related", change.related);
 }
 
 void fields(auto& visit, Is<Checked> auto& checked) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profile/limits.hpp"
+#include "support/dim3.hpp"
 #include "support/source_line.hpp"
 
 namespace stridescope::profile {
@@ -23,8 +24,11 @@ struct AccessExample {
   bool is_texture = false;
   double banks = 0;               // Of shared memory.
   std::vector<double> addresses;  // Each lane's offset in the array, or -1 if it is inactive.
+  double alignment = 0;           // What its rows must start at a multiple of, if that is more than its width.
+  bool in_barrier = false;        // It is part of one of the toolkit's own barriers.
+  bool is_struct = false;         // The kernel declares the array's elements as structs.
 
-  STRIDESCOPE_FIELDS(access, width, is_texture, banks, addresses)
+  STRIDESCOPE_FIELDS(access, width, is_texture, banks, addresses, alignment, in_barrier, is_struct)
 };
 
 // The smallest cut in registers or shared memory that makes room for more warps.
@@ -51,6 +55,17 @@ struct PipelineFacts {
   STRIDESCOPE_FIELDS(wait, stages, stage_bytes, enough_stages, deep_ns, copy, row_bytes, is_swizzled, wide_rows_ns)
 };
 
+// The launches of a kernel that had one grid and block.
+struct ShapeTotals {
+  static constexpr std::size_t kMostListed = 64;  // The launches of further shapes are only in the kernel's totals.
+
+  Dim3 grid, block;
+  double launches = 1, duration_ns = 0, floor_ns = 0;
+  Limit limit = Limit::launch;  // Of the first.
+
+  STRIDESCOPE_FIELDS(grid, block, launches, duration_ns, floor_ns, limit)
+};
+
 // Of one launch, with the figures of the device that rules compare it with.
 struct KernelFacts {
   double sms = 0, schedulers = 1, warp_width = 32, max_warps_per_sm = 0;
@@ -69,12 +84,18 @@ struct KernelFacts {
   std::optional<PipelineFacts> pipeline;
   std::vector<SourceLine> library_barriers;  // Lines whose atomics all lie inside NVIDIA's own barriers.
 
+  double duration_ns = 0;
+  double longest_warp = 1;            // Its instructions against those of an average one.
+  Limit floor_limit = Limit::launch;  // What sets the floor.
+  double peak_gb_per_s = 0;           // Of DRAM.
+  double peak_gflops = 0;             // Of the units that did its arithmetic.
+
   double bound_ns(Limit limit) const { return bounds_ns.contains(limit) ? bounds_ns.at(limit) : 0; }
 
   STRIDESCOPE_FIELDS(sms, schedulers, warp_width, max_warps_per_sm, registers, scalar_registers, shared_bytes,
                      stack_bytes, spill_store_bytes, spill_load_bytes, blocks_per_sm, warps_per_sm, resident_warps,
                      waves, occupancy_limit, next_occupancy, launch_ns, issue_share, wait_cycles, bounds_ns, pipeline,
-                     library_barriers)
+                     library_barriers, duration_ns, longest_warp, floor_limit, peak_gb_per_s, peak_gflops)
 };
 
 }  // namespace stridescope::profile

@@ -61,7 +61,22 @@ void add_lines(std::vector<AnyLine>& lines, LineIndex& index, const std::vector<
     if (part.local_kind != LocalKind::none && (costlier || line->local_kind == LocalKind::none))
       line->local_kind = part.local_kind;
     if (line->inlined.empty()) line->inlined = part.inlined;
-    if (line->machine_code.empty()) line->machine_code = part.machine_code;
+    if (line->machine_code.empty())
+      std::tie(line->machine_code, line->machine_counts) = std::tie(part.machine_code, part.machine_counts);
+  }
+}
+
+void add_shapes(std::vector<ShapeTotals>& shapes, const std::vector<ShapeTotals>& parts) {
+  for (const ShapeTotals& part : parts) {
+    const auto known = std::ranges::find_if(
+        shapes, [&](const ShapeTotals& shape) { return shape.grid == part.grid && shape.block == part.block; });
+    if (known != shapes.end()) {
+      known->launches += part.launches;
+      known->duration_ns += part.duration_ns;
+      known->floor_ns += part.floor_ns;
+    } else if (shapes.size() < ShapeTotals::kMostListed) {
+      shapes.push_back(part);
+    }
   }
 }
 
@@ -126,6 +141,7 @@ struct Merger::State {
     kernel.coverage.repeated_launches += part.coverage.repeated_launches;
     kernel.coverage.uncomputed_launches += part.coverage.uncomputed_launches;
     kernel.coverage.unfinished_launches += part.coverage.unfinished_launches;
+    add_shapes(kernel.shapes, part.shapes);
     if (add_record(kernel, part)) {
       std::tie(kernel.grid, kernel.block) = std::tie(part.grid, part.block);
       std::tie(kernel.limit, kernel.next_limit) = std::tie(part.limit, part.next_limit);

@@ -37,6 +37,11 @@
   X(l2_read_sectors, sum) \
   X(dram_read_bytes, sum) \
   X(duration_ns, sum) \
+  X(floor_ns, sum) \
+  X(flops, sum) \
+  X(distinct_bytes, sum) \
+  X(l2_write_sectors, sum) \
+  X(dram_write_bytes, sum) \
   \
   X(loads, sum) \
   X(stores, sum) \

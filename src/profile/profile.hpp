@@ -30,7 +30,8 @@ struct Line {
   LocalKind local_kind = LocalKind::none;
   std::vector<SourceLine> inlined;  // Library lines that were charged to this one, outermost first.
   std::vector<std::string> machine_code;
-  double evidence_cost = 0;  // Set by merging: the cost of the one record that the particulars came from.
+  std::vector<double> machine_counts;  // How often warps executed each of those, in the first launch.
+  double evidence_cost = 0;            // Set by merging: the cost of the one record that the particulars came from.
 };
 
 struct CpuLine : Line {
@@ -60,6 +61,7 @@ struct Kernel {
   Dim3 grid, block;
   std::optional<Limit> limit, next_limit;
   KernelFacts facts;
+  std::vector<ShapeTotals> shapes;
   double evidence_cost = 0;  // As in Line.
 };
 
@@ -108,6 +110,7 @@ struct Change {
   std::string array;
   ChangeOutcome outcome;
   std::optional<Patch> patch;
+  std::vector<SourceLine> related;  // The other lines that it edits.
 };
 
 // The details of a change, if there is one and it is of that kind.

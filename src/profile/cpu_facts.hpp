@@ -17,9 +17,12 @@ struct CpuFacts {
   double line_bytes = 0, l1d_ways = 0;
   double page_bytes = 0, huge_page_bytes = 0, tlb_entries = 0;
   double touched_bytes = 0, threads = 0;
+  double clock_mhz = 0, branch_miss_cycles = 0;
+  bool is_host = false;  // So the clock's times are the device's.
+  double windows = 0;    // 0 for a run that was modelled whole.
 
   STRIDESCOPE_FIELDS(instruction_set, cache_bytes, line_bytes, l1d_ways, page_bytes, huge_page_bytes, tlb_entries,
-                     touched_bytes, threads)
+                     touched_bytes, threads, clock_mhz, branch_miss_cycles, is_host, windows)
 };
 
 struct Member {
@@ -52,6 +55,21 @@ struct SharingPartner {
   STRIDESCOPE_FIELDS(array, where, own_offset, offset)
 };
 
+// The accesses of a line that take one stride through its array, for one caller.
+struct Walk {
+  double stride = 0;            // 0 if no step dominates.
+  SourceLine caller;            // The call that the loop around the line makes, if that loop is in another function.
+  bool column_of_rows = false;  // It goes from one separately allocated row to the next.
+  double bytes_used = 0, misses = 0, conflict_misses = 0;
+  double stall_share = 0;  // Of the line's.
+  // The outer cache, from 2, that would hold all of the walk if its stride did not crowd it into few sets, and the part
+  // of the walk's stalls that this adds.
+  double crowded_level = 0, crowded_share = 0;
+
+  STRIDESCOPE_FIELDS(stride, caller, column_of_rows, bytes_used, misses, conflict_misses, stall_share, crowded_level,
+                     crowded_share)
+};
+
 struct CpuLineFacts {
   double stride = 0;  // 0 if no step dominates.
   double element_bytes = 0, bytes_used = 0;
@@ -61,9 +79,13 @@ struct CpuLineFacts {
   SharingPartner partner;
   ArrayFacts array;
   std::vector<double> lines_per_set;  // Of one walk, where it conflicts.
+  std::vector<Walk> walks;
+  SourceLine loop;
+  bool prefetches = false, copies = false;
+  double prefetch_saving = 0;  // The share of its stalls that fetching ahead would end.
 
   STRIDESCOPE_FIELDS(stride, element_bytes, bytes_used, lines_beyond_l2, chained, evictor, partner, array,
-                     lines_per_set)
+                     lines_per_set, walks, loop, prefetches, copies, prefetch_saving)
 };
 
 }  // namespace stridescope::profile

@@ -104,6 +104,10 @@ void fields(auto& visit, Is<Cpu> auto& cpu) {
   visit.always("ranges", cpu.ranges);
   visit.always("lines", cpu.lines);
   visit.always("facts", cpu.facts);
+  visit.always("functions", cpu.time.functions);
+  visit.extra("clock", cpu.time.clock);
+  visit.extra("loops", cpu.time.loops);
+  visit.extra("branches", cpu.time.branches);
 }
 
 void fields(auto& visit, Is<Fault> auto& fault) {
@@ -145,6 +149,7 @@ void fields(auto& visit, Is<Fix> auto& fix) {
   visit.extra("replay", fix.replay);
   visit.extra("patch", fix.patch);
   visit.extra("patch_proof", fix.patch_proof);
+  visit.extra("speedup", fix.speedup);
 }
 
 void fields(auto& visit, Is<Finding> auto& finding) {

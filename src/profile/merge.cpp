@@ -160,6 +160,7 @@ struct Merger::State {
     if (cost(part.metrics) > costliest_cpu || costliest_cpu == 0) cpu.facts = part.facts;
     costliest_cpu = std::max(costliest_cpu, cost(part.metrics));
     cpu.metrics.merge(part.metrics);
+    cpu.time.merge(part.time);
     add_lines(cpu.lines, cpu_lines, part.lines);
   }
 

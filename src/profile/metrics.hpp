@@ -62,6 +62,10 @@
   X(false_sharing_stall_cycles, sum) \
   X(true_sharing_stall_cycles, sum) \
   X(tlb_stall_cycles, sum) \
+  X(l1d_misses_uncertainty, sum) \
+  X(modelled_accesses, sum) \
+  X(compute_cycles, sum) \
+  X(branch_misses, sum) \
   X(stall_cycles, sum)
 // clang-format on
 

@@ -10,6 +10,7 @@
 
 #include "profile/changes.hpp"
 #include "profile/cpu_facts.hpp"
+#include "profile/cpu_time.hpp"
 #include "profile/faults.hpp"
 #include "profile/metrics.hpp"
 #include "support/dim3.hpp"
@@ -80,6 +81,7 @@ struct Cpu {
   std::map<Metric, Range> ranges;
   std::vector<CpuLine> lines;
   CpuFacts facts;
+  CpuTime time;
 };
 
 // What a checker saw: one cause, how often it occurred, and its first example.
@@ -142,6 +144,7 @@ struct Fix {
   std::string replay;  // What the replay showed, or why there was none, in a sentence.
   std::string patch;   // A unified diff, where the fix is a local edit.
   std::string patch_proof;
+  std::optional<double> speedup;  // On the CPU: of the whole program.
 };
 
 struct Finding {

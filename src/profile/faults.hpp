@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profile/gpu_facts.hpp"
+#include "profile/library_calls.hpp"
 #include "profile/rules.hpp"
 #include "profile/timeline.hpp"
 
@@ -244,7 +245,7 @@ using FaultDetails = std::variant<
     FailedCall,
     FailedKernel,
     WaitChain,
-    BoolComplement>;
+    BoolComplement, LibraryOverrun>;
 // clang-format on
 
 }  // namespace stridescope::profile

@@ -78,6 +78,8 @@ void fields(auto& visit, Is<Kernel> auto& kernel) {
   visit.always("name", kernel.name);
   visit.always("symbol", kernel.symbol);
   visit.always("dialect", kernel.dialect);
+  visit.extra("language", kernel.language);
+  visit.extra("configuration", kernel.configuration);
   fields(visit, kernel.where);
   visit.always("launches", kernel.launches);
   visit.always("coverage", kernel.coverage);
@@ -220,6 +222,7 @@ void fields(auto& visit, Is<Profile> auto& profile) {
   visit.extra("failures", profile.failures);
   visit.always("kernels", profile.kernels);
   visit.always("launches", profile.launches);
+  visit.extra("library_calls", profile.library_calls);
   visit.extra("cpu", profile.cpu);
   visit.extra("timeline", profile.timeline);
   visit.extra("faults", profile.faults);

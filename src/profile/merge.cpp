@@ -149,6 +149,17 @@ struct Merger::State {
     }
   }
 
+  void add_library_calls(const LibraryCalls& part) {
+    const auto key = std::tie(part.name, part.where, part.strided_input);
+    LibraryCalls* known = library_calls.find_or_append(total.library_calls, key, part);
+    if (!known) return;
+    known->calls += part.calls;
+    known->estimated_ns += part.estimated_ns;
+    known->operations += part.operations;
+    known->bytes += part.bytes;
+    known->stride_ns += part.stride_ns;
+  }
+
   void add_cpu(const Cpu& part) {
     if (!total.cpu) total.cpu.emplace();
     Cpu& cpu = *total.cpu;
@@ -193,6 +204,7 @@ struct Merger::State {
 
   Profile total;
   std::map<std::string, KernelEntry> kernels;
+  Index<std::tuple<std::string, SourceLine, std::uint32_t>> library_calls;
   LineIndex cpu_lines;
   double costliest_cpu = 0;
   Index<std::tuple<std::size_t, std::string, SourceLine, std::string, std::vector<SourceLine>>> faults;
@@ -216,6 +228,7 @@ void Merger::add(const Profile& part) {
   for (const Launch& launch : part.launches) {
     if (total.launches.size() < kListedLaunches) total.launches.push_back(launch);
   }
+  for (const LibraryCalls& calls : part.library_calls) state_->add_library_calls(calls);
   if (part.cpu) state_->add_cpu(*part.cpu);
   if (part.timeline) (total.timeline ? *total.timeline : total.timeline.emplace()).merge(*part.timeline);
   for (const Fault& fault : part.faults) state_->add_fault(fault);

@@ -20,6 +20,8 @@ namespace stridescope::profile {
 
 enum class Space { none, global, shared, constant, local, heap, stack, static_data };
 enum class Dialect { cuda, opencl };
+// What the user wrote a CUDA kernel in. A generated one is a library's, and its lines are those that called it.
+STRIDESCOPE_ENUM(Language, cpp, triton, numba, generated)
 
 // What one source line did to one array. Work that touches no array has an empty name.
 struct Line {
@@ -53,6 +55,8 @@ struct Kernel {
   std::string name;
   std::string symbol;
   Dialect dialect = Dialect::cuda;
+  Language language = Language::cpp;
+  std::string configuration;  // Triton's constants and options: "BLOCK=1024, num_warps=4".
   SourceLine where;
   std::uint64_t launches = 0;
   Coverage coverage;
@@ -191,6 +195,7 @@ struct Profile {
   bool ended_early = false;  // By --quick.
   std::vector<Kernel> kernels;
   std::vector<Launch> launches;
+  std::vector<LibraryCalls> library_calls;
   std::optional<Cpu> cpu;
   std::optional<Timeline> timeline;
   std::vector<Fault> faults;

@@ -1,11 +1,12 @@
 // mma, wmma and the instructions that load their fragments.
 #include <cstdio>
 #include <cstring>
+#include <map>
 
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/memory.hpp"
 #include "engine/instructions/warp.hpp"
-#include "engine/semantics/tensor_core.hpp"
+#include "engine/interpret/simd/tile_product.hpp"
 
 namespace stridescope::engine {
 namespace {
@@ -13,50 +14,12 @@ namespace {
 using tensor::Role;
 using TypeKind = ptx::Type::Kind;
 
-constexpr unsigned kLanes = 32, kLargestMatrix = 1024;
+constexpr unsigned kLanes = 32, kLargestMatrix = 1024, kMostRegisters = 16;
 
 // Travels in the bytes of an operation's first operand. The others are A's registers, then B's, then C's.
-struct Product {
-  tensor::Shape shape;
+struct Product : simd::FragmentProduct {
   std::uint8_t a_registers = 0, b_registers = 0;
-  bool saturate = false;
-  ptx::Type a, b;
 };
-
-struct Fragment {
-  Role role;
-  ptx::Type type;
-  std::span<const Ref> registers;
-};
-
-// Calls visit(slot, lane, shift, position) for each element of a fragment.
-template <class Visit>
-void each_element(tensor::Shape shape, const Fragment& fragment, Visit visit) {
-  const unsigned packed = tensor::elements_per_register(fragment.type);
-  const unsigned per_lane = fragment.role == Role::accumulator ? 2 : packed;
-  for (unsigned element = 0; element < fragment.registers.size() * packed; ++element) {
-    const tensor::Position first = tensor::position_of(fragment.role, shape, fragment.type, 0, element);
-    for (unsigned lane = 0; lane < kLanes; ++lane) {
-      const unsigned across = lane / 4, along = lane % 4 * per_lane;
-      const tensor::Position at = fragment.role == Role::b ? tensor::Position{first.row + along, first.column + across}
-                                                           : tensor::Position{first.row + across, first.column + along};
-      visit(fragment.registers[element / packed], lane, element % packed * fragment.type.bits(), at);
-    }
-  }
-}
-
-// B is stored by column, so that both factors of a dot product are contiguous.
-std::array<double, kLargestMatrix> gather(const Executor& x, tensor::Shape shape, const Fragment& fragment) {
-  std::array<double, kLargestMatrix> matrix;
-  const RegisterClass kind = class_of(fragment.type);
-  each_element(shape, fragment, [&](Ref slot, unsigned lane, unsigned shift, tensor::Position at) {
-    const unsigned index = fragment.role == Role::b
-                               ? at.column * shape.k + at.row
-                               : at.row * (fragment.role == Role::a ? shape.k : shape.n) + at.column;
-    matrix[index] = tensor::to_number(x.lane_value(slot, kind, lane) >> shift, fragment.type);
-  });
-  return matrix;
-}
 
 // An accumulator of halves has half as many registers as elements.
 ptx::Type accumulator_type(const Product& product, std::size_t registers) {
@@ -67,26 +30,17 @@ ptx::Type accumulator_type(const Product& product, std::size_t registers) {
 
 void multiply_fragments(Executor& x, const Op& op) {
   const Product& product = *x.lanes<Product>(op.operand(0));
-  const tensor::Shape shape = product.shape;
-  const std::span<const Ref> operands(op.r + op.writes + 1, op.reads - 1),
-      sums = operands.subspan(product.a_registers + product.b_registers);
-  const auto a = gather(x, shape, {Role::a, product.a, operands.first(product.a_registers)});
-  const auto b = gather(x, shape, {Role::b, product.b, operands.subspan(product.a_registers, product.b_registers)});
-  const auto c = gather(x, shape, {Role::accumulator, accumulator_type(product, sums.size()), sums});
-  const ptx::Type result = accumulator_type(product, op.writes);
-  each_element(shape, {Role::accumulator, result, {op.r, op.writes}},
-               [&](Ref slot, unsigned lane, unsigned shift, tensor::Position at) {
-                 if ((x.mask >> lane & 1) == 0) return;
-                 const U64 bits = tensor::dot_product(
-                     {&a[std::size_t{at.row} * shape.k], shape.k}, {&b[std::size_t{at.column} * shape.k], shape.k},
-                     c[at.row * shape.n + at.column], product.a, result, product.saturate);
-                 if (result == ptx::kF64) {
-                   x.lanes<U64>(slot)[lane] = bits;
-                 } else {
-                   U32& word = x.lanes<U32>(slot)[lane];
-                   word = shift == 0 ? static_cast<U32>(bits) : integer::join_halves(word, static_cast<U32>(bits));
-                 }
-               });
+  std::array<const void*, 3 * kMostRegisters> operands;
+  std::array<void*, kMostRegisters> results;
+  std::array<std::array<U64, kLanes>, kMostRegisters> staged;
+  for (unsigned i = 1; i < op.reads; ++i) operands[i - 1] = x.lanes<U32>(op.operand(i));
+  const bool is_whole = x.mask == low_bits(kLanes);
+  for (unsigned i = 0; i < op.writes; ++i) results[i] = is_whole ? x.lanes<U64>(op.result(i)) : staged[i].data();
+  const void* const* const b = &operands[product.a_registers];
+  simd::multiply_fragments(product, operands.data(), b, b + product.b_registers, results.data());
+  for (unsigned i = 0; !is_whole && i < op.writes; ++i) {
+    product.d == ptx::kF64 ? x.commit(op.result(i), staged[i].data()) : x.commit(op.result(i), static_cast<const U32*>(results[i]));
+  }
 }
 
 tensor::Shape shape_of(const Builder& b) {
@@ -108,7 +62,7 @@ void check_fragment(Role role, tensor::Shape shape, ptx::Type type, std::size_t 
   const std::size_t needed =
       role == Role::accumulator ? shape.m * shape.n : shape.k * (role == Role::a ? shape.m : shape.n);
   const std::size_t held = registers * packed * kLanes;
-  if (!known || registers > 16 || (role == Role::accumulator ? held != needed : held < needed || shape.k < 4 * packed))
+  if (!known || registers > kMostRegisters || (role == Role::accumulator ? held != needed : held < needed || shape.k < 4 * packed))
     throw Error("this shape and type are not supported");
 }
 
@@ -117,10 +71,7 @@ void multiply(Builder& b) {
   const bool names_factors = b.instruction().types.size() == 4;
   if (b.instruction().name == "mma" && b.instruction().opcode().find(".row.col") == std::string::npos)
     throw Error("only .row.col is supported");
-  Product product{.shape = shape_of(b),
-                  .saturate = b.has("satfinite"),
-                  .a = names_factors ? b.type(1) : ptx::kF16,
-                  .b = names_factors ? b.type(2) : ptx::kF16};
+  Product product{{.shape = shape_of(b), .saturate = b.has("satfinite"), .a = names_factors ? b.type(1) : ptx::kF16, .b = names_factors ? b.type(2) : ptx::kF16}};
   const ptx::Type bits = product.a == ptx::kF64 ? ptx::kF64 : ptx::kB32;
   Values operands = b.read_vector(b.operand(1), bits);
   const Values right = b.read_vector(b.operand(2), bits), sums = b.read_vector(b.operand(3), bits);
@@ -129,37 +80,46 @@ void multiply(Builder& b) {
   check_fragment(Role::b, product.shape, product.b, right.size());
   for (const std::size_t registers : {sums.size(), results.size()})
     check_fragment(Role::accumulator, product.shape, accumulator_type(product, registers), registers);
-  if (class_of(product.a) != class_of(product.b) || (product.a.bits() == 64 && product.a != ptx::kF64))
+  if (product.a.bits() != product.b.bits() || product.a.is_integer() != product.b.is_integer() || product.a.is_integer() != (product.a.bits() <= 8) || product.a == ptx::kF32)
     throw Error("its types do not go together");
+  product.c = accumulator_type(product, sums.size());
+  product.d = accumulator_type(product, results.size());
   product.a_registers = static_cast<std::uint8_t>(operands.size());
   product.b_registers = static_cast<std::uint8_t>(right.size());
   operands.insert(operands.end(), right.begin(), right.end());
   operands.insert(operands.end(), sums.begin(), sums.end());
   meet_lanes(b, b.constant(~0U));
   for (Value& result : results) result = b.temporary(class_of(bits));
-  std::array<U64, 2> description{};
+  std::array<U64, divide_up(sizeof product, sizeof(U64))> description{};
   std::memcpy(description.data(), &product, sizeof product);
   operands.insert(operands.begin(), b.scope.ir.unique_constant(RegisterClass::wide, description));
   b.emit(multiply_fragments, results, operands, TaintRule::opaque);
   b.assign_vector(b.operand(0), results);
 }
 
-// The address of one element of a wmma fragment in each lane.
-Address element_address(Builder& b, Address matrix, Role role, unsigned element, Value stride) {
-  std::array<U64, kLanes> lines{}, places{};
+// Which row of memory holds an element of a wmma fragment, and where in that row.
+tensor::Position place_in_memory(const Builder& b, Role role, unsigned lane, unsigned element) {
+  const tensor::Position at = tensor::position_of(role, shape_of(b), b.type(), lane, element);
+  return b.has("row") ? at : tensor::Position{at.column, at.row};
+}
+
+// base + (rows * stride + columns) elements.
+Value advance(Builder& b, Value base, Value rows, Value stride, Value columns) {
+  Value index = b.compute("mad.b32", {rows, stride, columns});
+  if (b.type().bits() < 8) index = b.compute("shr.u32", {index, b.constant(1)});
+  return b.compute(b.kind(base) == RegisterClass::wide ? "mad.wide.u32" : "mad.b32", {index, b.constant(b.type().bytes()), base});
+}
+
+// The address of each lane's first element.
+Value first_elements(Builder& b, Value matrix, Role role, Value stride) {
+  std::array<U64, kLanes> rows{}, columns{};
   for (unsigned lane = 0; lane < kLanes; ++lane) {
-    const tensor::Position at = tensor::position_of(role, shape_of(b), b.type(), lane, element);
-    lines[lane] = b.has("row") ? at.row : at.column;
-    places[lane] = b.has("row") ? at.column : at.row;
+    const tensor::Position at = place_in_memory(b, role, lane, 0);
+    rows[lane] = at.row;
+    columns[lane] = at.column;
   }
   IrKernel& ir = b.scope.ir;
-  const Value index = b.compute("mad.b32", {ir.unique_constant(RegisterClass::word, lines), stride,
-                                            ir.unique_constant(RegisterClass::word, places)});
-  const Value bytes =
-      b.compute("shr.u64", {b.compute("mul.wide.u32", {index, b.constant(b.type().bits())}), b.constant(3)});
-  matrix.base = b.compute(b.kind(matrix.base) == RegisterClass::wide ? "add.b64" : "add.b32",
-                          {matrix.base, b.resize(bytes, b.kind(matrix.base), false)});
-  return matrix;
+  return advance(b, matrix, ir.unique_constant(RegisterClass::word, rows), stride, ir.unique_constant(RegisterClass::word, columns));
 }
 
 void move_fragment(Builder& b) {
@@ -179,9 +139,14 @@ void move_fragment(Builder& b) {
   declare_access(b, loads ? AccessKind::load : AccessKind::store, matrix, bytes);
   Values registers =
       loads ? Values(fragment.elements.size()) : b.read_vector(fragment, type.bits() == 64 ? type : ptx::kB32);
+  // Another element lies the same distance from the first in every lane.
+  std::map<unsigned, Value> bases{{0, first_elements(b, matrix.base, role, stride)}};
   for (unsigned i = 0; i < registers.size(); ++i) {
     for (unsigned piece = 0; piece < pieces; ++piece) {
-      const Address address = element_address(b, matrix, role, i * packed + piece, stride);
+      const tensor::Position at = place_in_memory(b, role, 0, i * packed + piece);
+      Value& base = bases[at.row];
+      if (!base) base = b.compute(b.kind(matrix.base) == RegisterClass::wide ? "add.b64" : "add.b32", {bases[0], advance(b, b.constant(0, b.kind(matrix.base)), b.constant(at.row), stride, b.constant(0))});
+      const Address address{base, matrix.offset + at.column * type.bits() / 8, matrix.space, matrix.origin};
       if (!loads) {
         emit_store(b, address, bytes, {half_of(b, registers[i], piece)});
         continue;
@@ -197,31 +162,39 @@ void move_fragment(Builder& b) {
 
 void warp_matrix(Builder& b) { b.has("mma") ? multiply(b) : move_fragment(b); }
 
-// An 8x8 matrix of halves is either eight lanes' rows of four registers, or one register of all lanes.
-struct HalfPlace {
-  unsigned reg, lane, half;
-};
-HalfPlace in_rows(unsigned matrix, unsigned row, unsigned column) { return {column / 2, 8 * matrix + row, column % 2}; }
-HalfPlace in_fragment(unsigned matrix, unsigned row, unsigned column) {
-  return {matrix, 4 * row + column / 2, column % 2};
+// An 8x8 matrix of halves is either one register of all lanes, or eight lanes' rows of four registers.
+enum class Layout : std::uint8_t { fragment, rows };
+using Halves = std::array<U32, kLanes>;
+
+Halves transposed(const Halves& matrix) {
+  Halves result;
+  for (std::size_t row = 0; row < 8; row += 2) {
+    for (std::size_t word = 0; word < 4; ++word) {
+      const U32 upper = matrix[8 * word + row / 2], lower = matrix[8 * word + 4 + row / 2];
+      result[4 * row + word] = integer::join_halves(upper, lower);
+      result[4 * row + 4 + word] = integer::join_halves(upper >> 16, lower >> 16);
+    }
+  }
+  return result;
 }
 
 // Op::mode is the number of matrices, and Op::offset is 1 to transpose them.
-template <auto kTo, auto kFrom>
+template <Layout kTo, Layout kFrom>
 void rearrange(Executor& x, const Op& op) {
-  std::array<std::array<std::uint16_t, 2 * kLanes>, 4> out{};
-  for (unsigned matrix = 0; matrix < op.mode; ++matrix) {
-    for (unsigned i = 0; i < 64; ++i) {
-      const HalfPlace to = kTo(matrix, i / 8, i % 8),
-                      from = op.offset != 0 ? kFrom(matrix, i % 8, i / 8) : kFrom(matrix, i / 8, i % 8);
-      out[to.reg][2 * to.lane + to.half] = x.lanes<std::uint16_t>(op.operand(from.reg))[2 * from.lane + from.half];
+  std::array<const U32*, 4> in{};
+  for (unsigned i = 0; i < op.reads; ++i) in[i] = x.lanes<U32>(op.operand(i));
+  std::array<Halves, 4> out{};
+  for (std::size_t matrix = 0; matrix < op.mode; ++matrix) {
+    Halves words;
+    for (std::size_t row = 0; row < 8; ++row) {
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < 4; ++i) words[4 * row + i] = kFrom == Layout::rows ? in[i][8 * matrix + row] : in[matrix][4 * row + i];
     }
+    if (op.offset != 0) words = transposed(words);
+    if (kTo == Layout::fragment) out[matrix] = words;
+    for (std::size_t i = 0; kTo == Layout::rows && i < kLanes; ++i) out[i % 4][8 * matrix + i / 4] = words[i];
   }
-  for (unsigned i = 0; i < op.writes; ++i) {
-    U32* const result = x.result<U32>(op.result(i));
-    std::memcpy(result, out[i].data(), sizeof out[i]);
-    x.commit(op.result(i), result);
-  }
+  for (unsigned i = 0; i < op.writes; ++i) x.commit(op.result(i), static_cast<const U32*>(std::memcpy(x.result<U32>(op.result(i)), out[i].data(), sizeof out[i])));
 }
 
 Values emit_rearrangement(Builder& b, Handler handler, const Values& from, unsigned results, unsigned matrices) {
@@ -248,17 +221,17 @@ void move_rows(Builder& b) {
     const Values rows = emit_load(b, address, 4, 4);
     only_row_lanes();
     return b.assign_vector(b.operand(0),
-                           emit_rearrangement(b, rearrange<in_fragment, in_rows>, rows, matrices, matrices));
+                           emit_rearrangement(b, rearrange<Layout::fragment, Layout::rows>, rows, matrices, matrices));
   }
   const Values fragments = b.read_vector(b.operand(1), ptx::kB32);
   if (fragments.size() != matrices) throw Error("it has the wrong number of values");
-  emit_store(b, address, 4, emit_rearrangement(b, rearrange<in_rows, in_fragment>, fragments, 4, matrices));
+  emit_store(b, address, 4, emit_rearrangement(b, rearrange<Layout::rows, Layout::fragment>, fragments, 4, matrices));
   only_row_lanes();
 }
 
 void transpose(Builder& b) {
   meet_lanes(b, b.constant(~0U));
-  b.assign(emit_rearrangement(b, rearrange<in_fragment, in_fragment>, {b.read(1, ptx::kB32)}, 1, 1)[0]);
+  b.assign(emit_rearrangement(b, rearrange<Layout::fragment, Layout::fragment>, {b.read(1, ptx::kB32)}, 1, 1)[0]);
 }
 
 constexpr InstructionKind kInstructions[] = {

@@ -1,35 +1,29 @@
 #include "engine/semantics/tensor_core.hpp"
 
-#include <numeric>
-
 #include "engine/semantics/narrow_float.hpp"
-#include "support/bits.hpp"
 
 namespace stridescope::engine::tensor {
 namespace {
-
-using Kind = ptx::Type::Kind;
-
-// Hopper aligns the terms of a sum to the largest exponent and cuts each off after this many fraction bits.
-constexpr int kAlignedBits = 25;
 
 int exponent_of(double value, int least) {
   return std::max(static_cast<int>(floating::bits_of(value) >> 52 & 0x7FF) - 1023, least);
 }
 double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<U64>(exponent + 1023) << 52); }
 
-double aligned_sum(std::span<const double> a, std::span<const double> b, double c, int least_exponent) {
-  const double exact = std::inner_product(a.begin(), a.end(), b.begin(), c);
-  if (!std::isfinite(exact)) return exact;
+double cut_sum(std::span<const float> a, const float* b, std::size_t pitch, double c, const Accumulation& accumulation) {
+  double exact = c;
   int largest = c != 0 ? exponent_of(c, -126) : -300;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    if (a[i] * b[i] != 0)
-      largest = std::max(largest, exponent_of(a[i], least_exponent) + exponent_of(b[i], least_exponent));
+    const double left = a[i], right = b[i * pitch];
+    exact += left * right;
+    if (left * right == 0) continue;
+    largest = std::max(largest, exponent_of(left, accumulation.least_exponent_of_a) + exponent_of(right, accumulation.least_exponent_of_b));
   }
-  const double scale = power_of_two(kAlignedBits - largest);
+  if (!std::isfinite(exact)) return exact;
+  const double scale = power_of_two(accumulation.aligned_bits - largest);
   auto sum = static_cast<S64>(c * scale);
-  for (std::size_t i = 0; i < a.size(); ++i) sum += static_cast<S64>(a[i] * b[i] * scale);
-  return static_cast<double>(sum) * power_of_two(largest - kAlignedBits);
+  for (std::size_t i = 0; i < a.size(); ++i) sum += static_cast<S64>(double{a[i]} * b[i * pitch] * scale);
+  return static_cast<double>(sum) * power_of_two(largest - accumulation.aligned_bits);
 }
 
 float truncated(double value) {
@@ -52,33 +46,10 @@ Position position_of(Role role, Shape shape, ptx::Type type, unsigned lane, unsi
   return {along + 4 * packed * (tile % depth_tiles), (group + 8 * (tile / depth_tiles)) % shape.n};
 }
 
-double to_number(std::uint64_t bits, ptx::Type type) {
-  const auto word = static_cast<U32>(bits);
-  switch (type.kind) {
-    case Kind::signed_integer: return static_cast<S32>(integer::extract_field(static_cast<S32>(word), 0, type.bits()));
-    case Kind::bfloat: return floating::from_bits(word << 16);
-    case Kind::tf32: return floating::from_bits(word & ~0x1FFFU);
-    case Kind::floating:
-      return type.bits() == 64   ? std::bit_cast<double>(bits)
-             : type.bits() == 32 ? floating::from_bits(word)
-                                 : narrow::from_half(word);
-    default: return static_cast<double>(word & low_bits(type.bits()));
-  }
-}
-
-std::uint64_t dot_product(std::span<const double> a, std::span<const double> b, double c, ptx::Type input,
-                          ptx::Type result, bool saturate) {
-  if (result.is_integer()) {
-    const auto sum = static_cast<S64>(std::transform_reduce(a.begin(), a.end(), b.begin(), c));
-    return static_cast<U32>(saturate ? std::clamp<S64>(sum, INT32_MIN, INT32_MAX) : sum);
-  }
-  if (result == ptx::kF64) {
-    for (std::size_t i = 0; i < a.size(); ++i) c = std::fma(a[i], b[i], c);
-    return floating::bits_of(c);
-  }
-  const double sum = aligned_sum(a, b, c, input == ptx::kF16 ? -14 : -126);
-  if (result == ptx::kF16) return narrow::encode(sum, narrow::kHalf, narrow::Rounding::nearest_even, false);
-  return floating::bits_of(truncated(sum));
+float aligned_sum(std::span<const float> a, const float* b, std::size_t pitch, float c, const Accumulation& accumulation) {
+  const double sum = cut_sum(a, b, pitch, c, accumulation);
+  if (!accumulation.to_half) return truncated(sum);
+  return narrow::from_half(narrow::encode(sum, narrow::kHalf, narrow::Rounding::nearest_even, false));
 }
 
 }  // namespace stridescope::engine::tensor

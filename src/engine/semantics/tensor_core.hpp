@@ -1,6 +1,7 @@
 // Matrix fragments: which lane holds which element, and how tensor cores sum products.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -24,10 +25,15 @@ Position position_of(Role role, Shape shape, ptx::Type type, unsigned lane, unsi
 
 inline unsigned elements_per_register(ptx::Type type) { return type.bits() >= 32 ? 1 : 32 / type.bits(); }
 
-double to_number(std::uint64_t bits, ptx::Type type);
+// A tensor core aligns the terms of a sum to the largest exponent, and cuts each one off.
+struct Accumulation {
+  int aligned_bits = 25;  // Of fraction that a term keeps, at most 25.
+  // A subnormal factor is not normalised, so it counts with its type's least exponent.
+  int least_exponent_of_a = -126, least_exponent_of_b = -126;
+  bool to_half = false;  // The sum is rounded to the nearest half, rather than cut off to single precision.
+};
 
-// c + a . b as the card computes it, in the bits of type `result`.
-std::uint64_t dot_product(std::span<const double> a, std::span<const double> b, double c, ptx::Type input,
-                          ptx::Type result, bool saturate);
+// c + a . b, where b's elements lie `pitch` apart.
+float aligned_sum(std::span<const float> a, const float* b, std::size_t pitch, float c, const Accumulation& accumulation);
 
 }  // namespace stridescope::engine::tensor

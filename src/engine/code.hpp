@@ -121,6 +121,11 @@ struct SteeringRegister {
   std::uint32_t first_block = 0, last_block = 0;
 };
 
+// A bank of registers holds its words first, then its wide values, then its predicates.
+struct BankLayout {
+  std::uint32_t wide_from = 0, predicates_from = 0, end = 0;
+};
+
 struct Code {
   std::vector<Op> ops;
   std::uint32_t prologue_ops = 0;  // The first ones run once for a launch, and write constants.
@@ -129,7 +134,8 @@ struct Code {
   std::vector<CacheLine> constants;
   std::vector<SteeringRegister> steering;
   std::uint32_t warp_bytes = 0, scratch_bytes = 0;
-  std::uint32_t stack_bytes = 0;  // For each thread, without recursion.
+  std::array<BankLayout, 2> layouts;  // Of the warp bank and the scratch bank.
+  std::uint32_t stack_bytes = 0;      // For each thread, without recursion.
   std::uint32_t pattern_caches = 0, bounds_caches = 0;
   bool uses_reserved_shared = false;
   mutable std::shared_ptr<native::CompiledVersions> compiled;  // Made when a launch first runs unobserved.

@@ -77,6 +77,7 @@ struct Launch {
   std::array<std::uint8_t, 3> dimensions{0, 1, 2};
   // The unobserved work that this kernel has had, this launch included. It tells whether compiling it would pay.
   std::uint64_t expected_instructions = 0;
+  bool waits_for_compiler = false;  // Otherwise it is interpreted until the compiled code is there.
 
   std::uint64_t blocks_to_run() const { return blocks ? blocks->size() : grid.count(); }
 };
@@ -135,9 +136,11 @@ struct Outcome {
   // Where Launch::loop_turns left out turns: the executions of each basic block, had they all been made.
   std::vector<double> full_executions;
   std::vector<Fault> faults;
-  std::vector<Touch> touched;  // In global and constant memory, in order of creation.
-  std::string printed;         // For stdout.
-  std::string errors;          // For stderr: failed assertions.
+  std::vector<Touch> touched;               // In global and constant memory, in order of creation.
+  std::uint64_t compiled_instructions = 0;  // By warps, in compiled code.
+  std::string compiler_error;               // Why work that should have been compiled was interpreted.
+  std::string printed;                      // For stdout.
+  std::string errors;                       // For stderr: failed assertions.
 };
 
 // The allocations that a launch might store to, or nothing if it might store to any.

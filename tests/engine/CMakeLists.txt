@@ -1,1 +1,1 @@
-stridescope_test(engine SOURCES execution_test.cpp faults_test.cpp instructions_test.cpp LINK stridescope_engine)
+stridescope_test(engine SOURCES *_test.cpp LINK stridescope_engine)

@@ -39,7 +39,8 @@ void multiply_fragments(Executor& x, const Op& op) {
   const void* const* const b = &operands[product.a_registers];
   simd::multiply_fragments(product, operands.data(), b, b + product.b_registers, results.data());
   for (unsigned i = 0; !is_whole && i < op.writes; ++i) {
-    product.d == ptx::kF64 ? x.commit(op.result(i), staged[i].data()) : x.commit(op.result(i), static_cast<const U32*>(results[i]));
+    product.d == ptx::kF64 ? x.commit(op.result(i), staged[i].data())
+                           : x.commit(op.result(i), static_cast<const U32*>(results[i]));
   }
 }
 
@@ -62,7 +63,8 @@ void check_fragment(Role role, tensor::Shape shape, ptx::Type type, std::size_t 
   const std::size_t needed =
       role == Role::accumulator ? shape.m * shape.n : shape.k * (role == Role::a ? shape.m : shape.n);
   const std::size_t held = registers * packed * kLanes;
-  if (!known || registers > kMostRegisters || (role == Role::accumulator ? held != needed : held < needed || shape.k < 4 * packed))
+  if (!known || registers > kMostRegisters ||
+      (role == Role::accumulator ? held != needed : held < needed || shape.k < 4 * packed))
     throw Error("this shape and type are not supported");
 }
 
@@ -71,7 +73,10 @@ void multiply(Builder& b) {
   const bool names_factors = b.instruction().types.size() == 4;
   if (b.instruction().name == "mma" && b.instruction().opcode().find(".row.col") == std::string::npos)
     throw Error("only .row.col is supported");
-  Product product{{.shape = shape_of(b), .saturate = b.has("satfinite"), .a = names_factors ? b.type(1) : ptx::kF16, .b = names_factors ? b.type(2) : ptx::kF16}};
+  Product product{{.shape = shape_of(b),
+                   .saturate = b.has("satfinite"),
+                   .a = names_factors ? b.type(1) : ptx::kF16,
+                   .b = names_factors ? b.type(2) : ptx::kF16}};
   const ptx::Type bits = product.a == ptx::kF64 ? ptx::kF64 : ptx::kB32;
   Values operands = b.read_vector(b.operand(1), bits);
   const Values right = b.read_vector(b.operand(2), bits), sums = b.read_vector(b.operand(3), bits);
@@ -80,7 +85,8 @@ void multiply(Builder& b) {
   check_fragment(Role::b, product.shape, product.b, right.size());
   for (const std::size_t registers : {sums.size(), results.size()})
     check_fragment(Role::accumulator, product.shape, accumulator_type(product, registers), registers);
-  if (product.a.bits() != product.b.bits() || product.a.is_integer() != product.b.is_integer() || product.a.is_integer() != (product.a.bits() <= 8) || product.a == ptx::kF32)
+  if (product.a.bits() != product.b.bits() || product.a.is_integer() != product.b.is_integer() ||
+      product.a.is_integer() != (product.a.bits() <= 8) || product.a == ptx::kF32)
     throw Error("its types do not go together");
   product.c = accumulator_type(product, sums.size());
   product.d = accumulator_type(product, results.size());
@@ -107,7 +113,8 @@ tensor::Position place_in_memory(const Builder& b, Role role, unsigned lane, uns
 Value advance(Builder& b, Value base, Value rows, Value stride, Value columns) {
   Value index = b.compute("mad.b32", {rows, stride, columns});
   if (b.type().bits() < 8) index = b.compute("shr.u32", {index, b.constant(1)});
-  return b.compute(b.kind(base) == RegisterClass::wide ? "mad.wide.u32" : "mad.b32", {index, b.constant(b.type().bytes()), base});
+  return b.compute(b.kind(base) == RegisterClass::wide ? "mad.wide.u32" : "mad.b32",
+                   {index, b.constant(b.type().bytes()), base});
 }
 
 // The address of each lane's first element.
@@ -119,7 +126,8 @@ Value first_elements(Builder& b, Value matrix, Role role, Value stride) {
     columns[lane] = at.column;
   }
   IrKernel& ir = b.scope.ir;
-  return advance(b, matrix, ir.unique_constant(RegisterClass::word, rows), stride, ir.unique_constant(RegisterClass::word, columns));
+  return advance(b, matrix, ir.unique_constant(RegisterClass::word, rows), stride,
+                 ir.unique_constant(RegisterClass::word, columns));
 }
 
 void move_fragment(Builder& b) {
@@ -145,7 +153,10 @@ void move_fragment(Builder& b) {
     for (unsigned piece = 0; piece < pieces; ++piece) {
       const tensor::Position at = place_in_memory(b, role, 0, i * packed + piece);
       Value& base = bases[at.row];
-      if (!base) base = b.compute(b.kind(matrix.base) == RegisterClass::wide ? "add.b64" : "add.b32", {bases[0], advance(b, b.constant(0, b.kind(matrix.base)), b.constant(at.row), stride, b.constant(0))});
+      if (!base)
+        base = b.compute(
+            b.kind(matrix.base) == RegisterClass::wide ? "add.b64" : "add.b32",
+            {bases[0], advance(b, b.constant(0, b.kind(matrix.base)), b.constant(at.row), stride, b.constant(0))});
       const Address address{base, matrix.offset + at.column * type.bits() / 8, matrix.space, matrix.origin};
       if (!loads) {
         emit_store(b, address, bytes, {half_of(b, registers[i], piece)});
@@ -188,13 +199,16 @@ void rearrange(Executor& x, const Op& op) {
     Halves words;
     for (std::size_t row = 0; row < 8; ++row) {
 #pragma GCC unroll 4
-      for (std::size_t i = 0; i < 4; ++i) words[4 * row + i] = kFrom == Layout::rows ? in[i][8 * matrix + row] : in[matrix][4 * row + i];
+      for (std::size_t i = 0; i < 4; ++i)
+        words[4 * row + i] = kFrom == Layout::rows ? in[i][8 * matrix + row] : in[matrix][4 * row + i];
     }
     if (op.offset != 0) words = transposed(words);
     if (kTo == Layout::fragment) out[matrix] = words;
     for (std::size_t i = 0; kTo == Layout::rows && i < kLanes; ++i) out[i % 4][8 * matrix + i / 4] = words[i];
   }
-  for (unsigned i = 0; i < op.writes; ++i) x.commit(op.result(i), static_cast<const U32*>(std::memcpy(x.result<U32>(op.result(i)), out[i].data(), sizeof out[i])));
+  for (unsigned i = 0; i < op.writes; ++i)
+    x.commit(op.result(i),
+             static_cast<const U32*>(std::memcpy(x.result<U32>(op.result(i)), out[i].data(), sizeof out[i])));
 }
 
 Values emit_rearrangement(Builder& b, Handler handler, const Values& from, unsigned results, unsigned matrices) {

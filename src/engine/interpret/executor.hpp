@@ -16,6 +16,11 @@
 
 namespace stridescope::engine {
 
+namespace native {
+struct Program;
+class Runner;
+}  // namespace native
+
 // What all host threads share during a launch.
 struct LaunchState {
   const Launch& launch;
@@ -26,7 +31,8 @@ struct LaunchState {
   std::array<std::vector<std::uint32_t>, 3> thread_coordinates;
   std::uint32_t shared_bytes = 0;
   std::uint64_t round = 0;
-  std::unique_ptr<UndoLog> undo;  // Only in a dry run.
+  std::unique_ptr<UndoLog> undo;             // Only in a dry run.
+  const native::Program* program = nullptr;  // Once its compiled code is in use.
   bool check_definedness = false;
   bool wants_stored_values = false;
   bool freed_memory = false;  // In this round, so that cached bounds are stale.
@@ -69,6 +75,7 @@ struct Executor {
   Warp* warp = nullptr;
   ThreadBlock* block = nullptr;
   SmState* sm = nullptr;
+  native::Runner* compiled = nullptr;
 
   LaunchState& run;
   simd::Primitives simd;

@@ -15,10 +15,14 @@
 
 namespace stridescope::engine {
 
+class ReductionLog;
+
 inline constexpr unsigned kBarriers = 16;
 inline constexpr std::uint32_t kNoSite = ~0U;
 inline constexpr std::uint32_t kMaxStackBytes = 512 << 10;  // CUDA's limit of local memory for a thread.
 inline constexpr std::uint32_t kReservedSharedBytes = 1024;
+// Compiled code may read this far outside shared memory, for lanes that are not active.
+inline constexpr std::uint32_t kSharedMargin = 4096;
 
 // The lanes of a warp that are at one place in the code.
 struct Path {
@@ -69,7 +73,8 @@ class CycleDetector {
 struct WarpProgress {
   WarpInfo info;
   std::byte* registers = nullptr;
-  bool ready = true;  // It has a path that may run, and is not parked for the round's second phase.
+  bool ready = true;          // It has a path that may run, and is not parked for the round's second phase.
+  std::uint32_t packing = 0;  // Which registers compiled code has left as scalars; 0 for none.
   std::int64_t budget = 0;
   std::uint64_t instructions = 0;
   std::uint64_t clock_offset = 0;
@@ -137,6 +142,9 @@ struct SmState {
   std::vector<Slot> slots;
   std::uint32_t resident = 0;
   std::vector<std::pair<ThreadBlock*, Warp*>> parked;
+  // Where blocks are independent: the ones that it has yet to start, and its reductions, which take effect later.
+  std::uint64_t next_block = 0, end_block = 0;
+  ReductionLog* reductions = nullptr;
 
   // What its warps did in this round.
   bool progressed = false;

@@ -180,7 +180,7 @@ std::vector<bool> steering_values(const IrKernel& ir) {
 }
 
 // Turns the slot numbers of one bank into byte offsets, and returns the bank's size.
-std::uint32_t lay_out_bank(IrKernel& ir, Ref bank, const Counts& counts) {
+std::uint32_t lay_out_bank(IrKernel& ir, Ref bank, const Counts& counts, Code& code) {
   Counts starts{};
   std::uint32_t bytes = 0;
   for (const RegisterClass kind : {RegisterClass::word, RegisterClass::wide, RegisterClass::predicate}) {
@@ -191,6 +191,7 @@ std::uint32_t lay_out_bank(IrKernel& ir, Ref bank, const Counts& counts) {
     if ((info.slot & kBankBits) == bank)
       info.slot = (starts[index_of(info.kind)] + info.slot / 4 * ir.slot_bytes(info.kind)) | bank;
   }
+  code.layouts[bank] = {starts[index_of(RegisterClass::wide)], starts[index_of(RegisterClass::predicate)], bytes};
   return static_cast<std::uint32_t>(round_up(bytes, sizeof(CacheLine)));
 }
 
@@ -224,8 +225,8 @@ void allocate_registers(IrKernel& ir, std::span<const std::uint32_t> callers_fir
       for (const auto& [key, callee] : block.callees) starts[callee] = larger(starts[callee], used);
     }
   }
-  code.warp_bytes = lay_out_bank(ir, kWarpBank, total);
-  code.scratch_bytes = lay_out_bank(ir, kScratchBank, scratch);
+  code.warp_bytes = lay_out_bank(ir, kWarpBank, total, code);
+  code.scratch_bytes = lay_out_bank(ir, kScratchBank, scratch, code);
   const std::vector<bool> steering = steering_values(ir);
   for (const Interval& interval : all_intervals) {
     const ValueInfo& info = ir.values[interval.value.id];

@@ -10,14 +10,16 @@ int exponent_of(double value, int least) {
 }
 double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<U64>(exponent + 1023) << 52); }
 
-double cut_sum(std::span<const float> a, const float* b, std::size_t pitch, double c, const Accumulation& accumulation) {
+double cut_sum(std::span<const float> a, const float* b, std::size_t pitch, double c,
+               const Accumulation& accumulation) {
   double exact = c;
   int largest = c != 0 ? exponent_of(c, -126) : -300;
   for (std::size_t i = 0; i < a.size(); ++i) {
     const double left = a[i], right = b[i * pitch];
     exact += left * right;
     if (left * right == 0) continue;
-    largest = std::max(largest, exponent_of(left, accumulation.least_exponent_of_a) + exponent_of(right, accumulation.least_exponent_of_b));
+    largest = std::max(largest, exponent_of(left, accumulation.least_exponent_of_a) +
+                                    exponent_of(right, accumulation.least_exponent_of_b));
   }
   if (!std::isfinite(exact)) return exact;
   const double scale = power_of_two(accumulation.aligned_bits - largest);
@@ -46,7 +48,8 @@ Position position_of(Role role, Shape shape, ptx::Type type, unsigned lane, unsi
   return {along + 4 * packed * (tile % depth_tiles), (group + 8 * (tile / depth_tiles)) % shape.n};
 }
 
-float aligned_sum(std::span<const float> a, const float* b, std::size_t pitch, float c, const Accumulation& accumulation) {
+float aligned_sum(std::span<const float> a, const float* b, std::size_t pitch, float c,
+                  const Accumulation& accumulation) {
   const double sum = cut_sum(a, b, pitch, c, accumulation);
   if (!accumulation.to_half) return truncated(sum);
   return narrow::from_half(narrow::encode(sum, narrow::kHalf, narrow::Rounding::nearest_even, false));

@@ -34,6 +34,7 @@ struct Accumulation {
 };
 
 // c + a . b, where b's elements lie `pitch` apart.
-float aligned_sum(std::span<const float> a, const float* b, std::size_t pitch, float c, const Accumulation& accumulation);
+float aligned_sum(std::span<const float> a, const float* b, std::size_t pitch, float c,
+                  const Accumulation& accumulation);
 
 }  // namespace stridescope::engine::tensor

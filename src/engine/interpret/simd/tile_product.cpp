@@ -15,9 +15,6 @@
 #include <hwy/highway.h>
 // clang-format on
 
-// No vector crosses from one instruction set's code to another's.
-#pragma GCC diagnostic ignored "-Wpsabi"
-
 HWY_BEFORE_NAMESPACE();
 namespace stridescope::engine::simd::HWY_NAMESPACE {
 namespace {
@@ -106,7 +103,8 @@ void add_strip(TileSize size, const float* a, const std::int16_t* of_a, const fl
     Words largest = larger(larger(both >> 16, both << 16 >> 16), exponents(d, -126));
     largest = largest < kOfZero / 2 ? 0 : largest;
     if (any((largest < kLeastRegular) | (largest > kGreatestRegular))) [[unlikely]] {
-      for (std::size_t i = 0; i < kColumns; ++i) d[i] = tensor::aligned_sum({a, size.k}, b + i, size.n, d[i], accumulation);
+      for (std::size_t i = 0; i < kColumns; ++i)
+        d[i] = tensor::aligned_sum({a, size.k}, b + i, size.n, d[i], accumulation);
       continue;
     }
     sum_columns(size, a, b, d, largest, accumulation);
@@ -120,7 +118,8 @@ void add_floats(TileSize size, const float* a, const float* b, float* d, const t
   constexpr unsigned kRows = 32;
   using EightShorts [[gnu::vector_size(16)]] = std::int16_t;
   std::array<std::int16_t, kRows * kDeepest> of_a;
-  for (unsigned first = 0; first < size.m; first += kRows, a += std::size_t{kRows} * size.k, d += std::size_t{kRows} * size.n) {
+  for (unsigned first = 0; first < size.m;
+       first += kRows, a += std::size_t{kRows} * size.k, d += std::size_t{kRows} * size.n) {
     const TileSize rows{std::min(kRows, size.m - first), size.n, size.k};
     for (std::size_t i = 0; i < std::size_t{rows.m} * size.k; i += kColumns)
       store(&of_a[i], __builtin_convertvector(exponents(a + i, accumulation.least_exponent_of_a), EightShorts));
@@ -184,7 +183,9 @@ HWY_INLINE Patch decode(const void* lanes, ptx::Type type, unsigned element) {
     return convert_lanes(lanes, [=](U32 word) HWY_ATTR { return floating::from_bits(word << above & kept); });
   }
   const S32 kept = type.is_signed() ? -1 : (1 << bits) - 1;
-  return convert_lanes(lanes, [=](U32 word) HWY_ATTR { return static_cast<float>(static_cast<S32>(word << above) >> (32 - bits) & kept); });
+  return convert_lanes(lanes, [=](U32 word) HWY_ATTR {
+    return static_cast<float>(static_cast<S32>(word << above) >> (32 - bits) & kept);
+  });
 }
 
 HWY_INLINE void put_rows(const Patch& patch, float* to, std::size_t pitch) {
@@ -194,9 +195,12 @@ HWY_INLINE void put_rows(const Patch& patch, float* to, std::size_t pitch) {
 
 // The even columns come first, as they do in an accumulator.
 HWY_INLINE void put_columns(const Patch& patch, float* to, std::size_t pitch) {
-  const auto p = load<Floats>(patch.data()), q = load<Floats>(&patch[8]), r = load<Floats>(&patch[16]), s = load<Floats>(&patch[24]);
-  const Floats first = __builtin_shufflevector(p, q, 0, 8, 1, 9, 4, 12, 5, 13), second = __builtin_shufflevector(r, s, 0, 8, 1, 9, 4, 12, 5, 13);
-  const Floats third = __builtin_shufflevector(p, q, 2, 10, 3, 11, 6, 14, 7, 15), fourth = __builtin_shufflevector(r, s, 2, 10, 3, 11, 6, 14, 7, 15);
+  const auto p = load<Floats>(patch.data()), q = load<Floats>(&patch[8]), r = load<Floats>(&patch[16]),
+             s = load<Floats>(&patch[24]);
+  const Floats first = __builtin_shufflevector(p, q, 0, 8, 1, 9, 4, 12, 5, 13),
+               second = __builtin_shufflevector(r, s, 0, 8, 1, 9, 4, 12, 5, 13);
+  const Floats third = __builtin_shufflevector(p, q, 2, 10, 3, 11, 6, 14, 7, 15),
+               fourth = __builtin_shufflevector(r, s, 2, 10, 3, 11, 6, 14, 7, 15);
   store(to, __builtin_shufflevector(first, second, 0, 1, 8, 9, 4, 5, 12, 13));
   store(to + pitch, __builtin_shufflevector(first, second, 2, 3, 10, 11, 6, 7, 14, 15));
   store(to + 2 * pitch, __builtin_shufflevector(third, fourth, 0, 1, 8, 9, 4, 5, 12, 13));
@@ -222,12 +226,14 @@ void write_sums(TileSize size, float* sums, ptx::Type type, void* const* registe
     if (type != ptx::kF16) return store(registers[element], patch);
     auto* const lanes = static_cast<U32*>(registers[element / 2]);
     const U32 shift = element % 2 * 16, kept = (1U << shift) - 1;
-    for (std::size_t lane = 0; lane < kLanes; ++lane) lanes[lane] = (lanes[lane] & kept) | narrow::to_half(patch[lane]) << shift;
+    for (std::size_t lane = 0; lane < kLanes; ++lane)
+      lanes[lane] = (lanes[lane] & kept) | narrow::to_half(patch[lane]) << shift;
   });
 }
 
 // Double precision is summed in order, and rounded at each step.
-void multiply_doubles(tensor::Shape shape, const void* const* a, const void* const* b, const void* const* c, void* const* d) {
+void multiply_doubles(tensor::Shape shape, const void* const* a, const void* const* b, const void* const* c,
+                      void* const* d) {
   const unsigned row_tiles = shape.m / 8, depth_tiles = shape.k / 4;
   std::array<double, kLargestFragment> sums;
   for (unsigned element = 0; element < shape.m * shape.n / kLanes; ++element) {
@@ -235,7 +241,8 @@ void multiply_doubles(tensor::Shape shape, const void* const* a, const void* con
     std::memcpy(sum, c[element], kLanes * sizeof(double));
     for (unsigned i = 0; i < shape.k; ++i) {
       const double* const left = static_cast<const double*>(a[i / 4 * row_tiles + element / 2 % row_tiles]) + i % 4;
-      const double* const right = static_cast<const double*>(b[element / 2 / row_tiles * depth_tiles + i / 4]) + element % 2 * 4 + i % 4;
+      const double* const right =
+          static_cast<const double*>(b[element / 2 / row_tiles * depth_tiles + i / 4]) + element % 2 * 4 + i % 4;
       const std::array columns{right[0], right[8], right[16], right[24]};
       for (std::size_t row = 0; row < 8; ++row) {
         for (std::size_t j = 0; j < 4; ++j) sum[4 * row + j] = std::fma(left[4 * row], columns[j], sum[4 * row + j]);
@@ -249,7 +256,8 @@ void multiply_doubles(tensor::Shape shape, const void* const* a, const void* con
 }  // namespace
 
 // A sum does not depend on the order of its terms, so k and the columns stay in the order that is cheapest to unpack.
-void multiply_registers(const FragmentProduct& product, const void* const* a, const void* const* b, const void* const* c, void* const* d) {
+void multiply_registers(const FragmentProduct& product, const void* const* a, const void* const* b,
+                        const void* const* c, void* const* d) {
   const tensor::Shape shape = product.shape;
   if (product.a == ptx::kF64) return multiply_doubles(shape, a, b, c, d);
   const TileSize size{shape.m, shape.n, std::max<unsigned>(shape.k, 8)};
@@ -261,22 +269,26 @@ void multiply_registers(const FragmentProduct& product, const void* const* a, co
   const std::size_t packed = tensor::elements_per_register(product.a);
   for (std::size_t depth = 0; depth < shape.k; depth += 4 * packed) {
     for (std::size_t row = 0; row < size.m; row += 8, ++a) {
-      for (std::size_t i = 0; i < packed; ++i) put_rows(decode(*a, product.a, i), &left[row * size.k + depth + 4 * i], size.k);
+      for (std::size_t i = 0; i < packed; ++i)
+        put_rows(decode(*a, product.a, i), &left[row * size.k + depth + 4 * i], size.k);
     }
   }
   for (std::size_t column = 0; column < size.n; column += 8) {
     for (std::size_t depth = 0; depth < shape.k; depth += 4 * packed, ++b) {
-      for (std::size_t i = 0; i < packed; ++i) put_columns(decode(*b, product.b, i), &right[(depth + 4 * i) * size.n + column], size.n);
+      for (std::size_t i = 0; i < packed; ++i)
+        put_columns(decode(*b, product.b, i), &right[(depth + 4 * i) * size.n + column], size.n);
     }
   }
   each_patch(size, sums.data(), [&](unsigned element, float* to) HWY_ATTR {
-    put_rows(product.c == ptx::kF16 ? from_halves(c[element / 2], element % 2 * 16) : load<Patch>(c[element]), to, size.n);
+    put_rows(product.c == ptx::kF16 ? from_halves(c[element / 2], element % 2 * 16) : load<Patch>(c[element]), to,
+             size.n);
   });
   if (product.a.is_integer()) {
     add_integers(size, left.data(), right.data(), reinterpret_cast<S32*>(sums.data()), product.saturate);
   } else {
     const int least = product.a == ptx::kF16 ? -14 : -126;
-    add_floats(size, left.data(), right.data(), sums.data(), {.least_exponent_of_a = least, .least_exponent_of_b = least, .to_half = product.d == ptx::kF16});
+    add_floats(size, left.data(), right.data(), sums.data(),
+               {.least_exponent_of_a = least, .least_exponent_of_b = least, .to_half = product.d == ptx::kF16});
   }
   write_sums(size, sums.data(), product.d, d);
 }
@@ -299,7 +311,8 @@ void add_integer_product(TileSize size, const float* a, const float* b, std::int
   HWY_DYNAMIC_DISPATCH(add_integers)(size, a, b, d, saturate);
 }
 
-void multiply_fragments(const FragmentProduct& product, const void* const* a, const void* const* b, const void* const* c, void* const* d) {
+void multiply_fragments(const FragmentProduct& product, const void* const* a, const void* const* b,
+                        const void* const* c, void* const* d) {
   HWY_DYNAMIC_DISPATCH(multiply_registers)(product, a, b, c, d);
 }
 

@@ -16,6 +16,15 @@ std::uint64_t power_of_two(Fields& fields, const std::string& name, std::uint64_
   return bytes;
 }
 
+double number_or(double otherwise, Fields& fields, const std::string& name, double high) {
+  return fields.has(name) ? fields.number(name, 1, high) : otherwise;
+}
+
+double read_overlap(Fields& fields, const std::string& table) {
+  constexpr double kMostOverlap = 1024;
+  return number_or(fields.number("memory.overlap", 1, kMostOverlap), fields, table + ".overlap", kMostOverlap);
+}
+
 CacheLevel read_cache(Fields& fields, const std::string& table, const CacheLevel* nearer) {
   CacheLevel cache;
   cache.size = fields.bytes(table + ".size", nearer ? 0 : 1, kLargestCache);
@@ -32,6 +41,7 @@ CacheLevel read_cache(Fields& fields, const std::string& table, const CacheLevel
     return cache;
   }
   cache.inclusion = fields.choice<Inclusion>(table + ".inclusion", {"non-inclusive", "inclusive", "exclusive"});
+  cache.overlap = read_overlap(fields, table);
   cache.hashed = fields.has(table + ".hashed") && fields.flag(table + ".hashed");
   cache.shared_by = fields.integer(table + ".shared_by", 1, 4096);
   if (cache.size == 0) return cache;
@@ -50,6 +60,7 @@ TlbLevel read_tlb(Fields& fields, const std::string& table) {
   tlb.entries = fields.integer(table + ".entries", 1, 1 << 20);
   tlb.ways = fields.integer(table + ".ways", 1, kMostWays);
   tlb.miss_latency = fields.number(table + ".miss_latency", 0, kLongestLatency);
+  tlb.overlap = read_overlap(fields, table);
   if (tlb.entries % tlb.ways != 0) fields.reject(table + ".entries", "must be a multiple of " + table + ".ways");
   return tlb;
 }
@@ -61,6 +72,8 @@ Cpu::Pages read_pages(Fields& fields) {
   pages.physical_indexing = fields.choice<bool>("pages.indexing", {"virtual", "physical"});
   pages.placement = fields.choice<Placement>("pages.placement", {"contiguous", "scattered"});
   pages.seed = fields.has("pages.seed") ? fields.integer("pages.seed", 0) : 0;
+  pages.always_huge = fields.has("pages.always_huge") && fields.flag("pages.always_huge");
+  pages.fault_latency = number_or(pages.fault_latency, fields, "pages.fault_latency", 1e7);
   return pages;
 }
 
@@ -90,7 +103,10 @@ Cpu read_cpu(Fields& fields) {
   if (fields.has_table("l2_tlb")) cpu.tlbs.push_back(read_tlb(fields, "l2_tlb"));
   cpu.memory.latency = fields.number("memory.latency", 1, kLongestLatency);
   cpu.memory.transfer_latency = fields.number("memory.transfer_latency", 1, kLongestLatency);
-  cpu.memory.overlap = fields.number("memory.overlap", 1, 1024);
+  cpu.memory.overlap = read_overlap(fields, "memory");
+  cpu.core.width = number_or(cpu.core.width, fields, "core.width", 64);
+  cpu.core.window = number_or(cpu.core.window, fields, "core.window", 1e5);
+  cpu.core.branch_miss_latency = number_or(cpu.core.branch_miss_latency, fields, "core.branch_miss_latency", 1e3);
   cpu.pages = read_pages(fields);
   if (fields.has_table("prefetch")) cpu.prefetch = read_prefetch(fields);
   fields.finish();

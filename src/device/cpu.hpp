@@ -30,6 +30,7 @@ struct CacheLevel {
   bool hashed = false;          // High address bits take part in choosing the set.
   std::uint32_t shared_by = 1;  // Cores.
   double latency = 0;
+  double overlap = 1;  // Independent loads from it that the core keeps in flight.
 
   std::uint64_t lines() const { return size / line; }
   std::uint64_t sets() const { return lines() / ways; }
@@ -40,6 +41,7 @@ struct CacheLevel {
 struct TlbLevel {
   std::uint32_t entries = 0, ways = 0;
   double miss_latency = 0;
+  double overlap = 1;  // Independent misses that it handles at once.
 };
 
 struct Cpu {
@@ -49,6 +51,12 @@ struct Cpu {
   double clock_mhz = 0;
   std::vector<CacheLevel> caches;  // L1 data first.
   std::vector<TlbLevel> tlbs;
+
+  struct Core {
+    double width = 4;     // Instructions in a cycle.
+    double window = 224;  // Instructions in flight.
+    double branch_miss_latency = 15;
+  } core;
 
   struct Memory {
     double latency = 0;
@@ -60,6 +68,8 @@ struct Cpu {
     std::uint64_t size = 0, huge_size = 0;
     bool physical_indexing = true;
     Placement placement = Placement::scattered;
+    bool always_huge = false;     // Large blocks get huge pages without asking.
+    double fault_latency = 3000;  // For the first touch of a fresh page.
     std::uint64_t seed = 0;  // Also seeds random replacement.
   } pages;
 

@@ -25,26 +25,116 @@ std::size_t operands_of(Record head) {
 }  // namespace
 
 Interpreter::Interpreter(const device::Cpu& cpu)
-    : line_bytes_(cpu.l1().line),
+    : cpu_(cpu),
+      line_bytes_(cpu.l1().line),
       ledger_(sites_, objects_, line_bytes_),
       sampler_(sites_, ledger_),
       model_(cpu, ledger_, [this](const memory::Misses& misses) { ledger_.add_misses(misses); }) {}
 
-void Interpreter::add_module(const ModuleRecord& module) {
-  for (const GlobalRecord& global : sites_.add(module)) {
-    objects_.allocate({global.address, global.bytes}, module.first_site + global.site, 0, false);
+void Interpreter::add_module(const ModuleRecord& module, bool is_loaded) {
+  sites_.add(module);
+  if (is_loaded && module.globals != 0) load_globals(module.first_site);
+}
+
+void Interpreter::load_globals(std::uint32_t first_site) {
+  for (const GlobalRecord& global : sites_.globals_of(first_site)) {
+    objects_.allocate({global.address, global.bytes}, first_site + global.site, 0, SiteKind::global);
+    if (cpu_.pages.always_huge) use_huge_pages({global.address, global.bytes});
   }
+}
+
+void Interpreter::use_huge_pages(memory::AddressRange range) {
+  if (range.base == 0 || range.bytes < cpu_.pages.huge_size || range.bytes >= kAddresses ||
+      range.base + range.bytes >= kAddresses || std::ranges::count(huge_pages_, range) != 0) {
+    return;
+  }
+  model_.use_huge_pages(range);
+  huge_pages_.push_back(range);
+}
+
+void Interpreter::add_totals(const Thread& thread, const WindowSchedule& schedule) {
+  std::uint32_t counters = 0;
+  for (const Sites::Point& point : sites_.points()) counters = std::max(counters, point.counter + 1);
+  for (std::uint32_t counter = 0; counter < counters; ++counter)
+    extrapolation_.add_total(counter, schedule.total_work(counter));
+  schedule.for_each_unreported(
+      [&](std::uint32_t counter, std::int64_t work) { extrapolation_.add_recorded(counter, thread.window, work); });
+}
+
+void Interpreter::abandon_loop(Thread& thread) {
+  const double unrun = static_cast<double>(thread.iterations_left) /
+                       static_cast<double>(thread.iterations_left + thread.iterations_run);
+  extrapolation_.add_total(thread.planned_counter,
+                           -static_cast<std::int64_t>(unrun * static_cast<double>(std::exchange(thread.planned_work, 0))));
+  thread.planned.clear();
+  thread.iterations_left = 0;
 }
 
 void Interpreter::finish() {
   model_.flush();
-  ledger_.finish();
+  ledger_.finish(extrapolation_, cpu_);
+}
+
+void Interpreter::change_phase(Thread& thread, Record record) {
+  WindowState& window = thread.window;
+  if (op_of(record) == Op::work) return extrapolation_.add_recorded(record.tag, window, static_cast<std::int64_t>(value_of(record)));
+  const Phase before = std::exchange(window.phase, static_cast<Phase>(record.tag % 4));
+  window.weight = value_of(record);
+  if (window.phase == Phase::gap) extrapolation_.note_gap();
+  if (before == Phase::exact && window.phase == Phase::gap && most_threads() == 1) ledger_.end_exact_part();
+  if (window.phase == Phase::warming) {
+    ++window.windows;
+    ++windows_;
+    objects_.forget_small_locals();
+    // Threads' windows run side by side, and make one stretch for replays.
+    if (accesses() >= concurrent_until_ || accesses() > window_started_ + kWarmingWork) {
+      sampler_.note_gap();
+      window_started_ = accesses();
+    }
+  }
+  model_.flush();
+  ledger_.set_window(thread.core, window);
+}
+
+void Interpreter::follow_windows(Thread& thread, Record record) {
+  if (op_of(record) == Op::divide) {
+    thread.planned_work = value_of(record);
+    thread.planned_counter = record.tag;
+  } else if (op_of(record) == Op::at || !thread.planned.empty()) {
+    thread.planned.push_back(record);
+  } else {
+    change_phase(thread, record);
+  }
+}
+
+// Carries out what is due at this point of the loop, and gives the iterations up to the next change.
+std::uint64_t Interpreter::follow_plan(Thread& thread) {
+  const auto iterations = static_cast<double>(thread.iterations_run + thread.iterations_left);
+  for (; !thread.planned.empty(); thread.planned.pop_front()) {
+    const Record next = thread.planned.front();
+    if (op_of(next) != Op::at) {
+      change_phase(thread, next);
+      continue;
+    }
+    const double share = static_cast<double>(value_of(next)) / static_cast<double>(std::max<std::uint64_t>(thread.planned_work, 1));
+    const auto due = static_cast<std::uint64_t>(std::min(share, 1.0) * iterations);
+    if (due > thread.iterations_run && thread.iterations_left != 0)
+      return std::min(due - thread.iterations_run, thread.iterations_left);
+  }
+  return thread.iterations_left;
+}
+
+void Interpreter::skip(Thread& thread, std::uint64_t iterations) {
+  for (memory::Stream& stream : thread.streams) stream.address += iterations * stream.stride;
+  thread.iterations_run += iterations;
+  thread.iterations_left -= iterations;
+  if (thread.iterations_left == 0) thread.last_lines.clear();
 }
 
 void Interpreter::switch_to(const Thread& thread) {
   if (std::exchange(last_core_, thread.core) != thread.core) concurrent_until_ = accesses() + kAloneAfter;
   model_.set_concurrent(accesses() < concurrent_until_);
-  ledger_.set_caller(thread.caller);
+  ledger_.set_callers(thread.callers);
 }
 
 Interpreter::Stop Interpreter::run(Thread& thread, std::uint64_t budget) {
@@ -55,25 +145,33 @@ Interpreter::Stop Interpreter::run(Thread& thread, std::uint64_t budget) {
       continue;
     }
     if (budget == 0) return Stop::budget;
-    const std::uint64_t ran = analysing() ? run_some(thread, std::min(budget, sampler_.until_decision())) : 0;
+    const bool in_loop = thread.iterations_left != 0;
+    const std::uint64_t iterations = in_loop ? follow_plan(thread) : 0;
+    std::uint64_t ran = 0;
+    if (analysing(thread)) {
+      const std::uint64_t most = std::min(budget, sampler_.until_decision());
+      switch_to(thread);
+      ran = in_loop ? run_loop(thread, std::min(iterations, std::max<std::uint64_t>(most / thread.streams.size(), 1)))
+                    : run_some(thread, most);
+    }
     if (ran != 0) {
       sampler_.advance(ran, model_);
       budget -= std::min(ran, budget);
     } else if (at_control) {
       run_control(thread);
+    } else if (in_loop) {
+      skip(thread, iterations);
     } else {
-      thread.iterations_left = 0;
       thread.records = {std::ranges::find_if_not(thread.records, &Record::is_access), thread.records.end()};
     }
+    if ((in_loop || (at_control && ran == 0)) && thread.iterations_left == 0) follow_plan(thread);
   }
   return Stop::no_work;
 }
 
 // Gives the number of accesses that it ran, which is 0 at a loop that has to be taken in parts.
 std::uint64_t Interpreter::run_some(Thread& thread, std::uint64_t budget) {
-  switch_to(thread);
-  if (thread.iterations_left != 0) return run_loop(thread, budget);
-  if (sampler_.recording() || accesses() < concurrent_until_) return run_accesses(thread, budget);
+  if (sampler_.recording() || accesses() < concurrent_until_ || !thread.planned.empty()) return run_accesses(thread, budget);
   const auto [records, accesses] = model_.run_with_loops(thread.core, thread.records, budget);
   thread.records = thread.records.subspan(records);
   return accesses;
@@ -88,11 +186,8 @@ std::uint64_t Interpreter::run_accesses(Thread& thread, std::uint64_t budget) {
   return ran;
 }
 
-std::uint64_t Interpreter::run_loop(Thread& thread, std::uint64_t budget) {
+std::uint64_t Interpreter::run_loop(Thread& thread, std::uint64_t iterations) {
   const std::size_t streams = thread.streams.size();
-  std::uint64_t iterations = thread.iterations_left;
-  if (iterations > budget || iterations * streams > budget)
-    iterations = std::clamp<std::uint64_t>(budget / streams, 1, iterations);
   if (sampler_.recording()) {
     expanded_.clear();
     for (std::uint64_t i = 0; i < iterations; ++i) {
@@ -146,15 +241,13 @@ void Interpreter::change_objects(const Thread& thread, Record head, std::uint64_
   const std::uint32_t site = head.tag;
   switch (op_of(head)) {
     case Op::allocate:
-      return objects_.allocate({address, bytes}, site, sites_.in_library(site) ? thread.caller : 0,
-                               sites_[site].kind == SiteKind::heap);
+      if (cpu_.pages.always_huge && sites_[site].kind == SiteKind::heap) use_huge_pages({address, bytes});
+      return objects_.allocate({address, bytes}, site, sites_.in_library(site) ? thread.callers.of_library : 0,
+                               sites_[site].kind);
     case Op::rename: return objects_.rename(address, site);
     case Op::free: return objects_.free(address);
-    default:
-      if (address == 0 || address + bytes >= kAddresses) return;
-      model_.use_huge_pages({address, bytes});
-      if (std::ranges::count(huge_pages_, memory::AddressRange{address, bytes}) == 0)
-        huge_pages_.push_back({address, bytes});
+    case Op::zero_pages: return objects_.note_zero_pages(address, head.tag / 100.0);
+    default: use_huge_pages({address, bytes});
   }
 }
 
@@ -164,7 +257,7 @@ void Interpreter::begin_thread(Thread& thread, Record head, std::uint64_t stack)
   thread.core = std::find(cores_in_use_.begin(), cores_in_use_.end(), false) - cores_in_use_.begin();
   if (thread.core == cores_in_use_.size()) cores_in_use_.push_back(true);
   cores_in_use_[thread.core] = true;
-  thread.caller = 0;
+  thread.callers = {};
   objects_.add_stack(stack);
 }
 
@@ -192,12 +285,26 @@ std::optional<Interpreter::Stop> Interpreter::run_control(Thread& thread) {
 
   switch (op_of(head)) {
     case Op::loop: begin_loop(thread, head, operands); break;
-    case Op::range: begin_range(thread, head, operands); break;
+    case Op::range:
+      begin_range(thread, head, operands);
+      if (thread.iterations_left == 0) follow_plan(thread);
+      break;
     case Op::allocate:
     case Op::huge_pages: change_objects(thread, head, value_of(operands[0])); break;
     case Op::rename:
+    case Op::zero_pages:
     case Op::free: change_objects(thread, head, 0); break;
-    case Op::call_library: thread.caller = head.tag; break;
+    case Op::load: load_globals(head.tag); break;
+    case Op::call_library: thread.callers.of_library = head.tag; break;
+    case Op::call: thread.callers.of_helper = head.tag; break;
+    case Op::phase:
+    case Op::work:
+    case Op::divide:
+    case Op::at: follow_windows(thread, head); break;
+    case Op::branches:
+      branches_[head.tag].executions.add(thread.window, static_cast<double>(value_of(head) & low_bits(kMissedShift)));
+      branches_[head.tag].missed.add(thread.window, static_cast<double>(value_of(head) >> kMissedShift));
+      break;
     case Op::release:
       release(head.tag % kChannels, value_of(head));
       if (head.tag < kFirstLock) return Stop::woke;

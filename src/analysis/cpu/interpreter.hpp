@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -21,12 +23,22 @@ struct Thread {
   std::uint64_t iterations_left = 0, iterations_run = 0;
   std::vector<memory::Stream> last_lines;  // Of ranges that span one line more than their partner.
 
+  // Changes of phase that come in the middle of the next or the current loop, with the `at` records that place them.
+  std::deque<Record> planned;
+  std::uint64_t planned_work = 0;  // Of that whole loop.
+  std::uint32_t planned_counter = 0;
+  WindowState window;
+
   bool alive = false;
   int id = 0;
   unsigned core = 0;
-  std::uint32_t caller = 0;
+  Callers callers;
 
   bool has_work() const { return !records.empty() || iterations_left != 0; }
+};
+
+struct BranchCounts {
+  SampledCount executions, missed;
 };
 
 class Interpreter {
@@ -40,7 +52,8 @@ class Interpreter {
 
   explicit Interpreter(const device::Cpu& cpu);
 
-  void add_module(const ModuleRecord& module);
+  // One that is not loaded yet gets its globals when the trace says so.
+  void add_module(const ModuleRecord& module, bool is_loaded);
   // Runs about `budget` accesses at most.
   Stop run(Thread& thread, std::uint64_t budget);
   bool is_blocked(const Thread& thread) const {
@@ -50,12 +63,19 @@ class Interpreter {
   }
   // For a thread whose release was lost, as when a program is killed.
   void unblock(Thread& thread);
+  // For a loop that was recorded, of a program that died in it.
+  void abandon_loop(Thread& thread);
+  // Adds what a slot's counters say, once its records are used up.
+  void add_totals(const Thread& thread, const WindowSchedule& schedule);
   // Call it before reading the results.
   void finish();
 
   const Sites& sites() const { return sites_; }
   const Objects& objects() const { return objects_; }
   const Ledger& ledger() const { return ledger_; }
+  const Extrapolation& extrapolation() const { return extrapolation_; }
+  const std::map<std::uint32_t, BranchCounts>& branches() const { return branches_; }  // By site.
+  std::uint64_t windows() const { return windows_; }
   TraceSampler& sampler() { return sampler_; }
   std::uint64_t accesses() const { return sampler_.position(); }
   std::uint64_t sharing_misses() const { return model_.sharing_misses(); }
@@ -63,11 +83,19 @@ class Interpreter {
   std::size_t most_threads() const { return cores_in_use_.size(); }
 
  private:
-  bool analysing() const { return open_regions_ > 0 || !sites_.marks_regions(); }
+  bool analysing(const Thread& thread) const {
+    return thread.window.phase != Phase::gap && (open_regions_ > 0 || !sites_.marks_regions());
+  }
+  void load_globals(std::uint32_t first_site);
+  void use_huge_pages(memory::AddressRange range);
+  void follow_windows(Thread& thread, Record record);
+  void change_phase(Thread& thread, Record record);
+  std::uint64_t follow_plan(Thread& thread);
+  static void skip(Thread& thread, std::uint64_t iterations);
   void switch_to(const Thread& thread);
   std::uint64_t run_some(Thread& thread, std::uint64_t budget);
   std::uint64_t run_accesses(Thread& thread, std::uint64_t budget);
-  std::uint64_t run_loop(Thread& thread, std::uint64_t budget);
+  std::uint64_t run_loop(Thread& thread, std::uint64_t iterations);
   std::optional<Stop> run_control(Thread& thread);
   void begin_loop(Thread& thread, Record head, std::span<const Record> operands);
   void begin_range(Thread& thread, Record head, std::span<const Record> starts);
@@ -75,6 +103,7 @@ class Interpreter {
   void begin_thread(Thread& thread, Record head, std::uint64_t stack);
   void release(std::uint32_t channel, std::uint64_t ticket);
 
+  device::Cpu cpu_;
   std::uint32_t line_bytes_;
   Sites sites_;
   Objects objects_;
@@ -83,6 +112,9 @@ class Interpreter {
   memory::CpuModel model_;
   std::vector<memory::AddressRange> huge_pages_;
   std::vector<memory::Access> expanded_;
+  Extrapolation extrapolation_;
+  std::map<std::uint32_t, BranchCounts> branches_;
+  std::uint64_t windows_ = 0, window_started_ = 0;
 
   std::vector<bool> cores_in_use_;
   unsigned last_core_ = 0;

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/cpu/extrapolation.hpp"
 #include "analysis/cpu/objects.hpp"
 #include "analysis/cpu/sites.hpp"
 #include "memory/cpu/attribution.hpp"
@@ -40,11 +41,20 @@ struct SiteCounters {
   bool on_stack = false;
   std::uint64_t accesses = 0, bytes = 0;
   memory::MissCounts misses;
+  ByGroup miss_replicates{};        // Of a sampled run: the misses, with each group of windows left out.
+  std::uint64_t spared_misses = 0;  // Those that it would have had, if its array had ever been written.
   FrequentRows evictors;
 
   // The latest false sharing. Offsets count from the object, or from the line where its bounds are unknown.
   std::uint32_t partner = 0;
   std::int64_t own_offset = 0, partner_offset = 0;
+};
+
+// The calls that a thread is in: its latest into a library's template, and the one in a loop that led to a helper.
+struct Callers {
+  std::uint32_t of_library = 0, of_helper = 0;
+
+  bool operator==(const Callers&) const = default;
 };
 
 class Ledger final : public memory::Attribution {
@@ -59,16 +69,20 @@ class Ledger final : public memory::Attribution {
   Ledger(const Sites& sites, Objects& objects, std::uint32_t line_bytes)
       : sites_(sites), objects_(objects), line_bytes_(line_bytes), rows_(1) {}
 
-  // Says which call into a library the running thread made last. Call it also when the objects have changed.
-  void set_caller(std::uint32_t caller) {
-    caller_ = caller;
+  // Call it also when the objects have changed.
+  void set_callers(Callers callers) {
+    callers_ = callers;
     set_epoch(epoch());
   }
+  // Says how the core's next misses count. The model must be flushed.
+  void set_window(unsigned core, const WindowState& state);
+  // Keeps the accesses so far apart, when the only thread leaves the exact part of its run.
+  void end_exact_part();
 
   // The model's other thread calls this, and nothing else.
-  void add_misses(const memory::Misses& misses) { add_by_row(misses, misses_); }
-  // Completes the rows, once the model is flushed.
-  void finish();
+  void add_misses(const memory::Misses& misses);
+  // Completes the rows with figures for the whole run, once the model is flushed.
+  void finish(const Extrapolation& extrapolation, const device::Cpu& cpu);
 
   bool still_holds(const Whereabouts& last, std::uint64_t address) const {
     return last.found.range.contains(address) && last.epoch == epoch();
@@ -97,17 +111,27 @@ class Ledger final : public memory::Attribution {
     }
   };
 
-  std::uint64_t epoch() const { return std::uint64_t{objects_.generation()} << 32 | caller_; }
+  std::uint64_t epoch() const { 
+    return (std::uint64_t{callers_.of_library} << 23 | callers_.of_helper) * 0x9e3779b97f4a7c15 + objects_.generation();
+  }
+  void settle_sites();
+  void limit_cold_misses(const device::Cpu& cpu);
+  void spare_zero_pages();
   Found find(std::uint32_t site, std::uint64_t address, std::uint32_t last_row) override;
   void add_accesses(std::uint32_t row, std::uint64_t accesses, std::uint32_t size) override;
 
   const Sites& sites_;
   Objects& objects_;
-  std::uint32_t line_bytes_, caller_ = 0;
+  std::uint32_t line_bytes_;
+  Callers callers_;
+  std::vector<std::uint64_t> exact_accesses_;  // By row, after end_exact_part.
   std::vector<SiteCounters> rows_;
   memory::ZeroedArray<std::uint8_t> streaks_{memory::Access::kSites};
   std::unordered_map<RowKey, std::uint32_t, RowKey> row_numbers_;
-  alignas(128) std::vector<memory::MissCounts> misses_;
+  // The other thread's. Misses are by row, and those of windows are weighted.
+  alignas(128) std::vector<memory::MissCounts> exact_misses_, sampled_misses_;
+  std::vector<ByGroup> grouped_misses_;
+  std::vector<WindowState> windows_;  // By core.
 };
 
 }  // namespace stridescope::cpu

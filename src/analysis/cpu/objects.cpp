@@ -80,13 +80,27 @@ void Objects::mark_small(AddressRange range, std::uint32_t origin) {
   }
 }
 
-void Objects::allocate(AddressRange range, std::uint32_t site, std::uint32_t caller, bool on_heap) {
+// An upper bound: an origin's objects cover no more than their sizes together, nor than the stretch that they span.
+void Objects::count_fresh(AddressRange range, std::uint32_t origin) {
+  constexpr std::uint64_t kBlockOverhead = 16;
+  spans_.resize(origins_.size());
+  AddressRange& span = spans_[origin];
+  const std::uint64_t start = span.bytes == 0 ? range.base : std::min(span.base, range.base);
+  span = {start, std::max(span.base + span.bytes, range.base + range.bytes) - start};
+  std::uint64_t& fresh = origins_[origin].fresh_bytes;
+  fresh = std::min(fresh + range.bytes + kBlockOverhead, span.bytes);
+}
+
+void Objects::allocate(AddressRange range, std::uint32_t site, std::uint32_t caller, SiteKind kind) {
+  const bool on_heap = kind == SiteKind::heap, is_local = kind == SiteKind::stack;
   // A failed allocation gives null or -1.
   if (range.base == 0 || range.bytes == 0 ||
       (range.base | range.bytes | (range.base + range.bytes)) >> memory::Access::kAddressBits)
     return;
   const std::uint32_t number = origin_of(site, caller);
+  count_fresh(range, number);
   if (on_heap) latest_ = range;
+  if (is_local && range.bytes < kSmallestLastingLocal) small_locals_.insert(range.base);
   if (on_heap && range.bytes < kSmallestBounded) {
     origins_[number].has_small = true;
     return mark_small(range, number);
@@ -101,12 +115,25 @@ void Objects::allocate(AddressRange range, std::uint32_t site, std::uint32_t cal
 }
 
 void Objects::rename(std::uint64_t address, std::uint32_t site) {
-  if (is_latest(address)) allocate(latest_, site, 0, true);
+  if (is_latest(address)) allocate(latest_, site, 0, SiteKind::heap);
 }
 
 void Objects::free(std::uint64_t address) {
   if (is_latest(address)) latest_ = {};
   if (has_bounded_at(address)) remove_overlapping({address, 1});
+}
+
+void Objects::forget_small_locals() {
+  for (const std::uint64_t address : std::exchange(small_locals_, {})) {
+    const auto local = bounded_.find(address);
+    if (local != bounded_.end() && local->second.bytes < kSmallestLastingLocal) free(address);
+  }
+}
+
+void Objects::note_zero_pages(std::uint64_t address, double share) {
+  const auto object = bounded_.find(address);
+  if (object != bounded_.end())
+    origins_[object->second.origin].zero_page_bytes += share * static_cast<double>(object->second.bytes);
 }
 
 void Objects::add_stack(std::uint64_t address_in_it) {

@@ -1,5 +1,6 @@
 #include "analysis/cpu/scheduler.hpp"
 
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -19,6 +20,8 @@ constexpr std::uint64_t kShortestQuantum = 4, kLongestQuantum = 512;
 constexpr std::uint64_t kRoundAccesses = 1 << 16;
 // A thread that uses this much CPU time without a record is spinning, or in code that is not instrumented.
 constexpr std::uint64_t kSilentTicks = 2;
+// Between two windows it may well be silent for longer.
+constexpr std::uint64_t kSilentTicksInGap = 16;
 constexpr unsigned kNapsForLostRelease = 200;
 // A loop is recorded before it runs, so the last one of a program that died may be far longer than what ran of it.
 constexpr std::uint64_t kMostIterationsAfterDeath = 1 << 27;
@@ -73,18 +76,20 @@ void Scheduler::check_program() {
 void Scheduler::nap() { std::this_thread::sleep_for(std::min(++naps_ / 8 + 1, 100U) * 100us); }
 
 bool Scheduler::some_thread_is_late() {
+  std::set<int> served, in_gap;
+  for (const Thread& thread : threads_) {
+    // A thread's first record gives its id.
+    if (thread.has_work()) served.insert(thread.alive ? thread.id : static_cast<int>(value_of(thread.records.front())));
+    if (thread.alive && thread.window.phase == Phase::gap) in_gap.insert(thread.id);
+  }
   std::error_code error;
   for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", trace_.header().pid), error), end;
        task != end && !error; task.increment(error)) {
     const int id = std::atoi(task->path().filename().c_str());
-    // A thread's first record gives its id.
-    const auto is_served = [&](const Thread& thread) {
-      return thread.has_work() &&
-             (thread.alive ? thread.id == id : static_cast<int>(value_of(thread.records.front())) == id);
-    };
-    if (std::ranges::any_of(threads_, is_served)) continue;
+    if (served.contains(id)) continue;
     const TaskState state = state_of(task->path());
-    if (state.ready && state.ticks < silent_since_.try_emplace(id, state.ticks).first->second + kSilentTicks)
+    const std::uint64_t allowed = in_gap.contains(id) ? kSilentTicksInGap : kSilentTicks;
+    if (state.ready && state.ticks < silent_since_.try_emplace(id, state.ticks).first->second + allowed)
       return true;
   }
   return false;
@@ -141,12 +146,18 @@ void Scheduler::abandon_unfinished_loops() {
     if (thread.iterations_left == 0 || thread.iterations_run < kMostIterationsAfterDeath) continue;
     if (thread.records.empty()) thread.records = trace_.fetch(slot, true);
     if (!thread.records.empty()) continue;
-    thread.iterations_left = 0;
+    interpreter_.abandon_loop(thread);
     complete_ = false;
   }
 }
 
 bool Scheduler::run() {
+  const bool complete = run_until_end();
+  for (std::size_t slot = 0; slot < threads_.size(); ++slot) interpreter_.add_totals(threads_[slot], trace_.schedule(slot));
+  return complete;
+}
+
+bool Scheduler::run_until_end() {
   for (check_program(); !gives_up_; check_program()) {
     if (!fetch_all()) {
       if (ended_) return complete_;

@@ -28,6 +28,7 @@ class Scheduler {
  private:
   using Clock = std::chrono::steady_clock;
 
+  bool run_until_end();
   bool fetch(std::size_t slot);
   bool fetch_all();
   void check_program();

@@ -16,7 +16,7 @@ using profile::Space;
 
 profile::Metrics metrics_of(const SiteCounters& row, const SiteRecord& site, const device::Cpu& cpu) {
   const memory::MissCounts& misses = row.misses;
-  const memory::MissCounts::Stalls stalls = misses.stalls(cpu, site.chained);
+  const memory::MissCounts::Stalls stalls = misses.stalls(cpu, site.traits.chained ? memory::Parallelism{1, 1} : memory::Parallelism{});
   const auto cycles = [&](Cause cause) { return std::round(stalls.by_cause[static_cast<unsigned>(cause)]); };
   profile::Metrics metrics;
   const auto set = [&](Metric metric, auto value) { metrics.set(metric, static_cast<double>(value)); };
@@ -71,7 +71,7 @@ class Summary {
         line.facts.bytes_used += static_cast<double>(row.bytes);
         line.facts.lines_beyond_l2 += static_cast<double>(row.misses.lines_read(1));
         line.metrics.merge(metrics_of(row, sites_[row.site], device_));
-        replay_rows[member] = {static_cast<std::uint32_t>(cpu.lines.size()), sites_[row.site].chained, row.accesses,
+        replay_rows[member] = {static_cast<std::uint32_t>(cpu.lines.size()), sites_[row.site].traits.chained, row.accesses,
                                row.misses};
       }
       if (line.metrics[Metric::l1d_misses] > 0) add_facts(line, members);
@@ -112,7 +112,7 @@ class Summary {
     profile::CpuLineFacts& facts = line.facts;
     const SiteCounters& main = most([](const memory::MissCounts& misses) { return misses.total(); });
     facts.element_bytes = sites_[main.site].element_bytes;
-    facts.chained = sites_[main.site].chained;
+    facts.chained = sites_[main.site].traits.chained;
     if (sites_[main.site].library_file != 0 && sites_.library_line(main.site) != line.where) {
       line.inlined = {sites_.library_line(main.site)};
     }

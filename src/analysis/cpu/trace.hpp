@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "analysis/cpu/window_schedule.hpp"
 #include "memory/cpu/access.hpp"
 
 namespace stridescope::cpu {
@@ -34,7 +35,16 @@ enum class Op : std::uint8_t {
   thread_end,
   region_begin,
   region_end,
+  call,        // argument: the site of the call that led to this function, or 0 if that was not in a loop.
+  load,        // argument: the first site of a module that was loaded while the program ran.
+  phase,       // value: the window's weight; argument: Phase.
+  work,        // value: work that was recorded in the phase that now ends; argument: counter.
+  divide,      // value: the work of the next loop or range; argument: counter.
+  at,          // value: the phases and work that follow come after so much of it.
+  branches,    // value: executions, and above kMissedShift those that were mispredicted; argument: site.
+  zero_pages,  // value: an object's address; argument: the percentage of its pages that are the kernel's zero page.
 };
+inline constexpr unsigned kMissedShift = 28;
 inline constexpr unsigned kOpShift = Record::kKindShift;
 
 constexpr Record control(Op op, std::uint64_t value = 0, std::uint32_t argument = 0) {
@@ -81,6 +91,9 @@ inline constexpr std::uint64_t kLongLoop = 8192;
 inline constexpr std::size_t kThreadSlots = 512, kMostChunks = 64;
 constexpr std::size_t chunks_in_slot(std::size_t slot) { return slot == 0 ? kMostChunks : kMostChunks / 4; }
 
+// Heap blocks below this size have no bounds in the model. A stack array below the second is recorded only in windows.
+inline constexpr std::uint64_t kSmallestBounded = 512, kSmallestLastingLocal = 4096;
+
 // One thread's ring. A later thread may carry on where an ended one stopped.
 struct ThreadSlot {
   alignas(128) std::atomic<std::uintptr_t> cursor;    // First, for the pass. An address in the program.
@@ -96,11 +109,15 @@ struct Header {
   std::int32_t pid;
   std::uintptr_t program_address;  // Of this header.
   std::atomic<std::uint64_t> table_bytes;
+  std::uint64_t first_table_bytes;  // The modules that were there when the model started, and have no Op::load.
   ThreadSlot slots[kThreadSlots];
 };
 
-inline constexpr std::size_t kTableOffset = 1 << 20, kTableBytes = std::size_t{1} << 29;
-inline constexpr std::size_t kRingsOffset = kTableOffset + kTableBytes;
+inline constexpr std::size_t kTableOffset = 1 << 20, kTableBytes = std::size_t{3} << 27;
+// Each slot's WindowSchedule, and then what the runtime keeps for itself.
+inline constexpr std::size_t kSchedulesOffset = kTableOffset + kTableBytes, kScheduleBytes = 10 * kChunkBytes;
+constexpr std::size_t schedule_offset(std::size_t slot) { return kSchedulesOffset + slot * kScheduleBytes; }
+inline constexpr std::size_t kRingsOffset = schedule_offset(kThreadSlots);
 constexpr std::size_t chunk_offset(std::size_t slot, std::uint64_t chunk) {
   const std::size_t first = slot == 0 ? 0 : chunks_in_slot(0) + (slot - 1) * chunks_in_slot(slot);
   return kRingsOffset + (first + chunk % chunks_in_slot(slot)) * kChunkBytes;

@@ -30,7 +30,7 @@ void TraceReader::read_modules() {
     const auto& module = *reinterpret_cast<const ModuleRecord*>(memory_ + kTableOffset + table_read_);
     table_read_ += module.total_bytes();
     if (table_read_ > end || module.version != kTableVersion) throw Error("the program has overwritten its site table");
-    listener_(module);
+    listener_(module, table_read_ <= header_->first_table_bytes);
   }
 }
 

@@ -12,7 +12,7 @@ namespace stridescope::cpu {
 
 class TraceReader {
  public:
-  using ModuleListener = std::function<void(const ModuleRecord&)>;
+  using ModuleListener = std::function<void(const ModuleRecord&, bool is_loaded_already)>;
 
   // Maps the inherited descriptor, and tells the program that its model is alive.
   TraceReader();
@@ -29,6 +29,9 @@ class TraceReader {
   bool holds_up_program() const;
   // Whether the program has exited, been killed, or replaced itself.
   bool program_ended() const;
+  const WindowSchedule& schedule(std::size_t slot) const {
+    return *reinterpret_cast<const WindowSchedule*>(memory_ + schedule_offset(slot));
+  }
   const Header& header() const { return *header_; }
 
  private:

@@ -5,7 +5,7 @@
 namespace stridescope::cpu {
 namespace {
 
-constexpr std::uint64_t kWindowAccesses = 48 << 10, kDecideEvery = 16 << 10;
+constexpr std::uint64_t kWindowAccesses = 48 << 10, kDecideEvery = 16 << 10, kDecideAfterGap = 1 << 10;
 constexpr std::size_t kMostEven = 16, kMostForRows = 6;
 constexpr std::uint64_t kWorkOfMiss = 8;
 // A row gets a window while the program is missing this often, once it has this part of all the misses.
@@ -23,6 +23,12 @@ void TraceSampler::open(std::uint32_t for_row) {
   window.accesses.reserve(kWindowAccesses + memory::Access::kLargestSize);
   recording_ = true;
   next_decision_ = position_ + kWindowAccesses;
+}
+
+void TraceSampler::note_gap() {
+  if (std::exchange(recording_, false) && kept_.back().window.accesses.size() < kDecideEvery) kept_.pop_back();
+  has_gaps_ = may_open_ = true;
+  next_decision_ = position_ + kDecideAfterGap;
 }
 
 void TraceSampler::thin_out(std::uint64_t work) {
@@ -62,6 +68,7 @@ void TraceSampler::decide(const memory::CpuModel& model) {
   row_misses_[row] += new_misses;
   recording_ = false;
   next_decision_ = position_ + kDecideEvery;
+  if (!std::exchange(may_open_, !has_gaps_)) return;
   if (work >= next_start_) {
     if (std::ranges::count(kept_, 0U, &Kept::for_row) == kMostEven) thin_out(work);
     // An even period could fall in step with one of the program's loops.

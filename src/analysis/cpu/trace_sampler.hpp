@@ -24,6 +24,9 @@ class TraceSampler {
     if (position_ >= next_decision_) decide(model);
   }
 
+  // Accesses that follow are not the next after those before, so only a window that starts soon has room.
+  void note_gap();
+
   bool recording() const { return recording_; }
   void record(std::span<const memory::Access> accesses, unsigned core, bool concurrent);
 
@@ -53,7 +56,7 @@ class TraceSampler {
   std::vector<SiteState> states_;
   std::vector<std::uint64_t> row_misses_;  // Estimated, from one miss at each decision.
   std::map<memory::AddressRange, std::uint16_t> objects_;
-  bool recording_ = false;
+  bool recording_ = false, has_gaps_ = false, may_open_ = true;
   std::uint64_t position_ = 0, next_decision_ = 0;
   std::uint64_t period_ = 0, next_start_ = 0, last_misses_ = 0;
 };

@@ -11,7 +11,8 @@ target_compile_options(stridescope-cpu-pass PRIVATE -O1 -fno-exceptions)
 target_link_libraries(stridescope-cpu-pass PRIVATE stridescope_options)
 
 # The runtime needs only the C library: loading the C++ one would allocate from a C program's heap.
-add_library(stridescope-cpu SHARED runtime/hooks.cpp runtime/model_link.cpp)
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
+add_library(stridescope-cpu SHARED ${runtime_sources})
 target_include_directories(stridescope-cpu PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(stridescope-cpu PRIVATE -Wall -Wextra -fno-exceptions)
 target_link_options(stridescope-cpu PRIVATE LINKER:--as-needed,-z,now,-z,nodelete)

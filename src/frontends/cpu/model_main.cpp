@@ -27,7 +27,7 @@ profile::Profile model_program(const profile::RunOptions& options) {
   TraceReader trace;
   replay::CpuRun run{device::load_cpu(options.cpu_device)};
   Interpreter interpreter(run.device);
-  trace.on_module([&](const ModuleRecord& module) { interpreter.add_module(module); });
+  trace.on_module([&](const ModuleRecord& module, bool is_loaded) { interpreter.add_module(module, is_loaded); });
 
   profile::Profile profile;
   profile.complete = Scheduler(trace, interpreter, options.folder).run();

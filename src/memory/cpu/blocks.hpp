@@ -21,6 +21,7 @@ class Blocks {
     std::uint64_t number;
     std::uint64_t sharers;                   // The cores that have touched it, modulo 64.
     std::array<std::uint32_t, 2> first_set;  // In each outer cache.
+    std::uint64_t owned;                     // A bit for each line that some core may have to itself.
   };
 
   explicit Blocks(unsigned line_shift) : index_(Access::kAddressBits - line_shift - kShift), blocks_(1) {}

@@ -100,8 +100,12 @@ inline void CpuModel::access_line_coherently(std::uint64_t address, std::uint32_
   const std::uint32_t row = row_and_write >> Access::kSiteShift;
   // What the other cores have done to the line since this one last used it.
   std::uint64_t touched = 0, written = 0;
-  const std::uint64_t sharers = outer_.share(line, core.index);
-  for (const unsigned sharer : SetBits(sharers)) {
+  Blocks::Block& block = outer_.share(line, core.index);
+  const std::uint64_t sharers = block.sharers, own_bit = 1ULL << (line & Blocks::kPlaceMask);
+  // A read of a line that no one has written since the last read concerns no other core.
+  const bool concerns_others = writes || stolen || (block.owned & own_bit) != 0;
+  block.owned = writes ? block.owned | own_bit : block.owned & ~own_bit;
+  for (const unsigned sharer : SetBits(concerns_others ? sharers : 0)) {
     for (std::size_t index = sharer; index < cores_.size(); index += 64) {
       if (index == core.index) continue;
       Core& other = cores_[index];

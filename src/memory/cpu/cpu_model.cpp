@@ -27,10 +27,11 @@ CpuModel::Core& CpuModel::switch_to(unsigned core) {
     const auto index = static_cast<std::uint32_t>(cores_.size());
     Core& added = cores_.emplace_back(Core{FirstLevel(cpu_, cpu_.pages.seed + (std::uint64_t{index} << 32)), index});
     added.uses.resize(added.cache.nodes());
-    added.cache.set_period(pipeline_.batch().number);
     outer_.add_core();
   }
-  return *(core_ = &cores_[core]);
+  core_ = &cores_[core];
+  core_->cache.set_period(pipeline_.batch().number);
+  return *core_;
 }
 
 void CpuModel::end_stretch(MissBatch::Stretch stretch) {
@@ -48,7 +49,7 @@ void CpuModel::send_batch(bool wait) {
   wait ? pipeline_.send_and_wait() : pipeline_.send();
   columns_ = pipeline_.batch().columns.data();
   full_at_ = MissBatch::kUsualSize;
-  for (Core& core : cores_) core.cache.set_period(pipeline_.batch().number);
+  if (core_) core_->cache.set_period(pipeline_.batch().number);
 }
 
 void CpuModel::flush() { send_batch(true); }

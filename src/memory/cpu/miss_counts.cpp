@@ -1,6 +1,7 @@
 #include "memory/cpu/miss_counts.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace stridescope::memory {
@@ -12,18 +13,44 @@ constexpr double kFillBytesPerCycle = 32;
 using outcome::kSources;
 using outcome::kTlbResults;
 
+unsigned index_of(unsigned cause, bool prefetched, unsigned source) {
+  const unsigned terms = source * outcome::kCacheMiss + (prefetched ? outcome::kPrefetched : 0);
+  return outcome::cache_index(Outcome(cause + terms));
+}
+
 }  // namespace
 
 std::uint64_t MissCounts::count(unsigned cause, bool prefetched, unsigned source) const {
-  const unsigned terms = source * outcome::kCacheMiss + (prefetched ? outcome::kPrefetched : 0);
-  return by_cache_index_[outcome::cache_index(Outcome(cause + terms))];
+  return by_cache_index_[index_of(cause, prefetched, source)];
 }
 
 std::uint64_t MissCounts::with_tlb_misses(std::size_t levels) const {
   return by_tlb_index_[levels] + by_tlb_index_[kTlbResults + levels];
 }
 
-std::uint64_t MissCounts::total() const { return std::reduce(by_tlb_index_.begin(), by_tlb_index_.end()); }
+void MissCounts::add_scaled(const MissCounts& other, double factor) {
+  const auto add = [factor](std::uint64_t own, std::uint64_t more) {
+    return own + static_cast<std::uint64_t>(std::round(static_cast<double>(more) * factor));
+  };
+  std::ranges::transform(by_cache_index_, other.by_cache_index_, by_cache_index_.begin(), add);
+  std::ranges::transform(by_tlb_index_, other.by_tlb_index_, by_tlb_index_.begin(), add);
+}
+
+void MissCounts::recast_cold(double share, double cached_share, const device::Cpu& cpu) {
+  const unsigned memory = cpu.caches.size() - 1, last_cache = std::max(memory, 1U) - 1;
+  for (const bool prefetched : {false, true}) {
+    const auto cell = [&](Cause cause, unsigned source) -> std::uint64_t& {
+      return by_cache_index_[index_of(static_cast<unsigned>(cause), prefetched, source)];
+    };
+    const auto moved = static_cast<std::uint64_t>(share * static_cast<double>(cell(Cause::cold, memory)));
+    const auto cached = static_cast<std::uint64_t>(cached_share * static_cast<double>(moved));
+    cell(Cause::cold, memory) -= moved;
+    cell(Cause::capacity, last_cache) += cached;
+    cell(Cause::capacity, memory) += moved - cached;
+  }
+}
+
+std::uint64_t MissCounts::total() const { return std::reduce(by_cache_index_.begin(), by_cache_index_.end()); }
 std::uint64_t MissCounts::prefetched() const { return beyond(0, true); }
 std::uint64_t MissCounts::page_walks(const device::Cpu& cpu) const { return with_tlb_misses(cpu.tlbs.size()); }
 
@@ -45,17 +72,18 @@ std::uint64_t MissCounts::beyond(unsigned cache, bool prefetched) const {
   return misses;
 }
 
-MissCounts::Stalls MissCounts::stalls(const device::Cpu& cpu, bool chained) const {
+MissCounts::Stalls MissCounts::stalls(const device::Cpu& cpu, Parallelism parallelism) const {
   const auto extra_latency = [&](std::size_t source) {
     return std::max(0.0,
                     (source < cpu.caches.size() ? cpu.caches[source].latency : cpu.memory.latency) - cpu.l1().latency);
   };
   // Little's law: with n misses in flight, each costs an nth of its latency.
-  const double overlap = chained ? 1 : cpu.memory.overlap;
   const auto cost = [&](std::size_t source, bool prefetched) {
-    if (!prefetched) return extra_latency(source) / overlap;
-    const double fill = std::max(extra_latency(source) / cpu.prefetch.in_flight, cpu.l1().line / kFillBytesPerCycle);
-    return std::min(fill, extra_latency(source) / overlap);
+    const double of_core = source < cpu.caches.size() ? cpu.caches[source].overlap : cpu.memory.overlap;
+    const double of_code = source == 1 ? parallelism.near : parallelism.far;
+    const double fill = cpu.l1().line / kFillBytesPerCycle;
+    const double on_demand = std::max(extra_latency(source) / std::min(of_core, of_code), fill);
+    return prefetched ? std::clamp(extra_latency(source) / cpu.prefetch.in_flight, fill, on_demand) : on_demand;
   };
 
   Stalls stalls;
@@ -74,14 +102,14 @@ MissCounts::Stalls MissCounts::stalls(const device::Cpu& cpu, bool chained) cons
   }
   double latency = 0;
   for (std::size_t level = 0; level < cpu.tlbs.size(); ++level) {
-    latency += cpu.tlbs[level].miss_latency;
-    stalls.tlb += static_cast<double>(with_tlb_misses(level + 1)) * latency / overlap;
+    latency += cpu.tlbs[level].miss_latency / std::min(cpu.tlbs[level].overlap, parallelism.near);
+    stalls.tlb += static_cast<double>(with_tlb_misses(level + 1)) * latency;
   }
   return stalls;
 }
 
 void add_by_row(const Misses& misses, std::vector<MissCounts>& rows) {
-  const auto [lines, tags, outcomes, times] = misses;
+  const auto [lines, tags, outcomes, times, core] = misses;
   std::uint32_t all_rows = 0;
   for (std::size_t i = 0; i < lines.size(); ++i) all_rows |= tags[i].bits;
   if (const std::uint32_t most = MissTag{all_rows}.row(); most >= rows.size()) rows.resize(most + 1);

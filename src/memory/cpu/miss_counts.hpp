@@ -10,12 +10,24 @@
 
 namespace stridescope::memory {
 
+// How many misses the code lets a core have in flight, of any kind and of those that go beyond L2. The core may allow
+// fewer.
+struct Parallelism {
+  static constexpr double kUnlimited = 1e9;
+
+  double near = kUnlimited, far = kUnlimited;
+};
+
 class MissCounts {
  public:
   void add(Outcome miss, std::uint64_t times) {
     by_cache_index_[outcome::cache_index(miss)] += times;
     by_tlb_index_[outcome::tlb_index(miss)] += times;
   }
+
+  void add_scaled(const MissCounts& other, double factor);
+  // Makes a share of the cold misses capacity misses, of which a share is found in the last cache.
+  void recast_cold(double share, double cached_share, const device::Cpu& cpu);
 
   std::uint64_t total() const;
   std::uint64_t of(Cause cause) const;
@@ -32,8 +44,8 @@ class MissCounts {
 
     double total() const { return near + far + tlb; }
   };
-  // In cycles. A chained access needs the value that the one before it loaded, so its misses cannot overlap.
-  Stalls stalls(const device::Cpu& cpu, bool chained) const;
+  // In cycles.
+  Stalls stalls(const device::Cpu& cpu, Parallelism parallelism) const;
 
  private:
   // The source counts from 0 for L2.

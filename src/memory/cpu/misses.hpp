@@ -55,6 +55,7 @@ struct Misses {
   const MissTag* tags;
   const Outcome* outcomes;
   std::uint64_t times;
+  std::uint32_t core;
 };
 
 using MissObserver = std::function<void(const Misses&)>;

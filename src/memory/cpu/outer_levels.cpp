@@ -70,8 +70,10 @@ inline std::uint32_t OuterLevels::id_of(std::uint64_t line) {
   return Blocks::id_of(block != 0 ? block : add_block(line), line);
 }
 
-std::uint64_t OuterLevels::share(std::uint64_t line, unsigned core) {
-  return blocks_.block_of(id_of(line)).sharers |= 1ULL << core % 64;
+Blocks::Block& OuterLevels::share(std::uint64_t line, unsigned core) {
+  Blocks::Block& block = blocks_.block_of(id_of(line));
+  block.sharers |= 1ULL << core % 64;
+  return block;
 }
 
 // Turns each request's id into the level's set and tag.
@@ -265,10 +267,10 @@ bool OuterLevels::serve(MissBatch& batch, Core& core, std::size_t begin, std::si
   return plain && batch.recalls.size() == recalls;
 }
 
-void OuterLevels::report(const MissBatch& batch, std::size_t begin, std::size_t end, std::uint64_t times) const {
+void OuterLevels::report(const MissBatch& batch, const Core& core, std::size_t begin, std::size_t end, std::uint64_t times) const {
   const MissBatch::Columns& columns = *batch.columns.data();
   if (begin < end) {
-    observer_({std::span(columns.lines).subspan(begin, end - begin), &columns.tags[begin], &outcomes_[begin], times});
+    observer_({std::span(columns.lines).subspan(begin, end - begin), &columns.tags[begin], &outcomes_[begin], times, core.index});
   }
 }
 
@@ -280,13 +282,13 @@ void OuterLevels::repeat(MissBatch& batch, Core& core, const MissBatch::Stretch&
   // Where the nearest cache and TLB had everything, and the prefetcher has no say, one pass proves it.
   const bool all_near = std::ranges::count(outcomes, Outcome(Cause::conflict)) == std::ssize(outcomes);
   if (all_near && (levels_.empty() || levels_.front().inclusion != Inclusion::exclusive)) {
-    return report(batch, begin, stretch.end, stretch.times);
+    return report(batch, core, begin, stretch.end, stretch.times);
   }
   for (std::uint32_t left = stretch.times; left > 0; --left) {
     last_outcomes_.assign(outcomes.begin(), outcomes.end());
     const bool steady = serve(batch, core, begin, stretch.end) &&
                         std::memcmp(outcomes.data(), last_outcomes_.data(), outcomes.size()) == 0;
-    report(batch, begin, stretch.end, steady ? left : 1);
+    report(batch, core, begin, stretch.end, steady ? left : 1);
     if (steady) break;
   }
 }
@@ -297,7 +299,7 @@ void OuterLevels::serve(MissBatch& batch) {
   for (const MissBatch::Stretch& stretch : batch.stretches) {
     Core& core = cores_[stretch.core];
     serve(batch, core, begin, stretch.end);
-    report(batch, std::exchange(begin, stretch.end), stretch.end, 1);
+    report(batch, core, std::exchange(begin, stretch.end), stretch.end, 1);
     if (stretch.times != 0) repeat(batch, core, stretch);
     if (stretch.taken != 0) remove_from_other_cores(core, id_of(stretch.taken));
   }

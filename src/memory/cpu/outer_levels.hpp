@@ -26,8 +26,8 @@ class OuterLevels {
   // Tells the observer what became of each miss, and fills in the batch's recalls.
   void serve(MissBatch& batch);
 
-  // Notes that the core uses the line, and gives every core that may hold it, modulo 64.
-  std::uint64_t share(std::uint64_t line, unsigned core);
+  // Notes that the core uses the line, and gives what is known of the line's block.
+  Blocks::Block& share(std::uint64_t line, unsigned core);
 
   // The TLBs will use huge pages for the whole ones that lie in the range.
   void use_huge_pages(AddressRange range);
@@ -80,7 +80,7 @@ class OuterLevels {
 
   bool serve(MissBatch& batch, Core& core, std::size_t begin, std::size_t end);
   void repeat(MissBatch& batch, Core& core, const MissBatch::Stretch& stretch);
-  void report(const MissBatch& batch, std::size_t begin, std::size_t end, std::uint64_t times) const;
+  void report(const MissBatch& batch, const Core& core, std::size_t begin, std::size_t end, std::uint64_t times) const;
 
   Requests admit(const Group& group);
   Requests pages_to_translate(const Group& group, const auto& page_of);

@@ -4,10 +4,11 @@
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Utils/LoopUtils.h>
 #include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
+#include "frontends/cpu/pass/hooks.hpp"
 #include "frontends/cpu/pass/names.hpp"
+#include "frontends/cpu/pass/traits.hpp"
 
 namespace stridescope::cpu {
 namespace {
@@ -24,21 +25,12 @@ struct Access {
   Site site;
 };
 
-// Whether the load's address depends on what it loaded in an earlier iteration.
-bool is_chained(const LoadInst& load, const LoopInfo& loops) {
-  const Loop* loop = loops.getLoopFor(load.getParent());
-  if (!loop) return false;
-  SmallPtrSet<const Value*, 32> seen;
-  SmallVector<const Value*> work = {load.getPointerOperand()};
-  while (!work.empty() && seen.size() < 64) {
-    const auto* step = dyn_cast<Instruction>(work.pop_back_val());
-    if (step == &load) return true;
-    if (step && loop->contains(step) && seen.insert(step).second) append_range(work, step->operand_values());
+std::optional<Access> plain_access(Instruction& instruction, const Analyses& analyses) {
+  if (auto* call = dyn_cast<IntrinsicInst>(&instruction); call && call->getIntrinsicID() == Intrinsic::prefetch) {
+    Site site{SiteKind::access, place_of(instruction), name_of_pointee(call->getArgOperand(0))};
+    site.traits.prefetch = true;
+    return Access{call, call->getArgOperand(0), 1, std::move(site)};
   }
-  return false;
-}
-
-std::optional<Access> plain_access(Instruction& instruction, const LoopInfo& loops) {
   Value* pointer = getLoadStorePointerOperand(&instruction);
   Type* type = pointer ? getLoadStoreType(&instruction) : nullptr;
   if (auto* update = dyn_cast<AtomicRMWInst>(&instruction)) {
@@ -55,13 +47,14 @@ std::optional<Access> plain_access(Instruction& instruction, const LoopInfo& loo
   site.loads = !isa<StoreInst>(instruction);
   site.stores = !isa<LoadInst>(instruction);
   site.element_bytes = layout.getTypeStoreSize(type->getScalarType()).getKnownMinValue();
-  site.chained = isa<LoadInst>(instruction) && is_chained(cast<LoadInst>(instruction), loops);
+  add_traits(site, instruction, pointer, analyses);
   return Access{&instruction, pointer, std::min<std::uint64_t>(bytes, Record::kLargestSize), std::move(site)};
 }
 
 // Folds an access into the one just before it, where that changes no miss: a store to what was just loaded, or the
 // next part of an unrolled or interleaved vector.
 bool merge(Access& last, const Access& next, ScalarEvolution& evolution) {
+  if (last.site.traits.prefetch || next.site.traits.prefetch) return false;
   if (std::tie(last.site.place.file, last.site.place.line) != std::tie(next.site.place.file, next.site.place.line))
     return false;
   const auto* distance =
@@ -81,12 +74,28 @@ bool may_touch_memory(const Instruction& instruction) {
   const auto* call = dyn_cast<CallBase>(&instruction);
   if (!call) return false;
   const auto* intrinsic = dyn_cast<IntrinsicInst>(call);
-  return !(intrinsic && intrinsic->isAssumeLikeIntrinsic()) && !call->onlyAccessesInaccessibleMemory();
+  return !(intrinsic && (intrinsic->isAssumeLikeIntrinsic() || intrinsic->getIntrinsicID() == Intrinsic::prefetch)) && !call->onlyAccessesInaccessibleMemory();
 }
 
 void record(IRBuilder<>& builder, const Access& access, Value* address, Writer& writer) {
-  writer.access(builder, address,
-                writer.tag(builder, access.site, builder.getInt32(access.bytes), access.site.stores != 0));
+  // A prefetch may name any address at all, which must not read as a record of another kind.
+  if (access.site.traits.prefetch) {
+    address = builder.CreateAnd(builder.CreatePtrToInt(address, builder.getInt64Ty()),
+                                (std::uint64_t{1} << Record::kAddressBits) - 1);
+  }
+  Site site = access.site;
+  site.point = writer.points().number_for(access.instruction->getParent());
+  writer.access(builder, address, writer.tag(builder, site, builder.getInt32(access.bytes), site.stores != 0));
+}
+
+void record(BranchInst& branch, bool exits_loop, Writer& writer) {
+  auto* condition = dyn_cast<Instruction>(branch.getCondition());
+  Site site{SiteKind::branch, place_of(condition && isa<CmpInst>(condition) ? *condition : branch)};
+  site.traits.exits_loop = exits_loop;
+  IRBuilder<> builder(&branch);
+  Value* taken = builder.CreateZExt(builder.CreateFreeze(branch.getCondition()), builder.getInt32Ty());
+  writer.leave_out_of_plain_form(
+      call_rare_hook(builder, "__stridescope_branch", {writer.site_number(builder, site), taken}));
 }
 
 struct AffineLoop {
@@ -114,6 +123,8 @@ std::optional<AffineLoop> as_affine(Loop& loop, const AccessesByBlock& accesses,
   SmallVector<BasicBlock*> blocks;
   for (BasicBlock* block : loop.blocks()) {
     if (any_of(*block, may_touch_memory)) return std::nullopt;
+    const auto* branch = dyn_cast<BranchInst>(block->getTerminator());
+    if (block->hasAddressTaken() || (branch && depends_on_data(*branch, analyses))) return std::nullopt;
     if (!accesses.contains(block)) continue;
     if (!analyses.dominators.dominates(block, latch)) return std::nullopt;
     blocks.push_back(block);
@@ -142,7 +153,6 @@ std::optional<AffineLoop> as_affine(Loop& loop, const AccessesByBlock& accesses,
 
 bool record(const AffineLoop& affine, const Analyses& analyses, Writer& writer) {
   BasicBlock* before = affine.loop->getLoopPreheader();
-  if (!before) before = InsertPreheaderForLoop(affine.loop, &analyses.dominators, &analyses.loops, nullptr, false);
   if (!before) return false;
   Instruction* entry = before->getTerminator();
   SCEVExpander expander(analyses.evolution, entry->getDataLayout(), "stridescope", false);
@@ -166,6 +176,8 @@ bool record(const AffineLoop& affine, const Analyses& analyses, Writer& writer) 
     }
   };
   Value* backedges = expand(affine.backedges);
+  writer.points().charge_whole(*affine.loop, builder, builder.CreateAdd(backedges, builder.getInt64(1)),
+                               affine.streams.size());
   const bool ends_whole = affine.before_exit == affine.streams.size();
   write_loop(affine.streams.size(), builder.CreateAdd(backedges, builder.getInt64(ends_whole)), nullptr);
   if (!ends_whole && affine.before_exit != 0) write_loop(affine.before_exit, builder.getInt64(1), backedges);
@@ -176,10 +188,15 @@ bool record(const AffineLoop& affine, const Analyses& analyses, Writer& writer) 
 
 void record_accesses(ArrayRef<Instruction*> instructions, const Analyses& analyses, Writer& writer) {
   AccessesByBlock accesses;
+  SmallVector<std::pair<BranchInst*, bool>> branches;
   bool adjacent = false;
   for (Instruction* instruction : instructions) {
+    if (auto* branch = dyn_cast<BranchInst>(instruction); branch && depends_on_data(*branch, analyses)) {
+      const Loop* loop = analyses.loops.getLoopFor(branch->getParent());
+      branches.emplace_back(branch, loop && loop->isLoopExiting(branch->getParent()));
+    }
     if (may_touch_memory(*instruction) || instruction->isTerminator()) adjacent = false;
-    std::optional<Access> access = plain_access(*instruction, analyses.loops);
+    std::optional<Access> access = plain_access(*instruction, analyses);
     if (!access) continue;
     std::vector<Access>& block = accesses[instruction->getParent()];
     if (!adjacent || !merge(block.back(), *access, analyses.evolution)) block.push_back(std::move(*access));
@@ -197,6 +214,7 @@ void record_accesses(ArrayRef<Instruction*> instructions, const Analyses& analys
       record(builder, access, access.pointer, writer);
     }
   }
+  for (const auto& [branch, exits_loop] : branches) record(*branch, exits_loop, writer);
 }
 
 }  // namespace stridescope::cpu

@@ -6,7 +6,9 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <sys/mman.h>
 
+#include "frontends/cpu/pass/hooks.hpp"
 #include "frontends/cpu/pass/names.hpp"
+#include "frontends/cpu/pass/traits.hpp"
 #include "frontends/cpu/pass/vectors.hpp"
 
 namespace stridescope::cpu {
@@ -129,6 +131,7 @@ void record_huge_pages(IRBuilder<>& builder, Value* wanted, Value* address, Valu
                  builder.CreateSelect(wanted, address, Constant::getNullValue(builder.getPtrTy())));
   writer.keep_together(1);
   writer.control(builder, Op::operand, bytes);
+  writer.keep_in_plain_form(2);
 }
 
 bool record_advice(CallBase& call, Writer& writer) {
@@ -145,7 +148,7 @@ bool record_advice(CallBase& call, Writer& writer) {
 
 void record_allocator(CallBase& call, const Allocator& allocator, Writer& writer) {
   IRBuilder<> builder(&call);
-  if (Value* freed = argument(call, allocator.freed, Type::PointerTyID)) writer.control(builder, Op::free, freed);
+  if (Value* freed = argument(call, allocator.freed, Type::PointerTyID)) call_hook(builder, "__stridescope_freeing", {freed});
   Value* bytes = argument(call, allocator.size, Type::IntegerTyID);
   Value* slot = argument(call, allocator.result, Type::PointerTyID);
   if (!bytes || (!slot && !call.getType()->isPointerTy())) return;
@@ -162,7 +165,8 @@ void record_allocator(CallBase& call, const Allocator& allocator, Writer& writer
     address = builder.CreateSelect(builder.CreateIsNull(&call), builder.CreateLoad(builder.getPtrTy(), slot),
                                    Constant::getNullValue(builder.getPtrTy()));
   }
-  record_object(builder, address, bytes, site, writer);
+  call_hook(builder, "__stridescope_allocated",
+            {address, builder.CreateZExtOrTrunc(bytes, builder.getInt64Ty()), writer.site_number(builder, site)});
   if (Value* flags = allocator.name.starts_with("mmap") ? argument(call, 3, Type::IntegerTyID) : nullptr) {
     record_huge_pages(builder, builder.CreateIsNotNull(builder.CreateAnd(flags, MAP_HUGETLB)), address, bytes, writer);
   }
@@ -175,7 +179,10 @@ void record_copy(CallBase& call, const Copier& copier, Writer& writer) {
   if (!bytes || !destination) return;
   IRBuilder<> builder(&call);
   const auto* known = dyn_cast<ConstantInt>(bytes);
+  std::uint32_t point = Site::kPointOfBlock;
   if (!known || known->isZero() || known->getZExtValue() > Record::kLargestSize) {
+    Value* lines = builder.CreateLShr(builder.CreateZExtOrTrunc(bytes, builder.getInt64Ty()), source ? 5 : 6);
+    if (!call.isMustTailCall()) point = writer.points().add_at(builder, builder.CreateAdd(lines, builder.getInt64(1)), true);
     Value* is_long =
         builder.CreateICmpUGE(builder.CreateZExtOrTrunc(bytes, builder.getInt64Ty()), builder.getInt64(kLongLoop * 64));
     writer.control(builder, Op::range, bytes, builder.getInt32(source ? 2 : 1));
@@ -186,6 +193,8 @@ void record_copy(CallBase& call, const Copier& copier, Writer& writer) {
     if (!pointer) continue;
     Site site{SiteKind::access, place_of(call), name_of_pointee(pointer)};
     (writes ? site.stores : site.loads) = 1;
+    site.traits.copies = true;
+    site.point = point;
     writer.access(builder, pointer, writer.tag(builder, site, bytes, writes));
   }
 }
@@ -193,9 +202,7 @@ void record_copy(CallBase& call, const Copier& copier, Writer& writer) {
 void record_sync(Instruction* point, Sync event, Value* object = nullptr) {
   if (!point || event == Sync::none) return;
   IRBuilder<> builder(point);
-  const FunctionCallee hook = point->getModule()->getOrInsertFunction("__stridescope_sync", builder.getVoidTy(),
-                                                                      builder.getInt32Ty(), builder.getPtrTy());
-  builder.CreateCall(hook, {builder.getInt32(static_cast<std::uint32_t>(event)),
+  call_hook(builder, "__stridescope_sync", {builder.getInt32(static_cast<std::uint32_t>(event)),
                             object ? object : Constant::getNullValue(builder.getPtrTy())});
 }
 
@@ -227,20 +234,29 @@ void record_other_call(CallBase& call, Writer& writer) {
     if (const Place place = place_of(call); !place.file.empty()) {
       IRBuilder<> builder(&call);
       const Site site{SiteKind::call, place, name_of_container(call)};
-      writer.control(builder, Op::call_library, nullptr, writer.site_number(builder, site));
+      Value* number = writer.site_number(builder, site);
+      builder.CreateStore(number, thread_variable(builder, "__stridescope_library_caller", number->getType()));
+      writer.control(builder, Op::call_library, nullptr, number);
     }
+  }
+  // A region may start or end in the middle of a loop's turn.
+  if (callee && (callee->getName() == "stridescope_begin" || callee->getName() == "stridescope_end")) {
+    Instruction* after = point_after(call);
+    if (!after) return;
+    IRBuilder<> builder(after);
+    writer.points().add_at(builder, builder.getInt64(1), false);
   }
   if (!may_allocate(call)) return;
   const Site site{SiteKind::heap, place_of(call), name_of_result(&call)};
   if (Instruction* after = site.name.empty() ? nullptr : point_after(call)) {
     IRBuilder<> builder(after);
-    writer.control(builder, Op::rename, &call, writer.site_number(builder, site));
+    call_hook(builder, "__stridescope_returned", {&call, writer.site_number(builder, site)});
   }
 }
 
 bool touches_memory_unseen(const CallBase& call) {
   if (const auto* intrinsic = dyn_cast<IntrinsicInst>(&call)) {
-    if (!intrinsic->getCalledFunction()->isTargetIntrinsic() && intrinsic->getIntrinsicID() != Intrinsic::prefetch &&
+    if (!intrinsic->getCalledFunction()->isTargetIntrinsic() &&
         !intrinsic->getCalledFunction()->getName().starts_with("llvm.masked")) {
       return false;
     }
@@ -260,6 +276,23 @@ bool is_parallel_body(const Function& function) {
 }
 
 }  // namespace
+
+void announce_call(CallBase& call, const LoopInfo& loops, Writer& writer) {
+  const Function* callee = call.getCalledFunction();
+  if (!isa<CallInst>(call) || call.isMustTailCall() || isa<IntrinsicInst>(call) || call.isInlineAsm() ||
+      !loops.getLoopFor(call.getParent()) || call.arg_empty() || call.doesNotAccessMemory() ||
+      (callee && (callee->getName().starts_with("__stridescope") || is_library_function(*callee)))) {
+    return;
+  }
+  Site site{SiteKind::call, place_of(call)};
+  if (site.place.file.empty()) return;
+  site.traits.chained = is_chained_call(call, loops);
+  IRBuilder<> builder(&call);
+  Value* number = writer.site_number(builder, site);
+  builder.CreateStore(number, thread_variable(builder, "__stridescope_caller", number->getType()));
+  builder.SetInsertPoint(call.getNextNode());
+  builder.CreateStore(builder.getInt32(0), thread_variable(builder, "__stridescope_caller", number->getType()));
+}
 
 void record_call(CallBase& call, Writer& writer, SiteTable& sites) {
   if (const Copier* copier = look_up(kCopiers, call)) return record_copy(call, *copier, writer);
@@ -303,15 +336,24 @@ void record_frame(Function& function, ArrayRef<Instruction*> instructions, Write
     }
     if (births.empty())
       births.push_back(local->isStaticAlloca() && local->comesBefore(entry) ? entry : local->getNextNode());
+    const bool lasts = local->isArrayAllocation() || unit >= kSmallestLastingLocal;
     for (Instruction* birth : births) {
       IRBuilder<> builder(birth);
       Value* count = builder.CreateZExtOrTrunc(local->getArraySize(), builder.getInt64Ty());
       record_object(builder, local, builder.CreateMul(count, builder.getInt64(unit)), *site, writer);
+      if (lasts) writer.keep_in_plain_form(2);
     }
     for (Instruction* exit : local->isStaticAlloca() ? exits : SmallVector<Instruction*>()) {
       IRBuilder<> builder(exit);
       writer.control(builder, Op::free, local);
+      if (lasts) writer.keep_in_plain_form(1);
     }
+  }
+
+  if (writer.has_sites_by_caller()) {
+    IRBuilder<> builder(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+    Type* word = builder.getInt32Ty();
+    writer.control(builder, Op::call, nullptr, builder.CreateLoad(word, thread_variable(builder, "__stridescope_caller", word)));
   }
 
   if (!is_parallel_body(function)) return;

@@ -7,6 +7,9 @@
 
 namespace stridescope::cpu {
 
+// Tells a helper function which call in a loop it works for. It leaves the function's blocks as they are.
+void announce_call(llvm::CallBase& call, const llvm::LoopInfo& loops, Writer& writer);
+
 // It may split the edge after an invoke.
 void record_call(llvm::CallBase& call, Writer& writer, SiteTable& sites);
 

@@ -298,6 +298,33 @@ Place place_of(const Instruction& instruction) {
   return place;
 }
 
+Place call_made_by(const Loop& loop, const Instruction& instruction) {
+  const DILocation* start = loop.getStartLoc().get();
+  if (!start || is_library(start->getFile())) return {};
+  bool is_innermost = true;
+  for (const DILocation* at = location_of(instruction); at; at = at->getInlinedAt()) {
+    if (is_library(at->getFile())) continue;
+    if (at->getInlinedAt() == start->getInlinedAt())
+      return is_innermost ? Place() : Place{.file = path_of(at->getFile()), .line = at->getLine()};
+    is_innermost = false;
+  }
+  return {};
+}
+
+LoopLines lines_of(const Loop& loop) {
+  const Loop::LocRange range = loop.getLocRange();
+  const DILocation* start = range.getStart().get();
+  const DILocation* end = range.getEnd() ? range.getEnd().get() : start;
+  while (start && is_library(start->getFile())) end = start = start->getInlinedAt();
+  if (!start || start->getLine() == 0) return {};
+  return {path_of(start->getFile()), start->getLine(), std::max(start->getLine(), end->getLine())};
+}
+
+std::string name_of_function(const Function& function) {
+  const DISubprogram* described = function.getSubprogram();
+  return (described ? described->getName() : function.getName()).str();
+}
+
 bool is_library_function(const Function& function) {
   return function.getSubprogram() && is_library(function.getSubprogram()->getFile());
 }

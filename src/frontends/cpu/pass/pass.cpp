@@ -5,10 +5,15 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Passes/PassPlugin.h>
 #include <llvm/TargetParser/Triple.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
+#include <llvm/Transforms/Utils/LoopSimplify.h>
 
 #include "frontends/cpu/pass/accesses.hpp"
 #include "frontends/cpu/pass/calls.hpp"
+#include "frontends/cpu/pass/forms.hpp"
 #include "frontends/cpu/pass/names.hpp"
+#include "frontends/cpu/pass/remarks.hpp"
 
 namespace stridescope::cpu {
 namespace {
@@ -30,21 +35,44 @@ void gather_allocas(Function& function) {
   }
 }
 
-void instrument(Function& function, FunctionAnalysisManager& manager, Writer& writer, SiteTable& sites) {
-  gather_allocas(function);
-  const SmallVector<Instruction*> own(make_pointer_range(instructions(function)));
-  record_accesses(own,
-                  {manager.getResult<LoopAnalysis>(function), manager.getResult<DominatorTreeAnalysis>(function),
-                   manager.getResult<ScalarEvolutionAnalysis>(function)},
-                  writer);
+void instrument(Function& function, FunctionAnalysisManager& manager, SiteTable& sites) {
+  removeUnreachableBlocks(function);
   manager.invalidate(function, PreservedAnalyses::none());
+  LoopInfo& loops = manager.getResult<LoopAnalysis>(function);
+  DominatorTree& dominators = manager.getResult<DominatorTreeAnalysis>(function);
+  for (Loop* loop : SmallVector<Loop*>(loops.begin(), loops.end()))
+    simplifyLoop(loop, &dominators, &loops, nullptr, nullptr, nullptr, false);
+  const Analyses analyses{loops, dominators, manager.getResult<ScalarEvolutionAnalysis>(function),
+                          manager.getResult<BlockFrequencyAnalysis>(function),
+                          manager.getResult<TargetIRAnalysis>(function)};
+  const SmallVector<Instruction*> own(make_pointer_range(instructions(function)));
+  SmallVector<CallBase*> calls;
   for (Instruction* instruction : own) {
-    if (auto* call = dyn_cast<CallBase>(instruction)) record_call(*call, writer, sites);
+    if (auto* call = dyn_cast<CallBase>(instruction)) calls.push_back(call);
   }
+
+  Points points(function, analyses, sites);
+  Writer writer(sites, points);
+  record_accesses(own, analyses, writer);
+  gather_allocas(function);
+  for (CallBase* call : calls) announce_call(*call, loops, writer);
+  manager.invalidate(function, PreservedAnalyses::none());
+  for (CallBase* call : calls) record_call(*call, writer, sites);
   record_frame(function, own, writer);
+  if (!writer.is_empty() || points.all().size() > 1) add_plain_form(function, points, writer, sites);
   writer.finish(function);
+  // The recording form of a loop never goes round by its inner head.
+  for (BasicBlock& block : function) ConstantFoldTerminator(&block);
+  for (BasicBlock& block : function) DeleteDeadPHIs(&block);
   function.removeFnAttr(Attribute::Memory);
 }
+
+struct ListenToVectorizer : PassInfoMixin<ListenToVectorizer> {
+  static PreservedAnalyses run(Module& module, ModuleAnalysisManager& /*manager*/) {
+    listen_to_vectorizer(module.getContext());
+    return PreservedAnalyses::all();
+  }
+};
 
 struct RecordAccesses : PassInfoMixin<RecordAccesses> {
   static bool isRequired() { return true; }
@@ -52,7 +80,7 @@ struct RecordAccesses : PassInfoMixin<RecordAccesses> {
   static PreservedAnalyses run(Module& module, ModuleAnalysisManager& manager) {
     const Triple triple(module.getTargetTriple());
     const bool has_runtime = triple.isOSLinux() && triple.isArch64Bit();
-    if (!has_runtime || module.getNamedGlobal("__stridescope_cursor")) return PreservedAnalyses::all();
+    if (!has_runtime || module.getNamedGlobal("__stridescope_numbers")) return PreservedAnalyses::all();
 
     const SmallVector<GlobalVariable*> globals(make_pointer_range(module.globals()));
     const SmallVector<Function*> functions(make_pointer_range(make_filter_range(module, can_instrument)));
@@ -64,9 +92,8 @@ struct RecordAccesses : PassInfoMixin<RecordAccesses> {
       }
       if (const std::optional<Site> site = describe(*global)) sites.add_global(*global, *site);
     }
-    Writer writer(module, sites);
     auto& function_manager = manager.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
-    for (Function* function : functions) instrument(*function, function_manager, writer, sites);
+    for (Function* function : functions) instrument(*function, function_manager, sites);
     sites.store();
     return PreservedAnalyses::none();
   }
@@ -77,6 +104,9 @@ struct RecordAccesses : PassInfoMixin<RecordAccesses> {
 
 extern "C" [[gnu::visibility("default")]] llvm::PassPluginLibraryInfo llvmGetPassPluginInfo() {
   return {LLVM_PLUGIN_API_VERSION, "stridescope", "1", [](llvm::PassBuilder& builder) {
+            builder.registerPipelineStartEPCallback([](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
+              passes.addPass(stridescope::cpu::ListenToVectorizer());
+            });
             builder.registerOptimizerLastEPCallback([](llvm::ModulePassManager& passes, llvm::OptimizationLevel) {
               passes.addPass(stridescope::cpu::RecordAccesses());
             });

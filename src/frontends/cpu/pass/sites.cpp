@@ -1,9 +1,12 @@
 #include "frontends/cpu/pass/sites.hpp"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
+
+#include "frontends/cpu/pass/hooks.hpp"
 
 namespace stridescope::cpu {
 namespace {
@@ -35,11 +38,26 @@ StringRef bytes_of(const T* items, std::size_t count) {
 }  // namespace
 
 SiteTable::SiteTable(Module& module) : module_(module) {
-  Type* word = Type::getInt32Ty(module.getContext());
-  first_tag_ = new GlobalVariable(module, word, false, GlobalValue::InternalLinkage, ConstantInt::get(word, 0),
-                                  "__stridescope_first_tag");
+  Type* type = ArrayType::get(Type::getInt32Ty(module.getContext()), sizeof(ModuleNumbers) / sizeof(std::uint32_t));
+  numbers_at_run_time_ = new GlobalVariable(module, type, false, GlobalValue::InternalLinkage,
+                                            Constant::getNullValue(type), "__stridescope_numbers");
   // A section of its own keeps it from coming between the program's variables.
-  first_tag_->setSection("stridescope_data");
+  numbers_at_run_time_->setSection("stridescope_data");
+}
+
+Value* SiteTable::first_tag(IRBuilder<>& builder) const {
+  static_assert(offsetof(ModuleNumbers, first_tag) == 0);
+  return builder.CreateLoad(builder.getInt32Ty(), numbers_at_run_time_);
+}
+
+Value* SiteTable::first_counter(IRBuilder<>& builder) const {
+  return builder.CreateLoad(builder.getInt32Ty(), builder.CreateConstGEP1_64(builder.getInt8Ty(), numbers_at_run_time_,
+                                                                             offsetof(ModuleNumbers, first_counter)));
+}
+
+std::uint32_t SiteTable::add_point(StringRef function) {
+  points_.push_back({.function = text(function)});
+  return points_.size() - 1;
 }
 
 std::uint32_t SiteTable::text(StringRef string) {
@@ -52,9 +70,9 @@ std::uint32_t SiteTable::add(const Site& site) {
   const auto [entry, fresh] = numbers_.try_emplace(site, records_.size());
   if (fresh) {
     const auto narrow = [](unsigned count) { return static_cast<std::uint16_t>(count > UINT16_MAX ? 0 : count); };
-    records_.push_back({site.kind, site.chained, narrow(site.loads), narrow(site.stores), narrow(site.element_bytes),
+    records_.push_back({site.kind, site.traits, narrow(site.loads), narrow(site.stores), narrow(site.element_bytes),
                         text(site.place.file), site.place.line, text(site.place.library_file), site.place.library_line,
-                        text(site.name), site.row_bytes, text(site.members)});
+                        text(site.name), site.row_bytes, text(site.members), site.point, text(site.caller.file), site.caller.line});
   }
   return entry->second;
 }
@@ -81,21 +99,25 @@ void SiteTable::store() {
   record.marks_regions = module_.getFunction("stridescope_begin") != nullptr;
   record.globals = globals_.size() * sizeof(std::uint64_t) / sizeof(GlobalRecord);
   record.sites = records_.size();
+  record.points = points_.size();
   record.string_bytes = strings_.size();
-  const std::string blob = bytes_of(&record, 1).str() + bytes_of(records_.data(), records_.size()).str() + strings_;
+  const std::string blob = bytes_of(&record, 1).str() + bytes_of(records_.data(), records_.size()).str() +
+ bytes_of(points_.data(), points_.size()).str() + strings_;
 
   IRBuilder<> builder(context);
   Function* constructor = Function::createWithDefaultAttr(
-      FunctionType::get(builder.getVoidTy(), false), GlobalValue::InternalLinkage, 0, "__stridescope_load", &module_);
+      FunctionType::get(builder.getVoidTy(), false), GlobalValue::InternalLinkage, 0, "__stridescope_constructor", &module_);
   builder.SetInsertPoint(BasicBlock::Create(context, "", constructor));
-  const FunctionCallee add_module = module_.getOrInsertFunction("__stridescope_register", builder.getInt32Ty(),
-                                                                builder.getPtrTy(), builder.getPtrTy());
   Value* sites = constant(ConstantDataArray::getString(context, blob, false), "__stridescope_sites");
   Value* globals = constant(ConstantArray::get(ArrayType::get(builder.getInt64Ty(), globals_.size()), globals_),
                             "__stridescope_globals");
-  builder.CreateStore(builder.CreateCall(add_module, {sites, globals}), first_tag_);
+  call_hook(builder, "__stridescope_load", {sites, globals, numbers_at_run_time_});
   builder.CreateRetVoid();
   appendToGlobalCtors(module_, constructor, 1);
+
+  constexpr unsigned kProducerOperand = 1;
+  for (DICompileUnit* unit : module_.debug_compile_units())
+    unit->replaceOperandWith(kProducerOperand, MDString::get(context, (unit->getProducer() + kProducerMark).str()));
 }
 
 }  // namespace stridescope::cpu

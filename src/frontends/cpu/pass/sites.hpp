@@ -2,6 +2,7 @@
 #pragma once
 
 #include <llvm/ADT/StringMap.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <map>
@@ -28,7 +29,10 @@ struct Site {
   Place place;
   std::string name, members;
   unsigned loads = 0, stores = 0, element_bytes = 0, row_bytes = 0;
-  bool chained = false;
+  SiteTraits traits{};
+  static constexpr std::uint32_t kPointOfBlock = UINT32_MAX;
+  std::uint32_t point = kPointOfBlock;
+  Place caller;
 
   auto operator<=>(const Site&) const = default;
 };
@@ -41,17 +45,22 @@ class SiteTable {
   void add_global(llvm::GlobalVariable& global, const Site& site);
   void add_unseen(llvm::StringRef instruction) { unseen_.insert(instruction.str()); }
 
-  // Holds the tag of the module's first site once the program runs.
-  llvm::GlobalVariable* first_tag() const { return first_tag_; }
+  std::uint32_t add_point(llvm::StringRef function);
+  PointRecord& point(std::uint32_t number) { return points_[number]; }
+  std::uint32_t text(llvm::StringRef string);
+
+  // Load the tag of the module's first site, and the number of its first counter.
+  llvm::Value* first_tag(llvm::IRBuilder<>& builder) const;
+  llvm::Value* first_counter(llvm::IRBuilder<>& builder) const;
 
   void store();
 
  private:
-  std::uint32_t text(llvm::StringRef string);
   llvm::GlobalVariable* constant(llvm::Constant* value, const char* name);
 
   llvm::Module& module_;
-  llvm::GlobalVariable* first_tag_;
+  llvm::GlobalVariable* numbers_at_run_time_;
+  std::vector<PointRecord> points_;
   std::map<Site, std::uint32_t> numbers_;
   std::vector<SiteRecord> records_;
   std::vector<llvm::Constant*> globals_;

@@ -4,6 +4,8 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "frontends/cpu/pass/hooks.hpp"
+
 namespace stridescope::cpu {
 
 using namespace llvm;
@@ -17,19 +19,12 @@ Value* as_word(IRBuilder<>& builder, Value* value) {
 
 }  // namespace
 
-Writer::Writer(Module& module, SiteTable& sites) : sites_(sites) {
-  LLVMContext& context = module.getContext();
-  cursor_ = new GlobalVariable(module, PointerType::getUnqual(context), false, GlobalValue::ExternalLinkage, nullptr,
-                               "__stridescope_cursor", nullptr, GlobalValue::InitialExecTLSModel);
-  const AttributeList attributes =
-      AttributeList::get(context, AttributeList::FunctionIndex, {Attribute::Cold, Attribute::NoUnwind});
-  refill_ = module.getOrInsertFunction("__stridescope_refill", attributes, Type::getVoidTy(context));
-}
-
-Value* Writer::tag(IRBuilder<>& builder, const Site& site, Value* size, bool writes) {
+Value* Writer::tag(IRBuilder<>& builder, Site site, Value* size, bool writes) {
+  if (site.point == Site::kPointOfBlock) site.point = points_.number_for(builder.GetInsertBlock());
+  has_sites_by_caller_ |= site.traits.by_caller;
   Value* own = builder.CreateAdd(builder.getInt32(Record::tag_of(sites_.add(site), 1, writes) - 1),
                                  builder.CreateZExtOrTrunc(size, builder.getInt32Ty()));
-  return builder.CreateAdd(builder.CreateLoad(builder.getInt32Ty(), sites_.first_tag()), own);
+  return builder.CreateAdd(sites_.first_tag(builder), own);
 }
 
 Value* Writer::site_number(IRBuilder<>& builder, const Site& site) {
@@ -56,7 +51,27 @@ void Writer::control(IRBuilder<>& builder, Op op, Value* value, Value* argument)
 
 void Writer::keep_together(std::size_t followers, Value* ends_chunk) {
   records_.back().followers = followers;
-  records_.back().ends_chunk = ends_chunk;
+  if (ends_chunk) records_.back().ends_chunk = new FreezeInst(ends_chunk, "", records_.back().address);
+}
+
+void Writer::keep_in_plain_form(std::size_t records) {
+  for (Pending& record : MutableArrayRef(records_).take_back(records)) record.in_plain_form = true;
+}
+
+SmallVector<Instruction*> Writer::part_forms(ValueToValueMapTy& plain) {
+  SmallVector<Instruction*> unwanted;
+  for (Instruction* instruction : recording_only_) unwanted.push_back(cast<Instruction>(plain[instruction]));
+  for (const Pending& record : std::vector(records_)) {
+    const Pending copy{cast<StoreInst>(plain[record.address]), cast<StoreInst>(plain[record.tag]), nullptr,
+                       record.followers};
+    if (record.in_plain_form) {
+      records_.push_back(copy);
+    } else {
+      unwanted.append({copy.address, copy.tag});
+    }
+    if (record.ends_chunk) unwanted.push_back(cast<Instruction>(plain[record.ends_chunk]));
+  }
+  return unwanted;
 }
 
 void Writer::write_run(ArrayRef<const Pending*> run) {
@@ -64,7 +79,7 @@ void Writer::write_run(ArrayRef<const Pending*> run) {
   IRBuilder<> builder(first);
   Type* pointer = builder.getPtrTy();
   const auto load_cursor = [&] {
-    Value* place = builder.CreateLoad(pointer, builder.CreateThreadLocalAddress(cursor_));
+    Value* place = builder.CreateLoad(pointer, thread_variable(builder, "__stridescope_cursor", pointer));
     LoadInst* cursor = builder.CreateAlignedLoad(pointer, place, Align(8));
     cursor->setAtomic(AtomicOrdering::Monotonic);
     return std::pair<Value*, Value*>(place, cursor);
@@ -78,7 +93,7 @@ void Writer::write_run(ArrayRef<const Pending*> run) {
   if (run.front()->ends_chunk) full = builder.CreateOr(full, run.front()->ends_chunk);
   MDNode* rarely = MDBuilder(builder.getContext()).createUnlikelyBranchWeights();
   builder.SetInsertPoint(SplitBlockAndInsertIfThen(full, first, false, rarely));
-  builder.CreateCall(refill_);
+  call_rare_hook(builder, "__stridescope_refill", {});
   const auto [new_place, new_cursor] = load_cursor();
   BasicBlock* refilled = builder.GetInsertBlock();
 
@@ -122,7 +137,6 @@ void Writer::finish(Function& function) {
   }
   // Splitting a block moves its tail, so the last run goes first.
   for (const auto& run : reverse(runs)) write_run(run);
-  records_.clear();
 }
 
 }  // namespace stridescope::cpu

@@ -36,7 +36,8 @@ char* variables[64];
 // The process's own copy of the table, for the children that it forks.
 char* table;
 std::size_t table_bytes;
-std::uint32_t next_site = 1, modules_dropped;
+std::uint32_t next_site = 1, next_counter, modules_dropped;
+bool environment_known, exact;
 
 class Locked {
  public:
@@ -127,7 +128,7 @@ void report_failure(int error) {
   const int file = open(text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
   const int length =
       std::snprintf(text, sizeof text, "a process could not start %s: %s.%s", model_path, strerrordesc_np(error),
-                    error == ENOMEM ? " It needs 1.5 GiB of address space; see ulimit -v." : "");
+                    error == ENOMEM ? " It needs 1.6 GiB of address space; see ulimit -v." : "");
   syscall(SYS_write, file >= 0 ? file : STDERR_FILENO, text, length);
   close(file);
 }
@@ -143,7 +144,10 @@ bool start() {
   // The mapping keeps the lock after the descriptor is closed, for exactly as long as this program image lives.
   const int shared = busy < 0 ? -1 : memfd_create("stridescope", MFD_CLOEXEC);
   header = shared >= 0 && flock(busy, LOCK_SH) == 0 && flock(shared, LOCK_EX) == 0 ? map_shared(shared) : nullptr;
-  if (header) publish_table();
+  if (header) {
+    publish_table();
+    header->first_table_bytes = table_bytes;
+  }
   const bool started = header && spawn_model(shared, busy);
   const int error = errno;
   close(shared);
@@ -152,9 +156,27 @@ bool start() {
   return started;
 }
 
+// A library that is closed and opened again keeps its sites, as long as it lands at the same address.
+const ModuleRecord* find_module(const ModuleRecord& module, const GlobalRecord* globals) {
+  const std::size_t global_bytes = module.globals * sizeof(GlobalRecord);
+  for (std::size_t offset = 0; offset < table_bytes;) {
+    const auto* known = reinterpret_cast<const ModuleRecord*>(table + offset);
+    const char* body = reinterpret_cast<const char*>(known + 1) + global_bytes;
+    if (known->globals == module.globals && known->body_bytes() == module.body_bytes() &&
+        std::memcmp(known + 1, globals, global_bytes) == 0 && std::memcmp(body, &module + 1, module.body_bytes()) == 0) {
+      return known;
+    }
+    offset += known->total_bytes();
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void remember_environment() {
+  environment_known = true;
+  const char* exact_switch = std::getenv(profile::kExactVariable);
+  exact = exact_switch && exact_switch[0] == '1';
   const char* folder = std::getenv(profile::kFolderVariable);
   Dl_info self;
   if (!folder || !dladdr(reinterpret_cast<void*>(&remember_environment), &self)) return;
@@ -176,8 +198,11 @@ void remember_environment() {
 
 Header* running_session() { return state == State::running ? header : nullptr; }
 
+bool is_loaded() { return environment_known; }
+bool wants_exact_run() { return exact; }
+
 Header* session() {
-  if (state == State::unstarted) {
+  if (state == State::unstarted && environment_known) {
     const Locked locked;
     if (state == State::unstarted) state = start() ? State::running : State::absent;
   }
@@ -191,24 +216,26 @@ void leave_session() {
   state = State::unstarted;
 }
 
-std::uint32_t add_module(const ModuleRecord& module, const GlobalRecord* globals) {
-  if (run_folder[0] == '\0') return 0;
+const ModuleRecord* add_module(const ModuleRecord& module, const GlobalRecord* globals) {
+  if (run_folder[0] == '\0') return nullptr;
   const Locked locked;
   if (!table) table = reserve(kTableBytes, PROT_READ | PROT_WRITE);
-  std::uint32_t first_site = 0;
-  if (!table || module.version != kTableVersion || table_bytes + module.total_bytes() > kTableBytes ||
-      next_site + module.sites > Record::kSites) {
+  const bool is_readable = table && module.version == kTableVersion;
+  if (const ModuleRecord* known = is_readable ? find_module(module, globals) : nullptr) return known;
+  ModuleRecord* copy = nullptr;
+  if (!is_readable || table_bytes + module.total_bytes() > kTableBytes || next_site + module.sites > Record::kSites) {
     ++modules_dropped;
   } else {
-    first_site = std::exchange(next_site, next_site + module.sites);
-    auto* copy = reinterpret_cast<ModuleRecord*>(table + table_bytes);
+    copy = reinterpret_cast<ModuleRecord*>(table + table_bytes);
     *copy = module;
-    copy->first_site = first_site;
+    copy->first_site = std::exchange(next_site, next_site + module.sites);
+    if (next_counter + module.points > kCounters) next_counter = 0;
+    copy->first_counter = std::exchange(next_counter, next_counter + module.points);
     std::memcpy(mempcpy(copy + 1, globals, module.globals * sizeof(GlobalRecord)), &module + 1, module.body_bytes());
     table_bytes += module.total_bytes();
   }
   if (state == State::running) publish_table();
-  return first_site;
+  return copy;
 }
 
 bool wait_for_room(Header& shared, std::size_t index) {

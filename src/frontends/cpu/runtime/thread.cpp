@@ -1,16 +1,16 @@
-// What instrumented code calls. It writes its records itself, and comes here when its chunk is full.
+#include "frontends/cpu/runtime/thread.hpp"
+
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <initializer_list>
 #include <utility>
 
+#include "frontends/cpu/runtime/blocks.hpp"
 #include "frontends/cpu/runtime/model_link.hpp"
-
-#define STRIDESCOPE_EXPORT extern "C" [[gnu::visibility("default")]]
-#define STRIDESCOPE_THREAD_LOCAL [[gnu::tls_model("initial-exec")]] constinit thread_local
+#include "frontends/cpu/runtime/ordering.hpp"
+#include "frontends/cpu/runtime/windows.hpp"
 
 using Cursor = std::atomic<std::uintptr_t>;
 
@@ -22,28 +22,24 @@ constinit Cursor full_cursor = kFullAt;
 }  // namespace
 }  // namespace stridescope::cpu
 
-// A thread's first access finds this cursor full, and so attaches the thread.
+// A thread's first record finds this cursor full, and so attaches the thread.
 extern "C" {
 [[gnu::visibility("default")]] STRIDESCOPE_THREAD_LOCAL Cursor* __stridescope_cursor = &stridescope::cpu::full_cursor;
+[[gnu::visibility("default")]] STRIDESCOPE_THREAD_LOCAL std::uint32_t __stridescope_library_caller = 0;
+[[gnu::visibility("default")]] STRIDESCOPE_THREAD_LOCAL std::uint32_t __stridescope_caller = 0;
 }
 
 namespace stridescope::cpu {
+
+STRIDESCOPE_THREAD_LOCAL Thread thread;
+
 namespace {
 
 // Short threads take slots in turn, since two that follow each other in one slot cannot be modelled side by side.
 constexpr std::size_t kSlotsInTurn = 32;
 
-struct Thread {
-  ThreadSlot* slot = nullptr;
-  bool refilling = false;
-  std::uint32_t barriers = 0;
-  Cursor discarding = kFullAt;
-};
-STRIDESCOPE_THREAD_LOCAL Thread thread;
-
 // Records go here when there is no model.
 char waste[2 * kChunkBytes];
-std::atomic<std::uint64_t> releases[kChannels];
 std::atomic<std::uint32_t> threads_attached;
 pthread_key_t thread_key;
 
@@ -99,8 +95,9 @@ bool next_chunk(Header& header) {
   __stridescope_cursor = &thread.slot->cursor;
   if (attaching) {
     pthread_setspecific(thread_key, &thread);
-    write({control(Op::thread_begin, gettid()), control(Op::operand, reinterpret_cast<std::uintptr_t>(&attaching)),
-           control(Op::acquire, releases[kThreadStart], kThreadStart)});
+    write({control(Op::thread_begin, gettid()), control(Op::operand, reinterpret_cast<std::uintptr_t>(&attaching))});
+    acquire(kThreadStart);
+    begin_windows(state_of_slot(header, thread.slot - header.slots));
   }
   return true;
 }
@@ -115,82 +112,77 @@ void refill() {
   thread.refilling = false;
 }
 
-void append(Record record) {
-  if (__stridescope_cursor->load(std::memory_order_relaxed) % kChunkBytes >= kFullAt) refill();
-  write({record});
-}
-
-void release(std::uint32_t channel) { append(control(Op::release, releases[channel]++, channel)); }
-void acquire(std::uint32_t channel) { append(control(Op::acquire, releases[channel], channel)); }
-
-std::uint64_t hash_of(const void* object) {
-  return reinterpret_cast<std::uintptr_t>(object) * 0x9e3779b97f4a7c15 >> 40;
-}
-std::uint32_t lock_channel(const void* lock) { return kFirstLock + hash_of(lock) % (kChannels - kFirstLock); }
-
-// Rounds alternate between two channels, or a slow thread would wait for a fast one's next arrival.
-std::uint32_t barrier_channel(const void* barrier, std::uint32_t round) {
-  return kFirstBarrier + (hash_of(barrier) + round % 2) % (kFirstLock - kFirstBarrier);
+void forget_slot() {
+  __stridescope_cursor = &full_cursor;
+  thread.slot = nullptr;
+  forget_windows();
 }
 
 void detach_thread(void* /*thread*/) {
   if (!thread.slot || !running_session()) return;
+  end_windows();
   release(kThreadExit);
-  append(control(Op::thread_end));
-  __stridescope_cursor = &full_cursor;
-  std::exchange(thread.slot, nullptr)->in_use = 0;
+  append({control(Op::thread_end)});
+  ThreadSlot* slot = thread.slot;
+  forget_slot();
+  slot->in_use = 0;
 }
 
 void after_fork_in_child() {
-  __stridescope_cursor = &full_cursor;
-  thread.slot = nullptr;
+  forget_slot();
   threads_attached = 0;
-  for (auto& count : releases) count = 0;
+  forget_releases();
+  restart_exact_part();
   leave_session();
 }
 
 [[gnu::constructor]] void load() {
-  remember_environment();
   pthread_key_create(&thread_key, detach_thread);
   pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  remember_environment();
+  __stridescope_cursor = &full_cursor;
 }
 
 [[gnu::destructor]] void unload() {
-  if (Header* header = running_session()) header->exited = 1;
+  Header* header = running_session();
+  if (!header) return;
+  report_zero_pages();
+  if (thread.state) report_branches();
+  header->exited = 1;
 }
 
 }  // namespace
 
+bool attach() {
+  if (!thread.slot) refill();
+  return thread.state && running_session();
+}
+
+void append(std::initializer_list<Record> records) {
+  if (__stridescope_cursor->load(std::memory_order_relaxed) % kChunkBytes >= kFullAt) refill();
+  write(records);
+}
+
 STRIDESCOPE_EXPORT void __stridescope_refill() { refill(); }
 
-STRIDESCOPE_EXPORT std::uint32_t __stridescope_register(const ModuleRecord* module, const GlobalRecord* globals) {
+STRIDESCOPE_EXPORT void __stridescope_load(const ModuleRecord* module, const GlobalRecord* globals,
+                                           ModuleNumbers* numbers) {
   const int error = errno;
-  const std::uint32_t first_site = add_module(*module, globals);
+  if (const ModuleRecord* known = add_module(*module, globals)) {
+    *numbers = {known->first_site << Record::kSiteShift, known->first_counter};
+    if (known->marks_regions != 0) expect_regions();
+    for (std::uint32_t i = 0; i < known->globals; ++i) watch_for_zero_pages(globals[i].address, globals[i].bytes);
+    if (running_session()) append({control(Op::load, 0, known->first_site)});
+  }
   session();
   errno = error;
-  return first_site << Record::kSiteShift;
 }
 
-STRIDESCOPE_EXPORT void __stridescope_sync(Sync event, const void* object) {
-  switch (event) {
-    case Sync::none: break;
-    case Sync::lock: acquire(lock_channel(object)); break;
-    case Sync::unlock: release(lock_channel(object)); break;
-    case Sync::barrier_arrive: release(barrier_channel(object, ++thread.barriers)); break;
-    case Sync::barrier_leave: acquire(barrier_channel(object, thread.barriers)); break;
-    case Sync::thread_create: release(kThreadStart); break;
-    case Sync::thread_join: acquire(kThreadExit); break;
-    case Sync::parallel_start: release(kParallelStart); break;
-    case Sync::parallel_enter:
-      thread.barriers = 0;
-      acquire(kParallelStart);
-      break;
-    case Sync::parallel_leave: release(kParallelEnd); break;
-    case Sync::parallel_end: acquire(kParallelEnd); break;
-  }
+// Objects that an older version built call this. They are counted as dropped.
+STRIDESCOPE_EXPORT std::uint32_t __stridescope_register(const ModuleRecord* module, const GlobalRecord* globals) {
+  ModuleNumbers numbers{};
+  __stridescope_load(module, globals, &numbers);
+  return numbers.first_tag;
 }
-
-STRIDESCOPE_EXPORT void stridescope_begin() { append(control(Op::region_begin)); }
-STRIDESCOPE_EXPORT void stridescope_end() { append(control(Op::region_end)); }
 
 }  // namespace stridescope::cpu

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "advice/cpu_clock.hpp"
+#include "advice/cpu_terms.hpp"
 #include "advice/replayed.hpp"
 #include "support/format.hpp"
 
@@ -18,6 +20,7 @@ using profile::Severity;
 constexpr double kSmallestShareWorthFixing = 0.005, kSmallestShareOfMany = 0.1;
 
 void settle_cost(Finding& finding, const Context& context) {
+  settle_speedup(finding);
   finding.cost_share = finding.cost_share > 0 ? std::min(finding.cost_share, 1.0) : 0;
   const bool timed = context.total(finding.symbol.empty() ? Metric::stall_cycles : Metric::duration_ns) > 0;
   // One change may cure several findings, and is worth making for all of them.
@@ -88,12 +91,13 @@ std::string verdict(const profile::Profile& profile) {
   }
   if (warnings > 0) return fmt::format("{} worth fixing.", counted(warnings, "warning"));
   const bool saw_cpu = profile.cpu && profile.cpu->metrics[Metric::loads] + profile.cpu->metrics[Metric::stores] > 0;
-  if (profile.kernels.empty() && !saw_cpu)
+  if (profile.kernels.empty() && !saw_cpu && !(profile.cpu && profile.cpu->time.clock))
     return "No kernel launch and no CPU access was analysed, so there is no verdict.";
   if (!profile.complete || !profile.failures.empty()) return "Nothing is worth fixing in the part that was analysed.";
   if (const double share = share_of_small_fixes(profile); share >= kSmallestShareOfMany) {
     return fmt::format("No one fix saves much, but the notes add up to {} of the time.", format_share(share));
   }
+  if (std::string reservation = cpu_reservation(profile); !reservation.empty()) return reservation;
   const std::string cached = cached_data(profile);
   return fmt::format("Nothing is worth fixing at these sizes.{}",
                      cached.empty() ? "" : fmt::format(" {}, so a larger input may meet other limits.", cached));

@@ -1,5 +1,7 @@
 #include "advice/cpu_terms.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -9,7 +11,7 @@
 namespace stridescope::advice {
 namespace {
 
-// Of the stalls plus a cycle for each access. Anything cheaper is a note.
+// Of the time. Anything cheaper is a note.
 constexpr double kSmallestWarning = 0.05;
 constexpr std::size_t kMostRelated = 8;
 
@@ -19,6 +21,33 @@ double CpuCase::total(profile::Metric metric) const {
   double sum = 0;
   for (const profile::CpuLine* each : diagnosis.lines) sum += each->metrics[metric];
   return sum;
+}
+
+double CpuCase::share_saved(double stall_cycles) const {
+  replay::CyclesByLoop savings = diagnosis.stalls_by_loop;
+  for (auto& [loop, saved] : savings) saved.stalls *= stall_cycles / diagnosis.stall_cycles;
+  return replay::TimeModel(cpu, true).share_saved(savings);
+}
+
+void set_speedup(profile::Finding& finding, double share_saved) {
+  constexpr double kLargestShare = 0.99;
+  finding.cost_share = std::min(share_saved, kLargestShare);
+  finding.fix.speedup = std::round(100 / (1 - finding.cost_share)) / 100;
+}
+
+void settle_speedup(profile::Finding& finding) {
+  profile::Fix& fix = finding.fix;
+  if (finding.rule == Rule::unseen_code) fix.replay.clear();
+  if (!fix.speedup) return;
+  finding.cost_share = 1 - 1 / *fix.speedup;
+  const std::string gain =
+      fmt::format("The program should run about {:.{}f}x as fast.", *fix.speedup, *fix.speedup < 1.2 ? 2 : 1);
+  fix.replay = fix.checked ? fix.replay + ' ' + gain : gain + " This is an estimate, and was not replayed.";
+}
+
+void add_related(profile::Finding& finding, const SourceLine& where) {
+  const bool listed = where == finding.where || std::ranges::count(finding.related, where) > 0;
+  if (!listed && finding.related.size() < kMostRelated) finding.related.push_back(where);
 }
 
 double CpuCase::cache_bytes(std::size_t level) const {
@@ -34,16 +63,19 @@ Findings cpu_findings(const Context& context, replay::CpuCause cause,
   for (const replay::Diagnosis& diagnosis : replay::diagnose(cpu)) {
     if (diagnosis.cause != cause) continue;
     profile::Finding finding{
-        .rule = replay::rule_of(cause),
-        .severity = diagnosis.time_share >= kSmallestWarning ? profile::Severity::warning : profile::Severity::note,
-        .where = diagnosis.line().where,
-        .array = diagnosis.line().array,
-        .cost_share = diagnosis.stall_cycles / cpu.metrics[profile::Metric::stall_cycles]};
-    for (const profile::CpuLine* line : diagnosis.lines) {
-      const bool listed = line->where == finding.where || std::ranges::count(finding.related, line->where) > 0;
-      if (!listed && finding.related.size() < kMostRelated) finding.related.push_back(line->where);
+        .rule = replay::rule_of(cause), .where = diagnosis.where(), .array = diagnosis.line().array};
+    for (const profile::CpuLine* line : diagnosis.lines) add_related(finding, line->where);
+    const CpuCase found{context, cpu, diagnosis, diagnosis.line(), context.best_change(finding)};
+    finding.cost_share = found.share_saved(diagnosis.stall_cycles);
+    const bool is_costly = finding.cost_share >= kSmallestWarning;
+    if (cpu.time.loops.empty()) {
+      finding.cost_share = diagnosis.stall_cycles / cpu.metrics[profile::Metric::stall_cycles];
+    } else if (found.change && found.change->outcome.stall_cycles_saved > 0) {
+      set_speedup(finding, found.share_saved(found.change->outcome.stall_cycles_saved));
     }
-    word({context, cpu, diagnosis, diagnosis.line(), context.best_change(finding)}, finding);
+    if (!is_costly && finding.cost_share < (finding.fix.speedup ? kSmallestWarning : 1))
+      finding.severity = profile::Severity::note;
+    word(found, finding);
     findings.push_back(std::move(finding));
   }
   return findings;

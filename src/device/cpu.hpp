@@ -70,7 +70,7 @@ struct Cpu {
     Placement placement = Placement::scattered;
     bool always_huge = false;     // Large blocks get huge pages without asking.
     double fault_latency = 3000;  // For the first touch of a fresh page.
-    std::uint64_t seed = 0;  // Also seeds random replacement.
+    std::uint64_t seed = 0;       // Also seeds random replacement.
   } pages;
 
   struct Prefetch {

@@ -18,11 +18,12 @@ struct CpuFacts {
   double page_bytes = 0, huge_page_bytes = 0, tlb_entries = 0;
   double touched_bytes = 0, threads = 0;
   double clock_mhz = 0, branch_miss_cycles = 0;
-  bool is_host = false;  // So the clock's times are the device's.
-  double windows = 0;    // 0 for a run that was modelled whole.
+  double cycles_per_byte = 0;  // Of reading memory in order.
+  bool is_host = false;        // So the clock's times are the device's.
+  double windows = 0;          // 0 for a run that was modelled whole.
 
   STRIDESCOPE_FIELDS(instruction_set, cache_bytes, line_bytes, l1d_ways, page_bytes, huge_page_bytes, tlb_entries,
-                     touched_bytes, threads, clock_mhz, branch_miss_cycles, is_host, windows)
+                     touched_bytes, threads, clock_mhz, branch_miss_cycles, cycles_per_byte, is_host, windows)
 };
 
 struct Member {

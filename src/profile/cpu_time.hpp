@@ -15,6 +15,7 @@ namespace stridescope::profile {
 STRIDESCOPE_ENUM(VectorObstacle, none, float_order, aliasing, math_errno, not_attempted, other)
 
 // A loop of the source, with all its compiled copies and without the loops inside it. Cycles are the model's.
+// What a function does outside its loops counts as one more, with no entries.
 struct CpuLoop {
   SourceLine where;
   int last_line = 0;
@@ -23,21 +24,22 @@ struct CpuLoop {
   double compute_cycles = 0, stall_cycles = 0, branch_miss_cycles = 0;
   double chain_cycles = 0;   // Waiting for results of the turn before. They overlap with compute_cycles' work.
   double vector_cycles = 0;  // What compute_cycles would be without the obstacle.
+  bool vectorized = false;
   VectorObstacle obstacle = VectorObstacle::none;
   std::string reason;  // In the compiler's words.
   double seconds = 0;  // By the clock.
 
   STRIDESCOPE_FIELDS(where, last_line, function, turns, entries, compute_cycles, stall_cycles, branch_miss_cycles,
-                     chain_cycles, vector_cycles, obstacle, reason, seconds)
+                     chain_cycles, vector_cycles, vectorized, obstacle, reason, seconds)
 };
 
 // The conditional branches of one line.
 struct CpuBranch {
   SourceLine where, loop;
   double executions = 0, misses = 0;
-  bool exits_loop = false;
+  bool has_short_arms = false;  // A few instructions without calls, after which the two ways meet again.
 
-  STRIDESCOPE_FIELDS(where, loop, executions, misses, exits_loop)
+  STRIDESCOPE_FIELDS(where, loop, executions, misses, has_short_arms)
 };
 
 // The model sees instrumented code, and the copies that such code asks the C library for.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "analysis/cpu/time_model.hpp"
 #include "profile/profile.hpp"
 
 namespace stridescope::replay {
@@ -16,14 +17,21 @@ struct Diagnosis {
   CpuCause cause;
   std::vector<const profile::CpuLine*> lines;  // The costliest first. They point into the profile.
   double stall_cycles = 0;
-  double time_share = 0;        // Of the stalls plus a cycle for each access.
+  double time_share = 0;        // That ending those stalls would save, by the model alone.
   bool between_arrays = false;  // A conflict among the arrays of one loop, rather than within one.
+  profile::Walk walk;           // The first line's walk that is strided, or that crowds an outer cache.
+  CyclesByLoop stalls_by_loop;
 
+  // Where the edit belongs.
+  SourceLine where() const;
   const profile::CpuLine& line() const { return *lines.front(); }
 };
 
 // The costliest first, without those that cost next to nothing.
 std::vector<Diagnosis> diagnose(const profile::Cpu& cpu);
+
+// Whether a strided walk goes from one struct's field to the next's, and not down a column.
+bool walks_structs(const Diagnosis& diagnosis);
 
 // Whether the line's "array" is a group of heap blocks, none of them large.
 bool is_many_small_blocks(const profile::CpuLine& line);

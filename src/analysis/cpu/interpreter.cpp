@@ -62,10 +62,11 @@ void Interpreter::add_totals(const Thread& thread, const WindowSchedule& schedul
 }
 
 void Interpreter::abandon_loop(Thread& thread) {
-  const double unrun = static_cast<double>(thread.iterations_left) /
-                       static_cast<double>(thread.iterations_left + thread.iterations_run);
-  extrapolation_.add_total(thread.planned_counter,
-                           -static_cast<std::int64_t>(unrun * static_cast<double>(std::exchange(thread.planned_work, 0))));
+  const double unrun =
+      static_cast<double>(thread.iterations_left) / static_cast<double>(thread.iterations_left + thread.iterations_run);
+  extrapolation_.add_total(
+      thread.planned_counter,
+      -static_cast<std::int64_t>(unrun * static_cast<double>(std::exchange(thread.planned_work, 0))));
   thread.planned.clear();
   thread.iterations_left = 0;
 }
@@ -77,7 +78,8 @@ void Interpreter::finish() {
 
 void Interpreter::change_phase(Thread& thread, Record record) {
   WindowState& window = thread.window;
-  if (op_of(record) == Op::work) return extrapolation_.add_recorded(record.tag, window, static_cast<std::int64_t>(value_of(record)));
+  if (op_of(record) == Op::work)
+    return extrapolation_.add_recorded(record.tag, window, static_cast<std::int64_t>(value_of(record)));
   const Phase before = std::exchange(window.phase, static_cast<Phase>(record.tag % 4));
   window.weight = value_of(record);
   if (window.phase == Phase::gap) extrapolation_.note_gap();
@@ -116,7 +118,8 @@ std::uint64_t Interpreter::follow_plan(Thread& thread) {
       change_phase(thread, next);
       continue;
     }
-    const double share = static_cast<double>(value_of(next)) / static_cast<double>(std::max<std::uint64_t>(thread.planned_work, 1));
+    const double share =
+        static_cast<double>(value_of(next)) / static_cast<double>(std::max<std::uint64_t>(thread.planned_work, 1));
     const auto due = static_cast<std::uint64_t>(std::min(share, 1.0) * iterations);
     if (due > thread.iterations_run && thread.iterations_left != 0)
       return std::min(due - thread.iterations_run, thread.iterations_left);
@@ -171,7 +174,8 @@ Interpreter::Stop Interpreter::run(Thread& thread, std::uint64_t budget) {
 
 // Gives the number of accesses that it ran, which is 0 at a loop that has to be taken in parts.
 std::uint64_t Interpreter::run_some(Thread& thread, std::uint64_t budget) {
-  if (sampler_.recording() || accesses() < concurrent_until_ || !thread.planned.empty()) return run_accesses(thread, budget);
+  if (sampler_.recording() || accesses() < concurrent_until_ || !thread.planned.empty())
+    return run_accesses(thread, budget);
   const auto [records, accesses] = model_.run_with_loops(thread.core, thread.records, budget);
   thread.records = thread.records.subspan(records);
   return accesses;
@@ -261,6 +265,24 @@ void Interpreter::begin_thread(Thread& thread, Record head, std::uint64_t stack)
   objects_.add_stack(stack);
 }
 
+void Interpreter::count_branches(const Thread& thread, Record record) {
+  BranchCounts& counts = branches_[{record.tag, sites_.in_library(record.tag) ? thread.callers.of_library : 0}];
+  counts.executions.add(thread.window, static_cast<double>(value_of(record) & low_bits(kMissedShift)));
+  counts.missed.add(thread.window, static_cast<double>(value_of(record) >> kMissedShift));
+}
+
+// Regions that are closer together than the clock's samples count as one.
+void Interpreter::change_regions(Record record) {
+  constexpr std::uint64_t kShortestPause = 100;
+  const std::uint64_t time = value_of(record);
+  if (op_of(record) == Op::region_end) {
+    if (open_regions_ > 0 && --open_regions_ == 0) regions_.back().end = time;
+  } else if (open_regions_++ == 0) {
+    if (regions_.empty() || time > regions_.back().end + kShortestPause) regions_.push_back({time, 0});
+    regions_.back().end = UINT64_MAX;
+  }
+}
+
 void Interpreter::release(std::uint32_t channel, std::uint64_t ticket) {
   if (ticket > released_[channel]) released_early_.emplace(channel, ticket);
   if (ticket != released_[channel]) return;
@@ -301,10 +323,7 @@ std::optional<Interpreter::Stop> Interpreter::run_control(Thread& thread) {
     case Op::work:
     case Op::divide:
     case Op::at: follow_windows(thread, head); break;
-    case Op::branches:
-      branches_[head.tag].executions.add(thread.window, static_cast<double>(value_of(head) & low_bits(kMissedShift)));
-      branches_[head.tag].missed.add(thread.window, static_cast<double>(value_of(head) >> kMissedShift));
-      break;
+    case Op::branches: count_branches(thread, head); break;
     case Op::release:
       release(head.tag % kChannels, value_of(head));
       if (head.tag < kFirstLock) return Stop::woke;
@@ -313,8 +332,8 @@ std::optional<Interpreter::Stop> Interpreter::run_control(Thread& thread) {
     case Op::thread_end:
       if (std::exchange(thread.alive, false)) cores_in_use_[thread.core] = false;
       break;
-    case Op::region_begin: ++open_regions_; break;
-    case Op::region_end: open_regions_ = std::max(0, open_regions_ - 1); break;
+    case Op::region_begin:
+    case Op::region_end: change_regions(head); break;
     default: break;
   }
   return std::nullopt;

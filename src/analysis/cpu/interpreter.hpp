@@ -37,6 +37,12 @@ struct Thread {
   bool has_work() const { return !records.empty() || iterations_left != 0; }
 };
 
+struct BranchKey {
+  std::uint32_t site, caller;  // A branch in a library's template goes by the call into that.
+
+  auto operator<=>(const BranchKey&) const = default;
+};
+
 struct BranchCounts {
   SampledCount executions, missed;
 };
@@ -74,7 +80,9 @@ class Interpreter {
   const Objects& objects() const { return objects_; }
   const Ledger& ledger() const { return ledger_; }
   const Extrapolation& extrapolation() const { return extrapolation_; }
-  const std::map<std::uint32_t, BranchCounts>& branches() const { return branches_; }  // By site.
+  const std::map<BranchKey, BranchCounts>& branches() const { return branches_; }
+  // When the outermost regions began and ended, by CLOCK_MONOTONIC.
+  const std::vector<RegionTimes>& regions() const { return regions_; }
   std::uint64_t windows() const { return windows_; }
   TraceSampler& sampler() { return sampler_; }
   std::uint64_t accesses() const { return sampler_.position(); }
@@ -88,6 +96,8 @@ class Interpreter {
   }
   void load_globals(std::uint32_t first_site);
   void use_huge_pages(memory::AddressRange range);
+  void count_branches(const Thread& thread, Record record);
+  void change_regions(Record record);
   void follow_windows(Thread& thread, Record record);
   void change_phase(Thread& thread, Record record);
   std::uint64_t follow_plan(Thread& thread);
@@ -113,13 +123,14 @@ class Interpreter {
   std::vector<memory::AddressRange> huge_pages_;
   std::vector<memory::Access> expanded_;
   Extrapolation extrapolation_;
-  std::map<std::uint32_t, BranchCounts> branches_;
+  std::map<BranchKey, BranchCounts> branches_;
   std::uint64_t windows_ = 0, window_started_ = 0;
 
   std::vector<bool> cores_in_use_;
   unsigned last_core_ = 0;
   std::uint64_t concurrent_until_ = 0;
   int open_regions_ = 0;
+  std::vector<RegionTimes> regions_;
   std::array<std::uint64_t, kChannels> released_{};  // Every ticket below this has been carried out.
   std::set<std::pair<std::uint32_t, std::uint64_t>> released_early_;
 };

@@ -13,7 +13,7 @@ Ledger::Whereabouts Ledger::look_up(std::uint32_t site, std::uint64_t address, s
   // A signal handler may have garbled the record.
   if (site >= sites_.size()) return {found, epoch(), 0};
   const std::uint32_t origin = found.origin;
-  const std::uint32_t caller = sites_.in_library(site)        ? callers_.of_library
+  const std::uint32_t caller = sites_.in_library(site)         ? callers_.of_library
                                : sites_[site].traits.by_caller ? callers_.of_helper
                                                                : 0;
   const bool on_stack = origin == 0 && objects_.is_stack(address);
@@ -107,14 +107,19 @@ void Ledger::limit_cold_misses(const device::Cpu& cpu) {
     if (cold.in_windows) working_set += std::min(lines, cold.exact + cold.sampled);
   }
   const double cached_share = static_cast<double>(cpu.caches.back().lines()) / std::max(working_set, 1.0);
-  for (SiteCounters& row : rows_) row.misses.recast_cold(origins[row.origin].excess_share, std::min(cached_share, 1.0), cpu);
+  for (SiteCounters& row : rows_)
+    row.misses.recast_cold(origins[row.origin].excess_share, std::min(cached_share, 1.0), cpu);
 }
 
-// Caches hold physical lines, and all the pages that were never written are one.
+// Caches hold physical lines, and all the pages that were never written are one. A walk that skips most of each line
+// keeps its misses: its pages still have to be found one by one, and its fault is in the code, whatever the data.
 void Ledger::spare_zero_pages() {
   for (SiteCounters& row : rows_) {
     const Objects::Origin& origin = objects_.origin(row.origin);
     if (origin.zero_page_bytes == 0 || sites_[row.site].stores != 0) continue;
+    row.reads_zero_pages = true;
+    const bool is_sparse = row.bytes < row.misses.total() * line_bytes_ / 2;
+    if (is_sparse && (sites_[row.site].traits.steps || sites_[row.site].traits.column_of_rows)) continue;
     const double kept = std::max(0.0, 1 - origin.zero_page_bytes / static_cast<double>(origin.fresh_bytes));
     const memory::MissCounts all = std::exchange(row.misses, {});
     row.misses.add_scaled(all, kept);
@@ -136,17 +141,19 @@ void Ledger::finish(const Extrapolation& extrapolation, const device::Cpu& cpu) 
     const Extrapolation::Factors factors = extrapolation.factors(counter);
     row.misses.add_scaled(sampled_misses_[number], factors.weighted);
     row.misses.add_scaled(exact_misses_[number], factors.exact - 1);
-    row.miss_replicates =
-        extrapolation.replicates(counter, {static_cast<double>(exact_misses_[number].total()), grouped_misses_[number]});
+    row.miss_replicates = extrapolation.replicates(
+        counter, {static_cast<double>(exact_misses_[number].total()), grouped_misses_[number]});
     if (row.accesses == 0 || !extrapolation.is_sampled()) continue;
     const double size = static_cast<double>(row.bytes) / static_cast<double>(row.accesses);
-    const double accesses = extrapolation.estimate_accesses(counter, static_cast<double>(exact_accesses_[number]),
-                                                            static_cast<double>(row.accesses - exact_accesses_[number]), known_apart);
+    const double accesses =
+        extrapolation.estimate_accesses(counter, static_cast<double>(exact_accesses_[number]),
+                                        static_cast<double>(row.accesses - exact_accesses_[number]), known_apart);
     row.accesses = static_cast<std::uint64_t>(std::round(accesses));
     row.bytes = static_cast<std::uint64_t>(std::round(accesses * size));
   }
   if (extrapolation.is_sampled()) limit_cold_misses(cpu);
-  for (std::size_t number = 1; number < rows_.size(); ++number) rows_[number].misses.add_scaled(exact_misses_[number], 1);
+  for (std::size_t number = 1; number < rows_.size(); ++number)
+    rows_[number].misses.add_scaled(exact_misses_[number], 1);
   spare_zero_pages();
 }
 

@@ -43,6 +43,7 @@ struct SiteCounters {
   memory::MissCounts misses;
   ByGroup miss_replicates{};        // Of a sampled run: the misses, with each group of windows left out.
   std::uint64_t spared_misses = 0;  // Those that it would have had, if its array had ever been written.
+  bool reads_zero_pages = false;
   FrequentRows evictors;
 
   // The latest false sharing. Offsets count from the object, or from the line where its bounds are unknown.
@@ -111,7 +112,7 @@ class Ledger final : public memory::Attribution {
     }
   };
 
-  std::uint64_t epoch() const { 
+  std::uint64_t epoch() const {
     return (std::uint64_t{callers_.of_library} << 23 | callers_.of_helper) * 0x9e3779b97f4a7c15 + objects_.generation();
   }
   void settle_sites();

@@ -91,7 +91,7 @@ class Objects {
   // Stretches of pages with one origin, so that a walk through a tree's nodes stays in one range.
   std::vector<memory::AddressRange> runs_{1};
   std::map<std::uint64_t, std::uint64_t> stacks_;  // Bottom by top.
-  std::vector<memory::AddressRange> spans_{1};  // From each origin's lowest address to its highest.
+  std::vector<memory::AddressRange> spans_{1};     // From each origin's lowest address to its highest.
   std::set<std::uint64_t> small_locals_;
   memory::AddressRange latest_;
   std::uint32_t generation_ = 1;

@@ -7,14 +7,17 @@
 #include "device/cpu.hpp"
 #include "memory/cpu/access.hpp"
 #include "memory/cpu/miss_counts.hpp"
+#include "support/source_line.hpp"
 
 namespace stridescope::replay {
 
 // What one site did to one array in the whole run.
 struct CpuRow {
   std::uint32_t line = 0;  // Among the profile's.
-  bool chained = false;
-  std::uint64_t accesses = 0;
+  memory::Parallelism parallelism;
+  SourceLine caller;  // As in profile::Walk.
+  bool column_of_rows = false;
+  std::uint64_t accesses = 0, bytes = 0;
   memory::MissCounts misses;
 };
 

@@ -89,8 +89,7 @@ bool Scheduler::some_thread_is_late() {
     if (served.contains(id)) continue;
     const TaskState state = state_of(task->path());
     const std::uint64_t allowed = in_gap.contains(id) ? kSilentTicksInGap : kSilentTicks;
-    if (state.ready && state.ticks < silent_since_.try_emplace(id, state.ticks).first->second + allowed)
-      return true;
+    if (state.ready && state.ticks < silent_since_.try_emplace(id, state.ticks).first->second + allowed) return true;
   }
   return false;
 }
@@ -153,7 +152,8 @@ void Scheduler::abandon_unfinished_loops() {
 
 bool Scheduler::run() {
   const bool complete = run_until_end();
-  for (std::size_t slot = 0; slot < threads_.size(); ++slot) interpreter_.add_totals(threads_[slot], trace_.schedule(slot));
+  for (std::size_t slot = 0; slot < threads_.size(); ++slot)
+    interpreter_.add_totals(threads_[slot], trace_.schedule(slot));
   return complete;
 }
 

@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <string_view>
 
 namespace stridescope::cpu {
 
@@ -12,6 +13,13 @@ inline constexpr std::uint32_t kTableVersion = 3;
 // Ends the DW_AT_producer of each unit that the pass has seen.
 inline constexpr const char* kProducerMark = " with stridescope";
 
+// Whether a source file is the system's, so that its lines are charged to the user's line that calls them.
+constexpr bool is_library_path(std::string_view path) {
+  return path.starts_with("/usr/include/") || path.starts_with("/usr/local/include/") ||
+         path.starts_with("/usr/lib/") || path.find("/include/c++/") != path.npos ||
+         path.find("/lib/clang/") != path.npos;
+}
+
 enum class SiteKind : std::uint8_t { access, call, heap, stack, global, branch };
 
 struct SiteTraits {
@@ -20,9 +28,10 @@ struct SiteTraits {
   bool returns_link : 1;    // It loads from an argument, and the function returns what it loaded.
   bool by_caller : 1;       // The loop around it is in the function's caller, so each caller gets rows of its own.
   bool column_of_rows : 1;  // Each turn of its loop goes to the same place in another separately allocated row.
+  bool steps : 1;           // Its address moves by a fixed stride in its loop.
   bool prefetch : 1;
   bool copies : 1;
-  bool exits_loop : 1;  // Of a branch.
+  bool has_short_arms : 1;  // Of a branch.
 
   auto operator<=>(const SiteTraits&) const = default;
 };
@@ -49,12 +58,12 @@ enum class Obstacle : std::uint8_t { none, float_order, aliasing, math_errno, no
 struct PointRecord {
   static constexpr std::uint32_t kNoParent = UINT32_MAX;
 
-  std::uint32_t file, line, last_line;  // Of a loop.
+  std::uint32_t file, line, last_line;  // Of a loop or a function.
   std::uint32_t function;
   std::uint32_t parent;
   std::uint32_t work;
   float instructions;
-  float chain_cycles;  // The longest chain of results from one turn to the next.
+  float chain_cycles;    // The longest chain of results from one turn to the next.
   std::uint32_t reason;  // The compiler's words for the obstacle.
   Obstacle obstacle;
   bool vectorized;

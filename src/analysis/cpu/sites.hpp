@@ -36,6 +36,12 @@ class Sites {
   std::uint32_t point_of(std::uint32_t site) const;
   std::uint32_t counter_of(std::uint32_t site) const { return points_[point_of(site)].counter; }
 
+  // Whether the site's address comes from what it loaded before, perhaps by way of its caller.
+  bool is_chained(std::uint32_t site, std::uint32_t caller) const {
+    const SiteTraits traits = (*this)[site].traits;
+    return traits.chained || (traits.returns_link && (*this)[caller].traits.chained);
+  }
+
   bool in_library(std::uint32_t site) const { return (*this)[site].file == 0 && (*this)[site].library_file != 0; }
   // The user's line. That of a library function's site is its caller's, where there is one.
   SourceLine where(std::uint32_t site, std::uint32_t caller) const;

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
+#include "analysis/cpu/loop_costs.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::cpu {
@@ -14,9 +16,10 @@ using memory::Cause;
 using profile::Metric;
 using profile::Space;
 
-profile::Metrics metrics_of(const SiteCounters& row, const SiteRecord& site, const device::Cpu& cpu) {
+profile::Metrics metrics_of(const SiteCounters& row, const SiteRecord& site, const device::Cpu& cpu,
+                            memory::Parallelism parallelism) {
   const memory::MissCounts& misses = row.misses;
-  const memory::MissCounts::Stalls stalls = misses.stalls(cpu, site.traits.chained ? memory::Parallelism{1, 1} : memory::Parallelism{});
+  const memory::MissCounts::Stalls stalls = misses.stalls(cpu, parallelism);
   const auto cycles = [&](Cause cause) { return std::round(stalls.by_cause[static_cast<unsigned>(cause)]); };
   profile::Metrics metrics;
   const auto set = [&](Metric metric, auto value) { metrics.set(metric, static_cast<double>(value)); };
@@ -45,11 +48,13 @@ profile::Metrics metrics_of(const SiteCounters& row, const SiteRecord& site, con
 
 class Summary {
  public:
-  Summary(const Interpreter& interpreter, const device::Cpu& device)
+  Summary(const Interpreter& interpreter, const LoopCosts& costs, const device::Cpu& device)
       : sites_(interpreter.sites()),
         objects_(interpreter.objects()),
         rows_(interpreter.ledger().rows()),
-        device_(device) {
+        costs_(costs),
+        device_(device),
+        is_sampled_(interpreter.extrapolation().is_sampled()) {
     for (const SiteCounters& row : rows_) {
       if (const std::string_view hint = sites_.text(row.site, &SiteRecord::name); !hint.empty())
         hints_.try_emplace(row.origin, hint);
@@ -62,21 +67,57 @@ class Summary {
       groups[{sites_.where(rows_[row].site, rows_[row].caller), name_of(rows_[row]), space_of(rows_[row])}].push_back(
           row);
     }
-    cpu.metrics = metrics_of({}, sites_[0], device_);
+    cpu.metrics = metrics_of({}, sites_[0], device_, {});
     replay_rows.resize(rows_.size());
+    ByGroup all_replicates{};
     for (const auto& [key, members] : groups) {
       profile::CpuLine line{{std::get<0>(key), std::get<1>(key), std::get<2>(key)}};
+      ByGroup replicates{};
       for (const std::size_t member : members) {
         const SiteCounters& row = rows_[member];
+        const memory::Parallelism parallelism = costs_.parallelism_of(row);
         line.facts.bytes_used += static_cast<double>(row.bytes);
         line.facts.lines_beyond_l2 += static_cast<double>(row.misses.lines_read(1));
-        line.metrics.merge(metrics_of(row, sites_[row.site], device_));
-        replay_rows[member] = {static_cast<std::uint32_t>(cpu.lines.size()), sites_[row.site].traits.chained, row.accesses,
+        line.facts.copies |= sites_[row.site].traits.copies;
+        line.metrics.merge(metrics_of(row, sites_[row.site], device_, parallelism));
+        std::ranges::transform(replicates, row.miss_replicates, replicates.begin(), std::plus());
+        replay_rows[member] = {static_cast<std::uint32_t>(cpu.lines.size()),
+                               parallelism,
+                               sites_.calling_line(row.site, row.caller),
+                               sites_[row.site].traits.column_of_rows,
+                               row.accesses,
+                               row.bytes,
                                row.misses};
       }
+      line.facts.loop = costs_.loop_of(rows_[std::ranges::max(members, {}, [&](std::size_t row) {
+                                         return std::pair(rows_[row].misses.total(), rows_[row].accesses);
+                                       })].site);
       if (line.metrics[Metric::l1d_misses] > 0) add_facts(line, members);
+      if (is_sampled_) line.metrics.set(Metric::l1d_misses_uncertainty, std::round(uncertainty_of(replicates)));
+      std::ranges::transform(all_replicates, replicates, all_replicates.begin(), std::plus());
       cpu.metrics.merge(line.metrics);
       cpu.lines.push_back(std::move(line));
+    }
+    if (is_sampled_) cpu.metrics.set(Metric::l1d_misses_uncertainty, std::round(uncertainty_of(all_replicates)));
+  }
+
+  void note_zero_pages(std::vector<std::string>& notes) const {
+    constexpr double kFewestMisses = 1000;
+    std::map<std::string, std::pair<double, double>> arrays;
+    for (const SiteCounters& row : rows_) {
+      if (!row.reads_zero_pages) continue;
+      auto& [spared, kept] = arrays[name_of(row)];
+      spared += static_cast<double>(row.spared_misses);
+      kept += static_cast<double>(row.misses.total());
+    }
+    for (const auto& [name, misses] : arrays) {
+      const auto [spared, kept] = misses;
+      if (spared + kept < kFewestMisses) continue;
+      notes.push_back(fmt::format(
+          "{} is read where it was never written, so those pages are the kernel's one zero page and hardly miss. {}",
+          name,
+          spared >= kept ? fmt::format("Filled with data, it would make {} more in L1.", counted(spared, "miss"))
+                         : "Its strided misses are given as they would be with data in it."));
     }
   }
 
@@ -90,7 +131,8 @@ class Summary {
         sites_.text(sites_.in_library(origin.site) ? origin.caller : origin.site, &SiteRecord::name);
     // The code that walks a container's small nodes calls them only `it` or `entry`.
     const bool is_node = origin.has_small && sites_[origin.site].library_file != 0;
-    if (!hint.empty() && !is_node && (own.empty() || origin.repeated)) return std::string(hint);
+    if (!hint.empty() && !is_node && (own.empty() || origin.repeated || sites_[row.site].traits.column_of_rows))
+      return std::string(hint);
     if (!own.empty()) return std::string(own);
     if (row.origin == 0) return row.on_stack ? "(stack)" : "(other memory)";
     if (const auto other = hints_.find(row.origin); !is_node && other != hints_.end())
@@ -112,7 +154,11 @@ class Summary {
     profile::CpuLineFacts& facts = line.facts;
     const SiteCounters& main = most([](const memory::MissCounts& misses) { return misses.total(); });
     facts.element_bytes = sites_[main.site].element_bytes;
-    facts.chained = sites_[main.site].traits.chained;
+    facts.chained = sites_.is_chained(main.site, main.caller);
+    facts.prefetches = sites_[main.site].traits.prefetch;
+    if (const double stalls = main.misses.stalls(device_, costs_.parallelism_of(main)).total();
+        stalls > 0 && !facts.chained)
+      facts.prefetch_saving = 1 - main.misses.stalls(device_, {}).total() / stalls;
     if (sites_[main.site].library_file != 0 && sites_.library_line(main.site) != line.where) {
       line.inlined = {sites_.library_line(main.site)};
     }
@@ -147,7 +193,9 @@ class Summary {
   const Sites& sites_;
   const Objects& objects_;
   const std::vector<SiteCounters>& rows_;
+  const LoopCosts& costs_;
   const device::Cpu& device_;
+  bool is_sampled_;
   std::map<std::uint32_t, std::string_view> hints_;  // By origin.
 };
 
@@ -158,6 +206,9 @@ void describe_device(profile::CpuFacts& facts, const device::Cpu& cpu) {
   facts.page_bytes = static_cast<double>(cpu.pages.size);
   facts.huge_page_bytes = static_cast<double>(cpu.pages.huge_size);
   facts.tlb_entries = cpu.tlbs.back().entries;
+  facts.clock_mhz = cpu.clock_mhz;
+  facts.branch_miss_cycles = cpu.core.branch_miss_latency;
+  facts.cycles_per_byte = cpu.memory.latency / std::max(cpu.prefetch.in_flight, cpu.memory.overlap) / cpu.l1().line;
 }
 
 void add_notes(const Interpreter& interpreter, const device::Cpu& device, profile::Profile& profile) {
@@ -185,7 +236,14 @@ void add_notes(const Interpreter& interpreter, const device::Cpu& device, profil
 void summarise(Interpreter& interpreter, replay::CpuRun& run, profile::Profile& profile) {
   interpreter.finish();
   profile::Cpu& cpu = profile.cpu.emplace();
-  Summary(interpreter, run.device).add_lines(cpu, run.rows);
+  const LoopCosts costs(interpreter, run.device);
+  const Summary summary(interpreter, costs, run.device);
+  summary.add_lines(cpu, run.rows);
+  summary.note_zero_pages(profile.notes);
+  costs.add_to(cpu);
+  cpu.metrics.set(Metric::modelled_accesses, static_cast<double>(interpreter.accesses()));
+  cpu.facts.windows = static_cast<double>(interpreter.windows());
+  profile.run.analysed_share = interpreter.extrapolation().recorded_share();
   describe_device(cpu.facts, run.device);
   cpu.facts.threads = static_cast<double>(interpreter.most_threads());
   cpu.facts.touched_bytes = cpu.metrics[Metric::l1d_cold_misses] * run.device.l1().line;

@@ -33,16 +33,16 @@ enum class Op : std::uint8_t {
   acquire,       // value: the number of releases that came before; argument: channel.
   thread_begin,  // value: the thread's id; argument: unused. Then an address in its stack as an operand.
   thread_end,
-  region_begin,
-  region_end,
-  call,        // argument: the site of the call that led to this function, or 0 if that was not in a loop.
-  load,        // argument: the first site of a module that was loaded while the program ran.
-  phase,       // value: the window's weight; argument: Phase.
-  work,        // value: work that was recorded in the phase that now ends; argument: counter.
-  divide,      // value: the work of the next loop or range; argument: counter.
-  at,          // value: the phases and work that follow come after so much of it.
-  branches,    // value: executions, and above kMissedShift those that were mispredicted; argument: site.
-  zero_pages,  // value: an object's address; argument: the percentage of its pages that are the kernel's zero page.
+  region_begin,  // value: the time, as RegionTimes counts it.
+  region_end,    // The same.
+  call,          // argument: the site of the call that led to this function, or 0 if that was not in a loop.
+  load,          // argument: the first site of a module that was loaded while the program ran.
+  phase,         // value: the window's weight; argument: Phase.
+  work,          // value: work that was recorded in the phase that now ends; argument: counter.
+  divide,        // value: the work of the next loop or range; argument: counter.
+  at,            // value: the phases and work that follow come after so much of it.
+  branches,      // value: executions, and above kMissedShift those that were mispredicted; argument: site.
+  zero_pages,    // value: an object's address; argument: the percentage of its pages that are the kernel's zero page.
 };
 inline constexpr unsigned kMissedShift = 28;
 inline constexpr unsigned kOpShift = Record::kKindShift;
@@ -135,6 +135,11 @@ inline constexpr const char* kStopFile = "cpu.stop";
 inline constexpr const char* kInterruptFile = "cpu.interrupt";
 // A process that cannot start its model says why in this one.
 inline constexpr const char* kFailureFile = "cpu.failure";
+// The models of programs that mark regions append their RegionTimes to this one.
+inline constexpr const char* kRegionsFile = "cpu.regions";
+struct RegionTimes {
+  std::uint64_t begin, end;  // Microseconds of CLOCK_MONOTONIC.
+};
 inline constexpr const char* kModelProgram = "stridescope-cpu-model";
 
 }  // namespace stridescope::cpu

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 
 #include "analysis/cpu/scheduler.hpp"
 #include "analysis/cpu/summary.hpp"
@@ -21,6 +22,13 @@ void leave_program() {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+// The command keeps only the clock's samples that fall in a region.
+void hand_over_regions(const std::vector<RegionTimes>& regions, const std::filesystem::path& folder) {
+  std::ofstream(folder / kRegionsFile, std::ios::app | std::ios::binary)
+      .write(reinterpret_cast<const char*>(regions.data()),
+             static_cast<std::streamsize>(std::span(regions).size_bytes()));
 }
 
 profile::Profile model_program(const profile::RunOptions& options) {
@@ -44,6 +52,7 @@ profile::Profile model_program(const profile::RunOptions& options) {
         "over {} access sites. Rebuild it from clean.",
         Record::kSites));
   }
+  if (interpreter.sites().marks_regions()) hand_over_regions(interpreter.regions(), options.folder);
   summarise(interpreter, run, profile);
   replay::study_cpu_run(run, options.replay, profile);
   return profile;

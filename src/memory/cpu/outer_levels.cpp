@@ -267,10 +267,12 @@ bool OuterLevels::serve(MissBatch& batch, Core& core, std::size_t begin, std::si
   return plain && batch.recalls.size() == recalls;
 }
 
-void OuterLevels::report(const MissBatch& batch, const Core& core, std::size_t begin, std::size_t end, std::uint64_t times) const {
+void OuterLevels::report(const MissBatch& batch, const Core& core, std::size_t begin, std::size_t end,
+                         std::uint64_t times) const {
   const MissBatch::Columns& columns = *batch.columns.data();
   if (begin < end) {
-    observer_({std::span(columns.lines).subspan(begin, end - begin), &columns.tags[begin], &outcomes_[begin], times, core.index});
+    observer_({std::span(columns.lines).subspan(begin, end - begin), &columns.tags[begin], &outcomes_[begin], times,
+               core.index});
   }
 }
 

@@ -81,6 +81,18 @@ Remap other_order_of_separate_rows(const CpuRun& run, const std::vector<bool>& r
   };
 }
 
+Remap in_order_of_use(const CpuRun& run, const std::vector<bool>& rows) {
+  std::unordered_map<std::uint64_t, std::uint64_t> places;
+  std::unordered_map<unsigned, std::uint64_t> used_by_core;
+  for_each_access(run, rows, [&](const SampledAccess& access) {
+    std::uint64_t& used = used_by_core[access.core];
+    if (places.try_emplace(access.address, elsewhere(access.core, 0) + used).second) used += access.size();
+  });
+  return [places = std::move(places), rows](std::size_t, const SampledAccess& access) {
+    return rows[access.row()] ? places.at(access.address) : access.address;
+  };
+}
+
 Remap separate_threads(const CpuRun& run, const std::vector<bool>& rows) {
   constexpr int kSeveral = -1;
   const std::uint64_t line_bytes = run.device.l1().line;

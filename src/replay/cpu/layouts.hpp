@@ -16,6 +16,8 @@ Remap offset_objects(const CpuRun& run, const std::vector<bool>& rows, std::uint
 Remap other_order(const CpuRun& run, const std::vector<bool>& rows, std::uint64_t row_bytes);
 // The same for a matrix whose rows are objects of their own, as in a vector of vectors.
 Remap other_order_of_separate_rows(const CpuRun& run, const std::vector<bool>& rows);
+// Rows of any size, in the order in which a window first comes to their elements.
+Remap in_order_of_use(const CpuRun& run, const std::vector<bool>& rows);
 // What only one core writes moves to lines of that core's own.
 Remap separate_threads(const CpuRun& run, const std::vector<bool>& rows);
 

@@ -1,6 +1,9 @@
 #include "replay/cpu/patterns.hpp"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -25,6 +28,58 @@ void for_each_step(const CpuRun& run, const auto& visit) {
         visit(access.row(), static_cast<std::int64_t>(access.address - last.address));
       }
     }
+  }
+}
+
+// Only the bits of an address within its page are sure to choose its set, so a stride of 2^k lines within a page
+// reaches a 2^k-th of the sets. Gives the level, from 2, that would otherwise hold a whole round of the walk, or 0.
+int crowded_level(const profile::Walk& walk, double array_bytes, const memory::MissCounts& misses,
+                  const device::Cpu& cpu) {
+  constexpr double kUsable = 0.75, kSmallestShareMissing = 0.25;
+  const auto stride = static_cast<std::uint64_t>(std::abs(walk.stride));
+  for (unsigned level = 1; level < cpu.caches.size() && stride != 0; ++level) {
+    const device::CacheLevel& cache = cpu.caches[level];
+    const bool is_scattered = memory::PagePlacement(cpu).scattered();
+    const double crowding = static_cast<double>(std::gcd(
+                                stride, is_scattered ? std::min(cpu.pages.size, cache.way_size()) : cache.way_size())) /
+                            cache.line;
+    const double round = array_bytes / static_cast<double>(stride), room = kUsable * static_cast<double>(cache.lines());
+    if (crowding > 1 && round <= room && round > room / crowding &&
+        static_cast<double>(misses.lines_read(level)) > kSmallestShareMissing * walk.misses) {
+      return static_cast<int>(level) + 1;
+    }
+  }
+  return 0;
+}
+
+void add_walks(const CpuRun& run, const RowStrides& strides, profile::Cpu& cpu) {
+  struct Total {
+    memory::MissCounts misses;
+    double bytes = 0, stalls = 0, far_stalls = 0;
+  };
+  std::map<std::tuple<std::uint32_t, double, SourceLine, bool>, Total> totals;
+  for (std::size_t index = 1; index < run.rows.size(); ++index) {
+    const CpuRow& row = run.rows[index];
+    Total& total =
+        totals[{row.line, strides[index].value_or(cpu.lines[row.line].facts.stride), row.caller, row.column_of_rows}];
+    const memory::MissCounts::Stalls stalls = row.misses.stalls(run.device, row.parallelism);
+    total.misses.add_scaled(row.misses, 1);
+    total.bytes += static_cast<double>(row.bytes);
+    total.stalls += stalls.total();
+    total.far_stalls += stalls.far;
+  }
+  for (const auto& [key, total] : totals) {
+    profile::CpuLine& line = cpu.lines[std::get<0>(key)];
+    profile::Walk walk{std::get<1>(key),
+                       std::get<2>(key),
+                       std::get<3>(key),
+                       total.bytes,
+                       static_cast<double>(total.misses.total()),
+                       static_cast<double>(total.misses.of(memory::Cause::conflict)),
+                       std::min(1.0, total.stalls / std::max(1.0, line.metrics[profile::Metric::stall_cycles]))};
+    walk.crowded_level = crowded_level(walk, line.facts.array.bytes, total.misses, run.device);
+    if (walk.crowded_level != 0) walk.crowded_share = total.far_stalls / total.stalls;
+    line.facts.walks.push_back(std::move(walk));
   }
 }
 
@@ -64,6 +119,7 @@ void add_strides(const CpuRun& run, const RowStrides& strides, profile::Cpu& cpu
     most_misses[row.line] = misses;
     cpu.lines[row.line].facts.stride = *strides[index];
   }
+  add_walks(run, strides, cpu);
 }
 
 std::vector<bool> rows_of(const Diagnosis& diagnosis, const CpuRun& run, const profile::Cpu& cpu) {

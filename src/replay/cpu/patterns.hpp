@@ -14,7 +14,7 @@ namespace stridescope::replay {
 using RowStrides = std::vector<std::optional<double>>;
 RowStrides strides_of_rows(const CpuRun& run);
 
-// Gives each line that has one its dominant stride.
+// Gives each line its walks, and its dominant stride if it has one.
 void add_strides(const CpuRun& run, const RowStrides& strides, profile::Cpu& cpu);
 
 // For each row, whether it belongs to one of the diagnosis's lines.

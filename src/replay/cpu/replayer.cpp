@@ -66,7 +66,7 @@ CpuTotals Replayer::before() const {
   for (const CpuRow& row : run_.rows) {
     totals.misses += static_cast<double>(row.misses.total());
     totals.page_walks += static_cast<double>(row.misses.page_walks(run_.device));
-    totals.stall_cycles += row.misses.stalls(run_.device, row.chained ? memory::Parallelism{1, 1} : memory::Parallelism{}).total();
+    totals.stall_cycles += row.misses.stalls(run_.device, row.parallelism).total();
   }
   return totals;
 }
@@ -88,8 +88,8 @@ CpuTotals Replayer::after(const Variant& variant) {
     totals.misses += change(row.misses.total(), was.total(), now.total());
     totals.page_walks += change(row.misses.page_walks(device), was.page_walks(device), now.page_walks(device));
     // A window is too short to warm the outer caches, so stalls beyond L2 are scaled apart from the rest.
-    const auto whole = row.misses.stalls(device, row.chained ? memory::Parallelism{1, 1} : memory::Parallelism{});
-    const auto before = was.stalls(device, row.chained ? memory::Parallelism{1, 1} : memory::Parallelism{}), after = now.stalls(device, row.chained ? memory::Parallelism{1, 1} : memory::Parallelism{});
+    const auto whole = row.misses.stalls(device, row.parallelism);
+    const auto before = was.stalls(device, row.parallelism), after = now.stalls(device, row.parallelism);
     totals.stall_cycles += change(whole.near, before.near, after.near) + change(whole.tlb, before.tlb, after.tlb) +
                            (before.far > 0 ? whole.far * (after.far / before.far - 1) : 0);
   }

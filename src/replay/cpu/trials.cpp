@@ -67,7 +67,7 @@ class Fixes {
     }
     if (!best) return best;
     best->change.rule = rule_of(diagnosis.cause);
-    best->change.where = diagnosis.line().where;
+    best->change.where = diagnosis.where();
     best->change.array = diagnosis.line().array;
     best->change.outcome.stall_cycles_saved = before_.stall_cycles - best->after.stall_cycles;
     return best;
@@ -102,12 +102,15 @@ class Fixes {
   }
 
   // The smallest amount that does about as well as any. Amounts keep the elements, and 16-byte vectors, aligned.
-  Candidate search(std::uint64_t element_bytes, const std::function<Candidate(std::uint64_t)>& changed_by) {
+  Candidate search(const Diagnosis& diagnosis, const std::function<Candidate(std::uint64_t)>& changed_by) {
+    const profile::CpuLineFacts& facts = diagnosis.line().facts;
+    const auto element = static_cast<std::uint64_t>(std::max({facts.array.element_bytes, facts.element_bytes, 1.0}));
     const std::uint64_t line = run_.device.l1().line;
+    // In an outer cache, less than a line leaves neighbouring rows in one set, and L1's misses stay as they are.
+    if (diagnosis.walk.crowded_level != 0) return changed_by(round_up(line, element));
     std::set<std::uint64_t> amounts;
-    for (const std::uint64_t amount : {kVectorBytes, line / 2, line, 2 * line, 3 * line}) {
-      amounts.insert(round_up(amount, std::max<std::uint64_t>(element_bytes, 1)));
-    }
+    for (const std::uint64_t amount : {kVectorBytes, line / 2, line, 2 * line, 3 * line})
+      amounts.insert(round_up(amount, element));
     std::vector<Candidate> candidates;
     for (const std::uint64_t amount : amounts) candidates.push_back(changed_by(amount));
     const double least =
@@ -126,16 +129,14 @@ class Fixes {
   std::optional<Candidate> spread_over_sets(const Diagnosis& diagnosis, const std::vector<bool>& rows) {
     const std::vector<std::uint16_t> objects = objects_of(run_, rows);
     if (objects.empty() || searches_++ >= kMostSearches) return std::nullopt;
-    const profile::CpuLineFacts& facts = diagnosis.line().facts;
-    const auto element = static_cast<std::uint64_t>(std::max(facts.array.element_bytes, facts.element_bytes));
     const std::uint64_t row_bytes = diagnosis.between_arrays ? 0 : row_bytes_of(diagnosis, rows);
     std::optional<Candidate> best;
     if (row_bytes != 0 && row_bytes < run_.objects[objects.front()].bytes) {
-      best = search(element, [&](std::uint64_t padding) {
+      best = search(diagnosis, [&](std::uint64_t padding) {
         return priced(profile::PadRows{1.0 * row_bytes, 1.0 * padding}, {pad_rows(run_, rows, row_bytes, padding)});
       });
     } else if (objects.size() > 1) {
-      best = search(element, [&](std::uint64_t step) {
+      best = search(diagnosis, [&](std::uint64_t step) {
         return priced(profile::OffsetArrays{1.0 * step}, {offset_objects(run_, rows, step)});
       });
     }
@@ -145,7 +146,8 @@ class Fixes {
   }
 
   std::optional<Candidate> reorder(const Diagnosis& diagnosis, std::vector<bool> rows) {
-    const double stride = diagnosis.line().facts.stride;
+    const bool is_strided = diagnosis.cause == CpuCause::strided;
+    const double stride = is_strided ? diagnosis.walk.stride : diagnosis.line().facts.stride;
     // Lines that miss nothing, since they use the rest of what this one fetched, have to move with it.
     for (std::size_t row = 0; row < rows.size(); ++row) {
       const profile::CpuLine& line = cpu_.lines[run_.rows[row].line];
@@ -153,6 +155,8 @@ class Fixes {
     }
     const std::vector<std::uint16_t> objects = objects_of(run_, rows);
     const auto row_bytes = static_cast<std::uint64_t>(std::abs(stride));
+    if (diagnosis.walk.column_of_rows && (objects.empty() || row_bytes == 0))
+      return priced(profile::OtherOrder{}, {in_order_of_use(run_, rows)});
     if (objects.empty()) return std::nullopt;
     if (run_.objects[objects.front()].bytes >= 2 * row_bytes)
       return priced(profile::OtherOrder{}, {other_order(run_, rows, row_bytes)});

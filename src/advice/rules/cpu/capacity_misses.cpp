@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "advice/cpu_terms.hpp"
 #include "support/format.hpp"
 
@@ -18,17 +20,53 @@ std::size_t level_exceeded(const CpuCase& found) {
   return levels > 2 && beyond_l2 - cold > enough ? 1 : 0;
 }
 
-std::string advice_for(const CpuCase& found, bool streams, const std::string& cache) {
+bool has_several_passes(const CpuCase& found) { return found.diagnosis.stalls_by_loop.size() > 1; }
+
+// No text where no edit is known.
+void advise(const CpuCase& found, bool streams, const std::string& cache, profile::Finding& finding) {
+  constexpr double kSmallestPrefetchSaving = 0.3, kLargestOverhead = 0.25;
+  std::string& text = finding.fix.text;
   if (streams) {
-    return fmt::format("Fuse the passes over {}, or finish with one block that fits {} before starting the next.",
-                       found.line.array, cache);
+    if (has_several_passes(found) || found.cpu.time.loops.empty()) {
+      text = fmt::format("Fuse the passes over {}, or finish with one block that fits {} before starting the next.",
+                         found.line.array, cache);
+    }
+  } else if (found.facts().chained) {
+    text =
+        "Lay the nodes out in the order in which they are visited, make them smaller, or follow several chains at "
+        "once.";
+  } else if (replay::is_many_small_blocks(found.line)) {
+    text = "Keep these separate allocations by value in one array, in the order in which they are visited.";
+  } else if (found.facts().prefetch_saving >= kSmallestPrefetchSaving && level_exceeded(found) > 0) {
+    text = fmt::format(
+        "No address here waits for the load before it, so ask for each early: call __builtin_prefetch on the element "
+        "of "
+        "{} that the loop will use about 16 turns later.",
+        found.line.array);
+    // The addresses are worked out twice.
+    const double saved = found.facts().prefetch_saving * found.total(Metric::stall_cycles);
+    replay::CyclesByLoop savings = {{found.facts().loop, {.stalls = saved}}};
+    for (const profile::CpuLoop& loop : found.cpu.time.loops) {
+      if (loop.where == found.facts().loop) savings[loop.where].compute = -kLargestOverhead * loop.compute_cycles;
+    }
+    set_speedup(finding, replay::TimeModel(found.cpu, true).share_saved(savings));
   }
-  if (found.facts().chained)
-    return "Lay the nodes out in the order in which they are visited, make them smaller, or follow several chains at "
-           "once.";
-  if (replay::is_many_small_blocks(found.line))
-    return "Keep these separate allocations by value in one array, in the order in which they are visited.";
-  return fmt::format("Make the elements smaller, or group the accesses so that each group stays within {}.", cache);
+  // Reading a large array in order is what caches are built for.
+  if (streams || text.empty()) finding.severity = profile::Severity::note;
+}
+
+// Padding that ends a conflict may end the capacity misses that came of it.
+double share_left_by_padding(const CpuCase& found) {
+  for (const profile::Trial* trial : found.context.trials("")) {
+    const profile::Change& change = trial->changes.front();
+    if (trial->changes.size() != 1 || change.rule != Rule::conflict_misses || change.array != found.line.array)
+      continue;
+    double beyond_conflicts = change.outcome.stall_cycles_saved;
+    for (const profile::CpuLine& line : found.cpu.lines)
+      beyond_conflicts -= line.metrics[Metric::conflict_stall_cycles];
+    return 1 - std::clamp(beyond_conflicts / found.diagnosis.stall_cycles, 0.0, 1.0);
+  }
+  return 1;
 }
 
 Findings find(const Context& context) {
@@ -45,9 +83,11 @@ Findings find(const Context& context) {
                     streams   ? "The prefetcher sees them coming, so they cost bandwidth rather than waiting."
                     : chained ? "Each address comes from the load before it, so the core waits for every one in full."
                               : "The prefetcher cannot predict them, so the core waits.");
-    finding.fix.text = advice_for(found, streams, cache);
-    // Reading a large array in order is what caches are built for.
-    if (streams) finding.severity = profile::Severity::note;
+    const double left = share_left_by_padding(found);
+    finding.cost_share *= left;
+    if (left >= 0.5) return advise(found, streams, cache, finding);
+    finding.severity = profile::Severity::note;
+    finding.message += " Most of that cost goes with the array's conflict misses.";
   });
 }
 

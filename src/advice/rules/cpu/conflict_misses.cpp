@@ -113,6 +113,13 @@ Findings find(const Context& context) {
                                   !names_evictor                ? ""
                                   : evictor == found.line.array ? fmt::format("; {} mostly evicts itself", evictor)
                                                                 : fmt::format("; {} evicts most of them", evictor));
+    if (const profile::Walk& walk = found.diagnosis.walk; walk.crowded_level != 0) {
+      finding.message = fmt::format(
+          "Successive accesses to {0} are {1} apart, so they fall in few of L{2}'s sets. One pass uses only {3} of "
+          "lines, which would stay in L{2} if the cache could put a line anywhere.",
+          found.line.array, exact_bytes(walk.stride), walk.crowded_level,
+          format_bytes(found.facts().array.bytes / std::abs(walk.stride) * found.device().line_bytes));
+    }
     const bool offsets = found.change ? std::holds_alternative<profile::OffsetArrays>(found.change->details)
                                       : found.diagnosis.between_arrays;
     (offsets ? advise_offsets : advise_padding)(found, finding.fix);

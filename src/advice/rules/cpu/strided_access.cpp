@@ -11,9 +11,6 @@ namespace {
 
 using profile::Metric;
 
-// Steps up to this long are taken for a struct's size, where no declaration says.
-constexpr double kLargestStruct = 256;
-
 // The array that the same line copies from or to in storage order, as in a transpose; otherwise null.
 const profile::CpuLine* copied_in_order(const CpuCase& found) {
   const auto other = std::ranges::find_if(found.cpu.lines, [&](const profile::CpuLine& line) {
@@ -28,9 +25,8 @@ const profile::CpuLine* copied_in_order(const CpuCase& found) {
 
 void advise_order(const CpuCase& found, profile::Fix& fix) {
   const std::string& array = found.line.array;
-  const double stride = std::abs(found.facts().stride), element = std::max(1.0, found.facts().element_bytes);
-  const bool declares_rows = found.facts().array.row_bytes > 0;
-  if (!declares_rows && (stride <= kLargestStruct || stride == found.facts().array.element_bytes)) {
+  const double element = std::max(1.0, found.facts().element_bytes);
+  if (replay::walks_structs(found.diagnosis)) {
     fix.text =
         fmt::format("Keep the part of {} that this line uses in an array of its own (a struct of arrays).", array);
     fix.replay = "as a struct of arrays";
@@ -51,13 +47,19 @@ void advise_order(const CpuCase& found, profile::Fix& fix) {
 Findings find(const Context& context) {
   return cpu_findings(context, replay::CpuCause::strided, [](const CpuCase& found, profile::Finding& finding) {
     const double line_bytes = found.device().line_bytes;
-    const double used = std::min(line_bytes, found.facts().bytes_used / found.line.metrics[Metric::l1d_misses]);
+    const profile::Walk& walk = found.diagnosis.walk;
+    const double used = std::min(line_bytes, walk.bytes_used / std::max(1.0, walk.misses));
     const double walks = found.total(Metric::tlb_misses), misses = found.total(Metric::l1d_misses);
+    const bool is_caller = finding.where != found.line.where;
     finding.message = fmt::format(
-        "Successive accesses to {} are {} apart, so each {}-byte line is fetched for about {} and evicted before the "
-        "rest is used. That makes {} in L1{}.",
-        found.line.array, exact_bytes(found.facts().stride), line_bytes, exact_bytes(std::max(1.0, std::round(used))),
-        counted(misses, "miss"), walks > misses / 10 ? " and " + counted(walks, "page walk") : "");
+        "{}uccessive accesses to {} are {}, so each {}-byte line is fetched for about {} and evicted before the "
+        "rest is used. That makes {} in L1{}.{}",
+        is_caller ? fmt::format("Through this call, at {}, s", found.context.place(found.line.where)) : "S",
+        found.line.array, walk.column_of_rows ? "in separately allocated rows" : exact_bytes(walk.stride) + " apart",
+        line_bytes, exact_bytes(std::max(1.0, std::round(used))), counted(misses, "miss"),
+        walks > misses / 10 ? " and " + counted(walks, "page walk") : "",
+        found.total(Metric::l1d_false_sharing_misses) > misses / 10 ? " It also makes threads write to the same lines."
+                                                                    : "");
     advise_order(found, finding.fix);
   });
 }

@@ -15,10 +15,20 @@ Findings find(const Context& context) {
         "{}, each a wait for the page tables on top of the cache miss.",
         found.line.array, format_bytes(page), format_count(entries), format_bytes(entries * page),
         counted(found.total(profile::Metric::tlb_misses), "page walk"));
-    finding.fix.text = fmt::format(
-        "Put {0} on {1} pages: {2} to {1} and call madvise(MADV_HUGEPAGE) on it before its first use.",
-        found.line.array, huge,
-        replay::is_many_small_blocks(found.line) ? "take the blocks from one arena, align that" : "align it");
+    // madvise does nothing for a block that holds no whole huge page.
+    const bool is_small = found.facts().array.bytes < found.device().huge_page_bytes;
+    if (!is_small) {
+      finding.fix.text = fmt::format(
+          "Put {0} on {1} pages: align it to {1} and call madvise(MADV_HUGEPAGE) on it before its first use.",
+          found.line.array, huge);
+    } else if (found.line.space == profile::Space::heap) {
+      finding.fix.text = fmt::format(
+          "The blocks of {} are smaller than a {} page, so put the whole heap on such pages: run with "
+          "GLIBC_TUNABLES=glibc.malloc.hugetlb=1, or take the blocks from one large arena that has them.",
+          found.line.array, huge);
+    } else {
+      finding.severity = profile::Severity::note;
+    }
     finding.fix.replay = fmt::format("with {} on {} pages", found.line.array, huge);
   });
 }

@@ -74,7 +74,8 @@ bool may_touch_memory(const Instruction& instruction) {
   const auto* call = dyn_cast<CallBase>(&instruction);
   if (!call) return false;
   const auto* intrinsic = dyn_cast<IntrinsicInst>(call);
-  return !(intrinsic && (intrinsic->isAssumeLikeIntrinsic() || intrinsic->getIntrinsicID() == Intrinsic::prefetch)) && !call->onlyAccessesInaccessibleMemory();
+  return !(intrinsic && (intrinsic->isAssumeLikeIntrinsic() || intrinsic->getIntrinsicID() == Intrinsic::prefetch)) &&
+         !call->onlyAccessesInaccessibleMemory();
 }
 
 void record(IRBuilder<>& builder, const Access& access, Value* address, Writer& writer) {
@@ -88,10 +89,10 @@ void record(IRBuilder<>& builder, const Access& access, Value* address, Writer& 
   writer.access(builder, address, writer.tag(builder, site, builder.getInt32(access.bytes), site.stores != 0));
 }
 
-void record(BranchInst& branch, bool exits_loop, Writer& writer) {
+void record(BranchInst& branch, bool has_short_arms, Writer& writer) {
   auto* condition = dyn_cast<Instruction>(branch.getCondition());
   Site site{SiteKind::branch, place_of(condition && isa<CmpInst>(condition) ? *condition : branch)};
-  site.traits.exits_loop = exits_loop;
+  site.traits.has_short_arms = has_short_arms;
   IRBuilder<> builder(&branch);
   Value* taken = builder.CreateZExt(builder.CreateFreeze(branch.getCondition()), builder.getInt32Ty());
   writer.leave_out_of_plain_form(
@@ -192,8 +193,7 @@ void record_accesses(ArrayRef<Instruction*> instructions, const Analyses& analys
   bool adjacent = false;
   for (Instruction* instruction : instructions) {
     if (auto* branch = dyn_cast<BranchInst>(instruction); branch && depends_on_data(*branch, analyses)) {
-      const Loop* loop = analyses.loops.getLoopFor(branch->getParent());
-      branches.emplace_back(branch, loop && loop->isLoopExiting(branch->getParent()));
+      branches.emplace_back(branch, has_short_arms(*branch, analyses.loops));
     }
     if (may_touch_memory(*instruction) || instruction->isTerminator()) adjacent = false;
     std::optional<Access> access = plain_access(*instruction, analyses);
@@ -214,7 +214,7 @@ void record_accesses(ArrayRef<Instruction*> instructions, const Analyses& analys
       record(builder, access, access.pointer, writer);
     }
   }
-  for (const auto& [branch, exits_loop] : branches) record(*branch, exits_loop, writer);
+  for (const auto& [branch, is_short] : branches) record(*branch, is_short, writer);
 }
 
 }  // namespace stridescope::cpu

@@ -148,7 +148,8 @@ bool record_advice(CallBase& call, Writer& writer) {
 
 void record_allocator(CallBase& call, const Allocator& allocator, Writer& writer) {
   IRBuilder<> builder(&call);
-  if (Value* freed = argument(call, allocator.freed, Type::PointerTyID)) call_hook(builder, "__stridescope_freeing", {freed});
+  if (Value* freed = argument(call, allocator.freed, Type::PointerTyID))
+    call_hook(builder, "__stridescope_freeing", {freed});
   Value* bytes = argument(call, allocator.size, Type::IntegerTyID);
   Value* slot = argument(call, allocator.result, Type::PointerTyID);
   if (!bytes || (!slot && !call.getType()->isPointerTy())) return;
@@ -182,7 +183,8 @@ void record_copy(CallBase& call, const Copier& copier, Writer& writer) {
   std::uint32_t point = Site::kPointOfBlock;
   if (!known || known->isZero() || known->getZExtValue() > Record::kLargestSize) {
     Value* lines = builder.CreateLShr(builder.CreateZExtOrTrunc(bytes, builder.getInt64Ty()), source ? 5 : 6);
-    if (!call.isMustTailCall()) point = writer.points().add_at(builder, builder.CreateAdd(lines, builder.getInt64(1)), true);
+    if (!call.isMustTailCall())
+      point = writer.points().add_at(builder, builder.CreateAdd(lines, builder.getInt64(1)), true);
     Value* is_long =
         builder.CreateICmpUGE(builder.CreateZExtOrTrunc(bytes, builder.getInt64Ty()), builder.getInt64(kLongLoop * 64));
     writer.control(builder, Op::range, bytes, builder.getInt32(source ? 2 : 1));
@@ -202,8 +204,9 @@ void record_copy(CallBase& call, const Copier& copier, Writer& writer) {
 void record_sync(Instruction* point, Sync event, Value* object = nullptr) {
   if (!point || event == Sync::none) return;
   IRBuilder<> builder(point);
-  call_hook(builder, "__stridescope_sync", {builder.getInt32(static_cast<std::uint32_t>(event)),
-                            object ? object : Constant::getNullValue(builder.getPtrTy())});
+  call_hook(builder, "__stridescope_sync",
+            {builder.getInt32(static_cast<std::uint32_t>(event)),
+             object ? object : Constant::getNullValue(builder.getPtrTy())});
 }
 
 // libstdc++ waits on a condition variable in its own compiled code, given a unique_lock that begins with the mutex.
@@ -353,7 +356,8 @@ void record_frame(Function& function, ArrayRef<Instruction*> instructions, Write
   if (writer.has_sites_by_caller()) {
     IRBuilder<> builder(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
     Type* word = builder.getInt32Ty();
-    writer.control(builder, Op::call, nullptr, builder.CreateLoad(word, thread_variable(builder, "__stridescope_caller", word)));
+    writer.control(builder, Op::call, nullptr,
+                   builder.CreateLoad(word, thread_variable(builder, "__stridescope_caller", word)));
   }
 
   if (!is_parallel_body(function)) return;

@@ -67,11 +67,13 @@ class Forms {
   };
 
   Counter counter_of(IRBuilder<>& builder, const CheckPoint& point) const {
-    Value* meter = builder.CreateLoad(builder.getPtrTy(), thread_variable(builder, "__stridescope_meter", builder.getPtrTy()));
+    Value* meter =
+        builder.CreateLoad(builder.getPtrTy(), thread_variable(builder, "__stridescope_meter", builder.getPtrTy()));
     Value* first = builder.CreateZExt(sites_.first_counter(builder), builder.getInt64Ty());
     Value* own = builder.getInt64(point.number % kCounters);
-    Value* address = builder.CreateConstGEP1_64(builder.getInt8Ty(), builder.CreateGEP(builder.getInt64Ty(), meter, first),
-                                                offsetof(Meter, counters) + point.number % kCounters * sizeof(std::int64_t));
+    Value* address =
+        builder.CreateConstGEP1_64(builder.getInt8Ty(), builder.CreateGEP(builder.getInt64Ty(), meter, first),
+                                   offsetof(Meter, counters) + point.number % kCounters * sizeof(std::int64_t));
     return {meter, builder.CreateAdd(first, own), address};
   }
 
@@ -160,7 +162,8 @@ class Forms {
     if (loop == register_loops_.end()) return;
     // The runtime may have changed the counter, so the count is read afresh.
     IRBuilder<> builder(rest);
-    loop->second.count->setIncomingValue(0, builder.CreateLoad(builder.getInt64Ty(), counter_of(builder, point).address));
+    loop->second.count->setIncomingValue(0,
+                                         builder.CreateLoad(builder.getInt64Ty(), counter_of(builder, point).address));
   }
 
   void copy_blocks() {
@@ -169,12 +172,14 @@ class Forms {
       if (!shared_.contains(&block)) originals.push_back(&block);
     }
     ValueToValueMapTy plain;
-    for (BasicBlock* block : originals) plain[block] = copies.emplace_back(CloneBasicBlock(block, plain, "", &function_));
+    for (BasicBlock* block : originals)
+      plain[block] = copies.emplace_back(CloneBasicBlock(block, plain, "", &function_));
     for (BasicBlock* block : shared_) {
       for (PHINode& variable : block->phis()) {
         for (unsigned i = 0, edges = variable.getNumIncomingValues(); i < edges; ++i) {
           Value* copy = plain.lookup(variable.getIncomingValue(i));
-          variable.addIncoming(copy ? copy : variable.getIncomingValue(i), cast<BasicBlock>(plain[variable.getIncomingBlock(i)]));
+          variable.addIncoming(copy ? copy : variable.getIncomingValue(i),
+                               cast<BasicBlock>(plain[variable.getIncomingBlock(i)]));
         }
       }
     }

@@ -5,6 +5,7 @@
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/DebugProgramInstruction.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
@@ -24,12 +25,7 @@ std::string path_of(const DIFile* file) {
   return path.str().str();
 }
 
-bool is_library(const DIFile* file) {
-  const std::string path = path_of(file);
-  const StringRef name = path;
-  return name.starts_with("/usr/include/") || name.starts_with("/usr/local/include/") ||
-         name.starts_with("/usr/lib/") || name.contains("/include/c++/") || name.contains("/lib/clang/");
-}
+bool is_library(const DIFile* file) { return is_library_path(path_of(file)); }
 
 // The optimiser drops the line of an access that it moves or merges, but the code around it keeps one.
 const DILocation* location_of(const Instruction& instruction) {
@@ -318,6 +314,18 @@ LoopLines lines_of(const Loop& loop) {
   while (start && is_library(start->getFile())) end = start = start->getInlinedAt();
   if (!start || start->getLine() == 0) return {};
   return {path_of(start->getFile()), start->getLine(), std::max(start->getLine(), end->getLine())};
+}
+
+LoopLines lines_of(const Function& function) {
+  const DISubprogram* described = function.getSubprogram();
+  if (!described || is_library(described->getFile())) return {};
+  LoopLines lines{path_of(described->getFile()), described->getLine(), described->getLine()};
+  for (const Instruction& instruction : instructions(function)) {
+    const DILocation* at = instruction.getDebugLoc().get();
+    while (at && at->getInlinedAt()) at = at->getInlinedAt();
+    if (at) lines.last = std::max(lines.last, at->getLine());
+  }
+  return lines;
 }
 
 std::string name_of_function(const Function& function) {

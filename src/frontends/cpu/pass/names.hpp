@@ -23,6 +23,7 @@ struct LoopLines {
   unsigned first = 0, last = 0;
 };
 LoopLines lines_of(const llvm::Loop& loop);
+LoopLines lines_of(const llvm::Function& function);
 
 std::string name_of_function(const llvm::Function& function);
 bool is_library_function(const llvm::Function& function);

@@ -7,7 +7,6 @@
 
 #include <cmath>
 
-#include "frontends/cpu/pass/names.hpp"
 #include "frontends/cpu/pass/remarks.hpp"
 
 namespace stridescope::cpu {
@@ -97,6 +96,7 @@ CheckPoint& Points::add(BasicBlock* head, const CheckPoint* parent) {
 
 Points::Points(Function& function, const Analyses& analyses, SiteTable& sites) : function_(function), sites_(sites) {
   assign_blocks(analyses);
+  set_lines(points_.front(), lines_of(function));
   DenseMap<const CheckPoint*, double> accesses;
   for (const BasicBlock& block : function) {
     const CheckPoint* point = owners_.lookup(&block);
@@ -106,9 +106,11 @@ Points::Points(Function& function, const Analyses& analyses, SiteTable& sites) :
     };
     const double share = std::min(1.0, frequency(&block) / frequency(point->head));
     for (const Instruction& instruction : block) {
-      sites.point(point->number).instructions += static_cast<float>(share * instructions_of(instruction, analyses.target));
+      sites.point(point->number).instructions +=
+          static_cast<float>(share * instructions_of(instruction, analyses.target));
       const auto* branch = dyn_cast<BranchInst>(&instruction);
-      if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction) || (branch && branch->isConditional()))
+      if (isa<LoadInst, StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction) ||
+          (branch && branch->isConditional()))
         accesses[point] += share;
     }
   }
@@ -138,6 +140,13 @@ void Points::assign_blocks(const Analyses& analyses) {
   }
 }
 
+void Points::set_lines(const CheckPoint& point, const LoopLines& lines) {
+  PointRecord& record = sites_.point(point.number);
+  record.file = sites_.text(lines.file);
+  record.line = lines.first;
+  record.last_line = lines.last;
+}
+
 void Points::describe_loop(Loop& loop, CheckPoint& point, const Analyses& analyses) {
   unsigned element_bits = 0;
   bool has_vectors = false;
@@ -149,17 +158,13 @@ void Points::describe_loop(Loop& loop, CheckPoint& point, const Analyses& analys
         element_bits = std::max(element_bits, getLoadStoreType(&instruction)->getScalarSizeInBits());
     }
   }
-  const LoopLines lines = lines_of(loop);
+  set_lines(point, lines_of(loop));
   const VectorRemark remark = has_vectors || !loop.isInnermost() ? VectorRemark{Obstacle::none} : remark_on(loop);
-  const std::uint32_t file = sites_.text(lines.file), reason = sites_.text(remark.reason);
   PointRecord& record = sites_.point(point.number);
-  record.file = file;
-  record.line = lines.first;
-  record.last_line = lines.last;
   record.chain_cycles = static_cast<float>(chain_cycles(loop, analyses.loops));
   record.vectorized = has_vectors;
   record.obstacle = remark.obstacle;
-  record.reason = reason;
+  record.reason = sites_.text(remark.reason);
   const std::uint64_t vector_bits =
       analyses.target.getRegisterBitWidth(TargetTransformInfo::RGK_FixedWidthVector).getFixedValue();
   record.lanes = std::max<std::uint64_t>(1, vector_bits / (element_bits != 0 ? element_bits : 64));

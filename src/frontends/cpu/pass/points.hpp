@@ -10,7 +10,7 @@
 
 #include <deque>
 
-#include "frontends/cpu/pass/sites.hpp"
+#include "frontends/cpu/pass/names.hpp"
 
 namespace stridescope::cpu {
 
@@ -23,8 +23,8 @@ struct Analyses {
 };
 
 struct CheckPoint {
-  std::uint32_t number;  // Among the module's.
-  llvm::BasicBlock* head = nullptr;  // It stands at the top of this block,
+  std::uint32_t number;                 // Among the module's.
+  llvm::BasicBlock* head = nullptr;     // It stands at the top of this block,
   llvm::Instruction* charge = nullptr;  // or at this marker, whose operand is its work.
   bool divisible = false;
   std::uint32_t work = 1;
@@ -52,6 +52,7 @@ class Points {
  private:
   CheckPoint& add(llvm::BasicBlock* head, const CheckPoint* parent);
   void assign_blocks(const Analyses& analyses);
+  void set_lines(const CheckPoint& point, const LoopLines& lines);
   void describe_loop(llvm::Loop& loop, CheckPoint& point, const Analyses& analyses);
   static llvm::Instruction* mark(llvm::IRBuilder<>& builder, llvm::Value* work);
 

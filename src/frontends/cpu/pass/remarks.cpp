@@ -39,7 +39,8 @@ class Listener : public DiagnosticHandler {
       const bool is_verdict = is_missed && remark->getRemarkName() == "MissedDetails";
       const Obstacle obstacle = obstacle_of(*remark);
       // An obstacle without a cure outweighs one that has one.
-      if (!is_verdict && (pending_.reason.empty() || (obstacle == Obstacle::other && pending_.obstacle == Obstacle::float_order)))
+      if (!is_verdict &&
+          (pending_.reason.empty() || (obstacle == Obstacle::other && pending_.obstacle == Obstacle::float_order)))
         pending_ = {obstacle, words.take_until([](char c) { return c == '\n' || c == ';'; }).str()};
       if (is_missed && !pending_.reason.empty()) {
         const DiagnosticLocation& place = remark->getLocation();
@@ -78,6 +79,7 @@ void listen_to_vectorizer(LLVMContext& context) {
 }
 
 VectorRemark remark_on(const Loop& loop) {
+  if (loop.getHeader()->getParent()->hasOptNone()) return {Obstacle::not_attempted, "optimisation is off"};
   const DebugLoc start = loop.getStartLoc();
   if (!start) return {};
   const auto found = vector_remarks.find({loop.getHeader()->getParent(), start.getLine(), start.getCol()});

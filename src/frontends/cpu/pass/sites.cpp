@@ -72,7 +72,8 @@ std::uint32_t SiteTable::add(const Site& site) {
     const auto narrow = [](unsigned count) { return static_cast<std::uint16_t>(count > UINT16_MAX ? 0 : count); };
     records_.push_back({site.kind, site.traits, narrow(site.loads), narrow(site.stores), narrow(site.element_bytes),
                         text(site.place.file), site.place.line, text(site.place.library_file), site.place.library_line,
-                        text(site.name), site.row_bytes, text(site.members), site.point, text(site.caller.file), site.caller.line});
+                        text(site.name), site.row_bytes, text(site.members), site.point, text(site.caller.file),
+                        site.caller.line});
   }
   return entry->second;
 }
@@ -102,11 +103,12 @@ void SiteTable::store() {
   record.points = points_.size();
   record.string_bytes = strings_.size();
   const std::string blob = bytes_of(&record, 1).str() + bytes_of(records_.data(), records_.size()).str() +
- bytes_of(points_.data(), points_.size()).str() + strings_;
+                           bytes_of(points_.data(), points_.size()).str() + strings_;
 
   IRBuilder<> builder(context);
-  Function* constructor = Function::createWithDefaultAttr(
-      FunctionType::get(builder.getVoidTy(), false), GlobalValue::InternalLinkage, 0, "__stridescope_constructor", &module_);
+  Function* constructor =
+      Function::createWithDefaultAttr(FunctionType::get(builder.getVoidTy(), false), GlobalValue::InternalLinkage, 0,
+                                      "__stridescope_constructor", &module_);
   builder.SetInsertPoint(BasicBlock::Create(context, "", constructor));
   Value* sites = constant(ConstantDataArray::getString(context, blob, false), "__stridescope_sites");
   Value* globals = constant(ConstantArray::get(ArrayType::get(builder.getInt64Ty(), globals_.size()), globals_),

@@ -36,7 +36,8 @@ bool comes_from(SmallVector<const Value*> work, const Loop* loop, function_ref<b
     if (loop && !loop->isLoopInvariant(load->getPointerOperand())) continue;
     for (const User* user : load->getPointerOperand()->users()) {
       const auto* store = dyn_cast<StoreInst>(user);
-      if (store && store->getPointerOperand() == load->getPointerOperand() && store->getFunction() == load->getFunction())
+      if (store && store->getPointerOperand() == load->getPointerOperand() &&
+          store->getFunction() == load->getFunction())
         work.push_back(store->getValueOperand());
     }
   }
@@ -81,6 +82,7 @@ void add_traits(Site& site, Instruction& access, Value* pointer, const Analyses&
   const auto* load = dyn_cast<LoadInst>(&access);
   SiteTraits& traits = site.traits;
   traits.chained = load && comes_from({pointer}, loop, [&](const Value* value) { return value == load; });
+  traits.steps = isa<SCEVAddRecExpr>(analyses.evolution.getSCEV(pointer));
   traits.column_of_rows = loop && !traits.chained && walks_column_of_rows(pointer, *loop, analyses.evolution);
   if (loop) site.caller = call_made_by(loop->getParentLoop() ? *loop->getParentLoop() : *loop, access);
 
@@ -94,6 +96,20 @@ bool is_chained_call(const CallBase& call, const LoopInfo& loops) {
   const Loop* loop = loops.getLoopFor(call.getParent());
   SmallVector<const Value*> arguments(call.arg_begin(), call.arg_end());
   return loop && comes_from(std::move(arguments), loop, [&](const Value* value) { return value == &call; });
+}
+
+bool has_short_arms(const BranchInst& branch, const LoopInfo& loops) {
+  constexpr std::size_t kMostInstructions = 16;
+  const Loop* loop = loops.getLoopFor(branch.getParent());
+  const auto end_of = [&](const BasicBlock* arm) {
+    const bool is_short = arm->getSinglePredecessor() && arm->size() <= kMostInstructions &&
+                          none_of(*arm, [](const Instruction& instruction) {
+                            return isa<CallBase>(instruction) && !isa<IntrinsicInst>(instruction);
+                          });
+    return is_short && arm->getSingleSuccessor() ? arm->getSingleSuccessor() : arm;
+  };
+  const BasicBlock* end = end_of(branch.getSuccessor(0));
+  return end == end_of(branch.getSuccessor(1)) && (!loop || loop->contains(end));
 }
 
 bool depends_on_data(const BranchInst& branch, const Analyses& analyses) {

@@ -13,5 +13,7 @@ bool is_chained_call(const llvm::CallBase& call, const llvm::LoopInfo& loops);
 
 // The conditional branches that a predictor could get wrong: all but those that end a counted loop.
 bool depends_on_data(const llvm::BranchInst& branch, const Analyses& analyses);
+// Whether the two ways meet again after a few instructions without calls, so that both could simply be done.
+bool has_short_arms(const llvm::BranchInst& branch, const llvm::LoopInfo& loops);
 
 }  // namespace stridescope::cpu

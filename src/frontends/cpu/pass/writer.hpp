@@ -43,9 +43,9 @@ class Writer {
 
  private:
   struct Pending {
-    llvm::StoreInst *address, *tag;  // To no place yet.
+    llvm::StoreInst *address, *tag;           // To no place yet.
     llvm::Instruction* ends_chunk = nullptr;  // A marker, whose operand is the condition.
-    std::size_t followers = 0;  // Records that must share its chunk.
+    std::size_t followers = 0;                // Records that must share its chunk.
     bool in_plain_form = false;
   };
 

@@ -70,8 +70,8 @@ void report(const Thread::Block& block) {
 void report_latest_block() {
   const Thread::Block block = std::exchange(thread.unreported, {});
   if (block.address == 0 || !thread.state) return;
-  const std::uint64_t hash = block.address ^ (block.bytes << 24 ^ std::uint64_t{block.site} << 8 ^ block.caller) *
-                                                 0x9e3779b97f4a7c15;
+  const std::uint64_t hash =
+      block.address ^ (block.bytes << 24 ^ std::uint64_t{block.site} << 8 ^ block.caller) * 0x9e3779b97f4a7c15;
   auto& reported = thread.state->reported_blocks;
   if (std::exchange(reported[block.address / 16 % reported.size()], hash) != hash) report(block);
 }

@@ -163,7 +163,8 @@ const ModuleRecord* find_module(const ModuleRecord& module, const GlobalRecord* 
     const auto* known = reinterpret_cast<const ModuleRecord*>(table + offset);
     const char* body = reinterpret_cast<const char*>(known + 1) + global_bytes;
     if (known->globals == module.globals && known->body_bytes() == module.body_bytes() &&
-        std::memcmp(known + 1, globals, global_bytes) == 0 && std::memcmp(body, &module + 1, module.body_bytes()) == 0) {
+        std::memcmp(known + 1, globals, global_bytes) == 0 &&
+        std::memcmp(body, &module + 1, module.body_bytes()) == 0) {
       return known;
     }
     offset += known->total_bytes();

@@ -1,6 +1,7 @@
 #include "frontends/cpu/runtime/windows.hpp"
 
 #include <algorithm>
+#include <ctime>
 #include <utility>
 
 #include "frontends/cpu/runtime/blocks.hpp"
@@ -121,7 +122,9 @@ bool run_idly(Meter& meter, std::uint32_t counter, std::int64_t work) {
 
 void change_regions(Op op, int step) {
   if (!attach()) return;
-  append({control(op)});
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  append({control(op, now.tv_sec * 1'000'000 + now.tv_nsec / 1000)});
   for (int open = open_regions; !open_regions.compare_exchange_weak(open, std::max(0, open + step));) {
   }
   Header& header = *running_session();
@@ -180,8 +183,7 @@ void report_branches() {
 STRIDESCOPE_EXPORT bool __stridescope_check(std::uint32_t counter, std::int64_t work) {
   const bool divisible = (counter & kDivisible) != 0;
   counter %= kCounters;
-  if (thread.recording && !is_outside_regions() && thread.state->schedule.continues(counter, work))
-    return true;
+  if (thread.recording && !is_outside_regions() && thread.state->schedule.continues(counter, work)) return true;
   // A signal handler that interrupts a decision runs plainly.
   if (std::exchange(thread.scheduling, true)) return false;
   const bool records = decide(counter, work, divisible);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/device_memory.hpp"
+#include "engine/host_memory.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::engine {
@@ -30,6 +31,11 @@ bool is_zero(std::span<const std::byte> bytes) {
   return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{}; });
 }
 
+void prepare_pages(const Allocation& allocation, std::uint64_t offset, std::uint64_t size) {
+  require_backing(allocation, offset, size);
+  expect_dense(allocation, offset, size);
+}
+
 void clear(const Allocation& allocation, std::byte* start, std::uint64_t size) {
   if (size >= kLeastReturned && !allocation.exposed) {
     const auto page = static_cast<std::uint64_t>(getpagesize());
@@ -39,12 +45,14 @@ void clear(const Allocation& allocation, std::byte* start, std::uint64_t size) {
     start += head + pages;
     size -= head + pages;
   }
+  prepare_pages(allocation, static_cast<std::uint64_t>(start - allocation.data), size);
   std::memset(start, 0, size);
 }
 
 void repeat(Allocation& to, std::uint64_t offset, std::uint64_t size, std::span<const std::byte> pattern) {
   std::byte* const start = to.data + offset;
   if (pattern.size() < size && is_zero(pattern)) return clear(to, start, size);
+  prepare_pages(to, offset, size);
   if (pattern.size() == 1) return static_cast<void>(std::memset(start, static_cast<int>(pattern[0]), size));
   std::uint64_t done = std::min<std::uint64_t>(pattern.size(), size);
   std::memcpy(start, pattern.data(), done);
@@ -89,6 +97,7 @@ void DeviceMemory::write(Allocation& to, std::uint64_t offset, std::span<const s
       std::memcmp(to.data + offset, bytes.data(), bytes.size()) == 0) {
     return;
   }
+  prepare_pages(to, offset, bytes.size());
   std::memmove(to.data + offset, bytes.data(), bytes.size());
   to.defined.define(offset, bytes.size());
   to.version = ContentVersion::unique();
@@ -105,6 +114,7 @@ void DeviceMemory::copy(Allocation& to, std::uint64_t to_offset, const Allocatio
   if (version != to.version || to.exposed || !is_clone) {
     const std::span<const std::byte> bytes = read(from, from_offset, size);
     prepare_to_receive(to, size);
+    prepare_pages(to, to_offset, size);
     std::memmove(to.data + to_offset, bytes.data(), size);
     // The host writes to the other kinds unseen, so they always count as defined.
     if (to.kind == MemoryKind::device || to.kind == MemoryKind::constant || to.kind == MemoryKind::heap)

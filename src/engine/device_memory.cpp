@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "engine/address_map.hpp"
+#include "engine/host_memory.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::engine {
@@ -14,8 +15,6 @@ namespace {
 constexpr std::uint64_t kGranule = 512, kLargePage = 2 << 20;
 constexpr std::uint64_t kWideGap = 1ULL << 30, kNarrowGap = 2 * kLargePage;
 constexpr std::size_t kMostWideGaps = 16384;  // So that they fill at most a third of the address range.
-// A larger allocation may be touched only here and there, and each touch would take a huge page of the host.
-constexpr std::uint64_t kLargestDense = 1ULL << 30;
 constexpr std::size_t kRememberedFrees = 8192;
 
 bool host_visible(MemoryKind kind) { return kind == MemoryKind::managed || kind == MemoryKind::pinned; }
@@ -30,7 +29,7 @@ std::byte* obtain(MemoryKind kind, std::uint64_t size, std::uint64_t address) {
   void* const hint = host_visible(kind) ? reinterpret_cast<void*>(address) : nullptr;
   void* const memory = mmap(hint, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
-  if (size <= kLargestDense) madvise(memory, size, MADV_HUGEPAGE);
+  madvise(memory, size, size <= kLargestAlwaysDense ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   return static_cast<std::byte*>(memory);
 }
 

@@ -25,6 +25,9 @@ inline constexpr const char* kKernelsVariable = "STRIDESCOPE_KERNELS";
 inline constexpr const char* kSkipLaunchesVariable = "STRIDESCOPE_SKIP_LAUNCHES";
 inline constexpr const char* kLaunchCountVariable = "STRIDESCOPE_LAUNCH_COUNT";
 
+// In the run folder: estimates of launches that are still running, for a long run's first findings.
+inline constexpr const char* kPreviewFolder = "preview";
+
 // What the command line tells the front ends in the user's processes.
 struct RunOptions {
   std::filesystem::path folder;

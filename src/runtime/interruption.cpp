@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 // A shorter launch is not worth the system calls.
 constexpr auto kListenAfter = 20ms;
-constexpr auto kTimeToDrain = 3s;
+constexpr auto kTimeToDrain = 1s;
 
 std::atomic<int> received = 0;
 std::atomic<pid_t> listener = 0;

@@ -8,9 +8,9 @@
 
 #include "runtime/children.hpp"
 #include "runtime/interruption.hpp"
-#include "runtime/observation.hpp"
+#include "runtime/launching/launcher.hpp"
+#include "runtime/quick.hpp"
 #include "runtime/state.hpp"
-#include "support/progress.hpp"
 
 namespace stridescope::runtime {
 namespace {
@@ -40,6 +40,12 @@ bool is_analysed(Context::State& context, const Function::State& function) {
   const profile::RunOptions& options = context.options;
   return index >= options.skip_launches &&
          (!options.launch_count || index - options.skip_launches < *options.launch_count);
+}
+
+bool is_past_window(const Context::State& context) {
+  const profile::RunOptions& options = context.options;
+  return options.launch_count && context.matching_launches >= options.skip_launches &&
+         context.matching_launches - options.skip_launches >= *options.launch_count;
 }
 
 engine::Launch prepare(Context::State& context, Function& function, const LaunchRequest& request) {
@@ -72,26 +78,15 @@ LaunchResult launch_alone(Function& function, const LaunchRequest& request, Chil
   const Busy busy(context.recorder.get(), function.name());
   engine::Launch prepared = prepare(context, function, request);
   prepared.children = &children;
-  std::optional<ProgressBar> bar;
-  if (context.options.progress) bar.emplace(function.name(), request.grid.count());
   const bool analysed = is_analysed(context, function.state());
-  prepared.progress = [&](const engine::LaunchProgress& done) {
-    if (bar) bar->update(done.blocks);
+  prepared.progress = [&](const engine::LaunchProgress&) {
     return analysed && context.recorder ? interruption.control() : engine::LaunchControl::proceed;
   };
-  profile::Profile part;
-  engine::Outcome outcome;
-  if (analysed) {
-    Observation seen = observe(context, function.state(), prepared);
-    part = report_launch(context, function.state(), prepared, seen, result.duration_ns);
-    outcome = std::move(seen.outcome);
-  } else {
-    outcome = run_unobserved(context, function.state(), prepared, part.faults);
-    result.duration_ns = context.gpu.dispatch.launch_ns;
-    Context::get().note("Launches that were not chosen ran without analysis, and took no modelled time.");
-  }
+  if (!context.launcher) context.launcher = std::make_shared<Launcher>(context);
+  auto [outcome, figures, part] = context.launcher->run(function.state(), prepared, analysed);
+  result.duration_ns = analysed ? figures->priced->price.duration_ns : context.gpu.dispatch.launch_ns;
+  if (!analysed) Context::get().note("Launches that were not chosen ran without analysis, and took no modelled time.");
   context.clock_ns += result.duration_ns;
-  bar.reset();
 
   if (!part.kernels.empty() || !part.faults.empty()) Context::get().record(std::move(part));
   if (request.printed != nullptr) {
@@ -125,6 +120,7 @@ LaunchResult launch(Function& function, const LaunchRequest& request) {
     result.end = own.end;
     result.end_ns = own.end_ns;
   }
+  if (const Context::State& context = Context::get().state(); context.options.quick && is_past_window(context)) end_after_window();
   return result;
 }
 

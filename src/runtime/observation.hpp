@@ -1,4 +1,4 @@
-// Runs a launch, or a sample of it, under the observers, and turns what they saw into part of the profile.
+// Runs a launch, or a sample of it, under the observers.
 #pragma once
 
 #include <vector>
@@ -19,8 +19,6 @@ Observation observe(Context::State& context, Function::State& function, engine::
 engine::Outcome run_unobserved(Context::State& context, Function::State& function, engine::Launch& launch,
                                std::vector<profile::Fault>& faults);
 
-// Prices a launch, and replays changes to it.
-profile::Profile report_launch(Context::State& context, Function::State& function, const engine::Launch& launch,
-                               Observation& seen, double& duration_ns);
+analysis::ArrayNames names_of(Context::State& context, Function::State& function, const engine::Launch& launch);
 
 }  // namespace stridescope::runtime

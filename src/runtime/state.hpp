@@ -19,6 +19,9 @@
 
 namespace stridescope::runtime {
 
+class KernelHistory;
+class Launcher;
+
 struct Context::State {
   explicit State(profile::RunOptions run_options);
 
@@ -27,6 +30,7 @@ struct Context::State {
   engine::DeviceMemory memory;
   analysis::CostModel cost_model;
   replay::GpuReplayer replayer{gpu, cost_model};
+  std::shared_ptr<Launcher> launcher;  // Made by the first launch.
   HostNames host_names;
   SourceFiles sources;
   double clock_ns = 0;
@@ -57,6 +61,7 @@ struct Function::State {
   std::string name;
   bool chosen = true;  // By --kernel.
   bool has_shown_code = false;
+  std::shared_ptr<KernelHistory> history;
   std::optional<analysis::CompiledKernel> compiled_kernel;
   std::optional<std::vector<analysis::ArgumentName>> names;
   std::optional<bool> never_returns_early;

@@ -10,7 +10,10 @@ namespace stridescope {
 // with the program's own output.
 class ProgressBar {
  public:
-  ProgressBar(std::string label, std::uint64_t total);
+  // Where stderr is a file, a line now and then takes the bar's place.
+  enum class Style : std::uint8_t { bar, lines, hidden };
+
+  ProgressBar(std::string label, std::uint64_t total, Style style = Style::bar);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
@@ -22,6 +25,7 @@ class ProgressBar {
 
   std::string label_;
   std::uint64_t total_;
+  Style style_;
   Clock::time_point start_, next_draw_;
   bool drawn_ = false;
 };

@@ -7,6 +7,7 @@
 #include "cli/launcher/arguments.hpp"
 #include "cli/launcher/lone_kernel.hpp"
 #include "runtime/context.hpp"
+#include "runtime/quick.hpp"
 #include "support/files.hpp"
 #include "support/format.hpp"
 #include "support/text.hpp"
@@ -51,6 +52,7 @@ engine::Allocation& allocate(const std::string& name, const Buffer& buffer, std:
   }
   if (buffer.content == Content::empty) return *allocation;
   const std::span bytes(reinterpret_cast<char*>(allocation->data), buffer.size);
+  engine::DeviceMemory::changed(*allocation);
   if (buffer.content == Content::file) std::ranges::copy(buffer.bytes, bytes.begin());
   if (buffer.content == Content::random || buffer.content == Content::ramp) buffer.generate(bytes, seed);
   allocation->defined.define(0, buffer.size);
@@ -92,6 +94,7 @@ int run(const Request& request) {
     if (!saves.empty()) runtime::Context::get().note("The kernel did not finish, so no buffer was saved.");
     return 1;
   }
+  for (const Save& save : saves) runtime::before_host_reads(*allocations[save.argument]);
   for (const auto& [index, path] : saves) {
     const std::string_view bytes(reinterpret_cast<const char*>(allocations[index]->data), allocations[index]->size);
     write_file(path, encode_npy(std::get<Buffer>(arguments[index]).layout, bytes));

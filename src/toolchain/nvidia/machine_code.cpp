@@ -1,7 +1,10 @@
 #include "toolchain/nvidia/machine_code.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <mutex>
+#include <set>
 
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -26,7 +29,8 @@ std::size_t closing_brace(std::string_view ptx, std::size_t open) {
 
 std::vector<std::string> ptxas_arguments(const AssembleRequest& request, bool whole_unit) {
   // Code for sm_90a and its kin runs on the same device as sm_90, but ptxas wants the exact name.
-  const bool specific = request.ptx.find(".target " + request.target + "a") != std::string_view::npos;
+  const std::string_view from_target = request.ptx.substr(std::min(request.ptx.find(".target sm_"), request.ptx.size()));
+  const bool specific = from_target.starts_with(".target " + request.target + "a");
   std::vector<std::string> arguments = {"-arch=" + request.target + (specific ? "a" : ""), "-v", "-lineinfo"};
   arguments.insert(arguments.end(), request.options.begin(), request.options.end());
   if (request.relocatable) {
@@ -55,29 +59,47 @@ CacheKey key_of(std::string_view kind, std::string_view ptx, const std::vector<s
   return CacheKey(kind).add(require_tool(Tool::ptxas).identity).add(arguments).add(ptx);
 }
 
-}  // namespace
+struct KernelBody {
+  std::string_view name;
+  std::size_t open = 0, close = 0;  // Its braces.
+};
 
-std::string without_other_kernels(std::string_view ptx, std::string_view kernel) {
+std::vector<KernelBody> kernel_bodies(std::string_view ptx) {
   constexpr std::string_view kEntry = ".entry ";
-  std::string kept;
-  std::size_t copied = 0;
+  std::vector<KernelBody> bodies;
   for (std::size_t at = ptx.find(kEntry); at != ptx.npos; at = ptx.find(kEntry, at)) {
     at += kEntry.size();
     const std::size_t open = ptx.find_first_of("{;", at);
-    const std::string_view name = trim(ptx.substr(at, ptx.find_first_of("({;", at) - at));
     const std::size_t close = open == ptx.npos || ptx[open] != '{' ? ptx.npos : closing_brace(ptx, open);
-    if (close == ptx.npos || name == kernel) continue;
-    kept.append(ptx.substr(copied, open - copied)).append("{ ret;");
-    kept.append(static_cast<std::size_t>(std::ranges::count(ptx.substr(open, close - open), '\n')), '\n');
-    at = copied = close;
+    if (close == ptx.npos) continue;
+    bodies.push_back({trim(ptx.substr(at, ptx.find_first_of("({;", at) - at)), open, close});
+    at = close;
   }
-  return kept.append(ptx.substr(copied));
+  return bodies;
 }
 
-std::shared_ptr<const MachineCode> assemble(const AssembleRequest& whole) {
+// A unit is cut into batches at fixed places, so that the cache serves whatever order the program launches in.
+std::vector<std::string_view> batch_of(std::string_view ptx, std::string_view kernel) {
+  constexpr std::size_t kMostNameBytes = 64 << 10;  // They go into one argument.
+  std::vector<std::string_view> batch;
+  std::size_t bytes = 0, name_bytes = 0;
+  for (const KernelBody& body : kernel_bodies(ptx)) {
+    if (bytes + body.close - body.open > kWholeUnitBytes || name_bytes > kMostNameBytes) {
+      if (std::ranges::count(batch, kernel) != 0) break;
+      batch.clear();
+      bytes = name_bytes = 0;
+    }
+    batch.push_back(body.name);
+    bytes += body.close - body.open;
+    name_bytes += body.name.size();
+  }
+  return std::ranges::count(batch, kernel) != 0 ? batch : std::vector{kernel};
+}
+
+// `entry` lists the wanted kernels, with commas.
+std::shared_ptr<const MachineCode> assemble_kernels(const AssembleRequest& whole, bool is_large) {
   // ptxas reads all of a unit, and compiles all of a relocatable one, whichever kernel it is asked for. Debug
   // information refers to labels in every kernel.
-  const bool is_large = whole.ptx.size() > kWholeUnitBytes && !whole.entry.empty();
   const bool is_cut = is_large && whole.ptx.find(".debug_info") == std::string_view::npos;
   const std::string cut = is_cut ? without_other_kernels(whole.ptx, whole.entry) : "";
   AssembleRequest request = whole;
@@ -107,6 +129,50 @@ std::shared_ptr<const MachineCode> assemble(const AssembleRequest& whole) {
   auto code = std::make_shared<const MachineCode>(
       MachineCode{parse_ptxas_report(both.substr(0, end)), parse_listing(both.substr(end + 1))});
   kept = code;
+  return code;
+}
+
+}  // namespace
+
+std::string without_other_kernels(std::string_view ptx, std::string_view kernels) {
+  const std::vector<std::string_view> names = split(kernels, ',');
+  const std::set<std::string_view> wanted(names.begin(), names.end());
+  std::string kept;
+  std::size_t copied = 0;
+  for (const auto& [name, open, close] : kernel_bodies(ptx)) {
+    if (wanted.contains(name)) continue;
+    kept.append(ptx.substr(copied, open - copied)).append("{ ret;");
+    kept.append(static_cast<std::size_t>(std::ranges::count(ptx.substr(open, close - open), '\n')), '\n');
+    copied = close;
+  }
+  return kept.append(ptx.substr(copied));
+}
+
+// Most programs launch few of a large unit's kernels, which are compiled alone. After those, neighbours come along.
+std::shared_ptr<const MachineCode> assemble(const AssembleRequest& request) {
+  if (request.ptx.size() <= kWholeUnitBytes || request.entry.empty()) return assemble_kernels(request, false);
+  constexpr std::size_t kKernelsCompiledAlone = 2;
+  using CodeByKernel = std::map<std::string, std::shared_ptr<const MachineCode>, std::less<>>;
+  static std::mutex mutex;
+  static auto& units = *new std::map<std::string, CodeByKernel>;
+  const std::scoped_lock lock(mutex);
+  CodeByKernel& known = units[key_of("unit", request.ptx, ptxas_arguments(request, true)).name()];
+  if (const auto found = known.find(request.entry); found != known.end()) return found->second;
+
+  std::vector<std::string_view> batch = {request.entry};
+  if (known.size() >= kKernelsCompiledAlone) batch = batch_of(request.ptx, request.entry);
+  AssembleRequest together = request;
+  together.entry = fmt::format("{}", fmt::join(batch, ","));
+  std::shared_ptr<const MachineCode> code;
+  try {
+    code = assemble_kernels(together, true);
+  } catch (const Error&) {
+    // ptxas may refuse a neighbour that the program never launches.
+    if (batch.size() == 1) throw;
+    batch = {request.entry};
+    code = assemble_kernels(request, true);
+  }
+  for (const std::string_view kernel : batch) known.emplace(kernel, code);
   return code;
 }
 

@@ -1,10 +1,12 @@
 #include "analysis/gpu/cost/cost_model.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <tuple>
 
 #include "analysis/gpu/cost/measure/l2_feed.hpp"
 #include "analysis/gpu/cost/measure/sm_observer.hpp"
+#include "analysis/gpu/cost/sampling/dram_estimate.hpp"
 
 namespace stridescope::analysis {
 namespace {
@@ -15,22 +17,28 @@ using memory::kLineBytes;
 // With more blocks than this, an SM runs so many that they even out.
 constexpr std::uint64_t kMostWeighedBlocks = 16384;
 constexpr double kAlike = 1.05;
+constexpr double kLeastShareOfL2 = 1.0 / 64;
 
 GpuL2::Geometry geometry_of(const device::Gpu& gpu) {
   return {gpu.l2.bytes, gpu.l2.partitions, gpu.dram.fetch_bytes, gpu.l2.dirty_share, gpu.l2.partial_share};
 }
 
-// What a observer needs, kept from launch to launch so that a short one allocates next to nothing.
+double waves_of(const engine::Launch& launch) {
+  return static_cast<double>(launch.grid.count()) / std::max(launch.sms * launch.blocks_per_sm, 1U);
+}
+
+// What an observer needs, kept from launch to launch so that a short one allocates next to nothing.
 struct Workspace {
   std::vector<SmCaches> sms;
   std::vector<std::unique_ptr<SmObserver>> observers;
   std::vector<L2Queue> queues;
   GpuL2 l2;
   std::uint8_t round = 0;
+  std::optional<SeenSectors> seen;  // Only for a sample.
 };
 
 auto key_of(const AccessAccumulator& row) {
-  return std::tuple(row.site, row.space, row.allocation != nullptr ? row.allocation->id : 0, row.kind);
+  return std::tuple(row.site, row.space, row.array, row.kind);
 }
 
 class LaunchMeter final : public CostObserver {
@@ -76,7 +84,8 @@ class LaunchMeter final : public CostObserver {
   }
 
   void catch_up() override {
-    feed_l2(*setup_.gpu, std::span(workspace_.queues).first(queued_), ++workspace_.round, workspace_.l2);
+    feed_l2(*setup_.gpu, std::span(workspace_.queues).first(queued_), ++workspace_.round, workspace_.l2,
+            workspace_.seen ? &*workspace_.seen : nullptr);
   }
 
   Counters finish(const engine::Outcome& outcome) override {
@@ -122,7 +131,7 @@ class LaunchMeter final : public CostObserver {
       access.first_sectors += static_cast<double>(row.first_sectors);
       access_of_row.push_back(counters.accesses.size() - 1);
     }
-    settle_l2(*setup_.gpu, rows, workspace_.l2, counters, access_of_row);
+    settle_l2(*setup_.gpu, rows, workspace_.l2, workspace_.seen.has_value(), counters, access_of_row);
   }
 
   void gather_blocks(Counters& counters) {
@@ -162,6 +171,7 @@ struct CostModel::State {
   const device::Gpu& gpu;
   bool cold;
   Workspace real, scratch;
+  PendingSweeps sweeps{gpu, real.l2};
 };
 
 CostModel::CostModel(const device::Gpu& gpu, bool cold) : state_(new State{gpu, cold}) {
@@ -173,16 +183,40 @@ CostModel::~CostModel() = default;
 std::unique_ptr<CostObserver> CostModel::observer(const engine::Launch& launch, const CompiledKernel& compiled) {
   Workspace& workspace = launch.keeps_writes ? state_->real : state_->scratch;
   if (!launch.keeps_writes || state_->cold) workspace.l2.reset(geometry_of(state_->gpu));
+  if (launch.keeps_writes) state_->sweeps.apply();
+  workspace.seen.reset();
   return std::make_unique<LaunchMeter>(state_->gpu, launch, compiled, workspace);
+}
+
+std::unique_ptr<CostObserver> CostModel::sample_observer(const engine::Launch& sample, const CompiledKernel& compiled) {
+  const auto busy_sms = static_cast<double>(std::min<std::uint64_t>(state_->gpu.sms, sample.grid.count()));
+  GpuL2::Geometry geometry = geometry_of(state_->gpu);
+  geometry.bytes = static_cast<std::uint64_t>(static_cast<double>(geometry.bytes) * std::clamp(sample.sms / busy_sms, kLeastShareOfL2, 1.0));
+  state_->scratch.l2.reset(geometry);
+  state_->scratch.seen.emplace();
+  return std::make_unique<LaunchMeter>(state_->gpu, sample, compiled, state_->scratch);
+}
+
+void CostModel::finish_sample(const engine::Launch& launch, Counters& counters) {
+  if (state_->cold) state_->real.l2.reset(geometry_of(state_->gpu));
+  state_->sweeps.apply();
+  estimate_dram_traffic(state_->gpu, waves_of(launch), counters, state_->real.l2);
+}
+
+void CostModel::preview_sample(const engine::Launch& launch, Counters& counters) {
+  state_->scratch.l2.reset(geometry_of(state_->gpu));
+  estimate_dram_traffic(state_->gpu, waves_of(launch), counters, state_->scratch.l2);
+}
+
+void CostModel::note_unobserved(const Counters& counters) {
+  if (!state_->cold) state_->sweeps.add(sweep_of(counters));
 }
 
 void CostModel::note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes) {
   if (state_->cold || bytes == 0) return;
-  const std::uint64_t end = to.physical + offset + bytes, kept = std::min(bytes, state_->gpu.l2.bytes);
-  for (std::uint64_t line = (end - kept) / kLineBytes; line <= (end - 1) / kLineBytes; ++line) {
-    state_->real.l2.install(line);
-  }
-  state_->real.l2.take_written_back();  // The transfer's own time covers what it displaced.
+  const std::uint64_t end = to.physical + offset + bytes, first = (end - std::min(bytes, state_->gpu.l2.bytes)) / kLineBytes;
+  const auto lines = static_cast<std::uint32_t>((end - 1) / kLineBytes - first + 1);
+  state_->sweeps.add({{static_cast<std::uint32_t>(first), lines, lines}});
 }
 
 LaunchShape shape_of(const engine::Launch& launch) {

@@ -37,6 +37,15 @@ class CostModel {
   // which start empty, and leaves the device's own as they are.
   std::unique_ptr<CostObserver> observer(const engine::Launch& launch, const CompiledKernel& compiled);
 
+  // For a dry run whose counters are to stand for the whole launch. Its SMs get their share of a scratch L2.
+  std::unique_ptr<CostObserver> sample_observer(const engine::Launch& sample, const CompiledKernel& compiled);
+  // Once those counters are scaled to the launch: puts their DRAM traffic right, and leaves L2 as the launch would.
+  void finish_sample(const engine::Launch& launch, Counters& counters);
+  // The same for an empty L2, which leaves the device's as it is.
+  void preview_sample(const engine::Launch& launch, Counters& counters);
+  // Leaves L2 about as a launch with these counters would.
+  void note_unobserved(const Counters& counters);
+
   // A copy or fill passes through L2 and leaves its last bytes there.
   void note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes);
 

@@ -9,6 +9,7 @@
 #include "frontends/cuda/core/arrays.hpp"
 #include "frontends/cuda/core/libraries.hpp"
 #include "frontends/cuda/core/memory.hpp"
+#include "runtime/quick.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -100,12 +101,13 @@ void copy_row(const Plan& plan, std::uint64_t to, std::uint64_t from) {
   const std::size_t bytes = plan.extent.width;
   Allocation* const target = plan.to.allocation;
   const Allocation* const source = plan.from.allocation;
+  if (source != nullptr && (target == nullptr || target->exposed)) runtime::before_host_reads(*source);
   if (target != nullptr && source != nullptr) {
     DeviceMemory::copy(*target, to - target->address, *source, from - source->address, bytes);
   } else if (target != nullptr) {
     DeviceMemory::write(*target, to - target->address, {static_cast<const std::byte*>(pointer_to(from)), bytes});
   } else {
-    std::memmove(pointer_to(to), source == nullptr ? pointer_to(from) : source->data + (from - source->address), bytes);
+    std::memmove(pointer_to(to), source == nullptr ? pointer_to(from) : DeviceMemory::read(*source, from - source->address, bytes).data(), bytes);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/streams.hpp"
+#include "runtime/quick.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -25,6 +26,8 @@ Opaque exported(const void* pointer) {
   require(block != nullptr && block->source == MemoryObject::Source::device);
   engine::Allocation& allocation = *block->allocation;
   if (!block->pages) {
+    runtime::before_host_reads(allocation);
+    engine::DeviceMemory::expose(allocation);
     block->pages = std::make_shared<SharedPages>(SharedPages::new_file(allocation.size), allocation.size);
     std::memcpy(block->pages->data(), allocation.data, allocation.size);
     block->private_data = std::exchange(allocation.data, block->pages->data());

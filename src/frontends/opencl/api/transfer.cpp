@@ -6,6 +6,7 @@
 #include "frontends/opencl/api/commands.hpp"
 #include "frontends/opencl/box.hpp"
 #include "runtime/context.hpp"
+#include "runtime/quick.hpp"
 
 namespace stridescope::opencl {
 namespace {
@@ -60,8 +61,9 @@ struct Part {
   }
 
   void download(std::byte* host, const Box& host_box) const {
+    runtime::before_host_reads(allocation());
     for (std::size_t row = 0; row < box.rows(); ++row) {
-      std::memmove(host + host_box.row_start(row), allocation().data + box.row_start(row), box.row_bytes());
+      std::memmove(host + host_box.row_start(row), DeviceMemory::read(allocation(), box.row_start(row), box.row_bytes()).data(), box.row_bytes());
     }
     device().transferred(Transfer::host_and_device, box.bytes());
   }
@@ -170,6 +172,7 @@ void* map_buffer(cl_command_queue handle, cl_mem buffer, cl_bool blocking, cl_ma
   require(size > 0 && (invalidates || (flags & ~cl_map_flags{CL_MAP_READ | CL_MAP_WRITE}) == 0), CL_INVALID_VALUE);
   require((flags & CL_MAP_READ) == 0 || (buffer->flags & kHostCannotRead) == 0, CL_INVALID_OPERATION);
   require((flags & kMapWrites) == 0 || (buffer->flags & kHostCannotWrite) == 0, CL_INVALID_OPERATION);
+  if (buffer->host == nullptr) DeviceMemory::expose(part.allocation());
   std::byte* pointer = (buffer->host != nullptr ? buffer->host : buffer->data()) + offset;
   const Work download = [=](Event&) { part.download(pointer, range(0, size)); };
   enqueue(queue, CL_COMMAND_MAP_BUFFER, {count, after, event}, invalidates ? Work() : download, blocking != 0);

@@ -16,7 +16,8 @@ struct Counts {
 
 // An AccessCounters while it is counted: one host thread's part of it, in integers, which add up the same in any order.
 struct AccessAccumulator {
-  const engine::Allocation* allocation = nullptr;
+  const engine::Allocation* allocation = nullptr;  // The example's, if the row has several.
+  std::uint32_t array = 0;                         // The allocation's id, or one that several share.
   engine::Space space = engine::Space::global;
   engine::AccessKind kind = engine::AccessKind::load;
   std::uint8_t width = 0;

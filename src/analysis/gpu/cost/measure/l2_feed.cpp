@@ -36,7 +36,7 @@ void count_atomic(const device::Gpu& gpu, const L2Request& request, AccessAccumu
       request.sector_passes - sectors + memory::partial_sectors(request.sectors, request.bytes);
 }
 
-GpuL2::Source serve(const device::Gpu& gpu, const L2Request& request, memory::Reader reader, GpuL2& l2) {
+GpuL2::Source serve(const device::Gpu& gpu, const L2Request& request, memory::Reader reader, GpuL2& l2, SeenSectors* seen) {
   AccessAccumulator& row = *request.row;
   row.lowest_line = std::min(row.lowest_line, request.line);
   row.highest_line = std::max(row.highest_line, request.line);
@@ -57,6 +57,11 @@ GpuL2::Source serve(const device::Gpu& gpu, const L2Request& request, memory::Re
   }
   row.in_l2[Count::dram_read_bytes] += std::uint64_t{traffic.sectors_read} * memory::kSectorBytes;
   row.in_l2[Count::dram_activations] += traffic.read_activations;
+  if (seen != nullptr && row.kind == AccessKind::store && traffic.sectors_dirtied != 0) {
+    row.first_sectors += seen->add(request.line, request.sectors, true);
+  } else if (seen != nullptr && row.kind != AccessKind::store && traffic.sectors_read != 0) {
+    row.first_sectors += seen->add(request.line, memory::widen(request.sectors, gpu.dram.fetch_bytes), false);
+  }
   row.sectors_dirtied += traffic.sectors_dirtied;
   row.write_activations += traffic.write_activations;
   return source;
@@ -71,7 +76,7 @@ void prefetch_turn(const L2Queue& queue) {
 
 // Serves whole warp-wide accesses from `next` on, and returns where it stopped.
 std::size_t take_turn(const device::Gpu& gpu, std::span<const L2Request> requests, std::size_t next,
-                      memory::Reader reader, GpuL2& l2) {
+                      memory::Reader reader, GpuL2& l2, SeenSectors* seen) {
   for (const L2Request& request : requests.subspan(next, std::min(kPrefetchDistance, requests.size() - next))) {
     l2.prefetch(reader.member, request.line);
   }
@@ -80,7 +85,7 @@ std::size_t take_turn(const device::Gpu& gpu, std::span<const L2Request> request
     if (next + kPrefetchDistance < requests.size()) l2.prefetch(reader.member, requests[next + kPrefetchDistance].line);
     const L2Request& request = requests[next++];
     AccessAccumulator& row = *request.row;
-    slowest = std::max(slowest, serve(gpu, request, reader, l2));
+    slowest = std::max(slowest, serve(gpu, request, reader, l2, seen));
     if (request.ends_request) {
       ++row.in_l2[Count::missed_requests];
       row.in_l2[Count::far_requests] += slowest == GpuL2::Source::far ? 1 : 0;
@@ -94,13 +99,20 @@ std::size_t take_turn(const device::Gpu& gpu, std::span<const L2Request> request
 
 }  // namespace
 
-void feed_l2(const device::Gpu& gpu, std::span<L2Queue> queues, std::uint8_t round, GpuL2& l2) {
+unsigned SeenSectors::add(std::uint32_t line, memory::SectorMask sectors, bool written) {
+  std::uint8_t& seen = pages_[line / kPageLines][line % kPageLines];
+  const unsigned shift = written ? memory::kSectorsPerLine : 0, fresh = sectors & ~(seen >> shift);
+  seen |= sectors << shift;
+  return memory::count_sectors(fresh);
+}
+
+void feed_l2(const device::Gpu& gpu, std::span<L2Queue> queues, std::uint8_t round, GpuL2& l2, SeenSectors* seen) {
   for (bool more = true; more;) {
     more = false;
     for (L2Queue& queue : queues) {
       if (queue.requests.empty()) continue;
       if (&queue != &queues.back()) prefetch_turn((&queue)[1]);
-      queue.served = take_turn(gpu, queue.requests, queue.served, {round, queue.sm}, l2);
+      queue.served = take_turn(gpu, queue.requests, queue.served, {round, queue.sm}, l2, seen);
       if (queue.served < queue.requests.size()) {
         more = true;
       } else {
@@ -111,7 +123,7 @@ void feed_l2(const device::Gpu& gpu, std::span<L2Queue> queues, std::uint8_t rou
   }
 }
 
-void settle_l2(const device::Gpu& gpu, std::span<AccessAccumulator* const> rows, GpuL2& l2, Counters& counters,
+void settle_l2(const device::Gpu& gpu, std::span<AccessAccumulator* const> rows, GpuL2& l2, bool is_sample, Counters& counters,
                std::span<const std::size_t> access_of_row) {
   std::vector<std::uint64_t> passes, dirtied(counters.accesses.size()), activations(counters.accesses.size());
   std::uint64_t all_dirtied = 0;
@@ -127,9 +139,10 @@ void settle_l2(const device::Gpu& gpu, std::span<AccessAccumulator* const> rows,
   // Write-backs fall to the stores that displaced them, up to as much as those made dirty.
   const double written = static_cast<double>(l2.take_written_back()) / static_cast<double>(std::max(all_dirtied, 1UL));
   for (std::size_t i = 0; i < counters.accesses.size(); ++i) {
+    const double share = is_sample && counters.accesses[i].allocation != nullptr ? 1 : std::min(written, 1.0);
     counters.accesses[i][Count::dram_write_bytes] =
-        std::min(written, 1.0) * static_cast<double>(dirtied[i]) * memory::kSectorBytes;
-    counters.accesses[i][Count::dram_activations] += std::min(written, 1.0) * static_cast<double>(activations[i]);
+        share * static_cast<double>(dirtied[i]) * memory::kSectorBytes;
+    counters.accesses[i][Count::dram_activations] += share * static_cast<double>(activations[i]);
   }
 
   if (passes.empty()) return;

@@ -24,6 +24,15 @@ constexpr std::size_t kTouchesWorthWarming = 32, kMostPrefetchedRequests = 64;
 constexpr std::uint32_t kFirstLocalLine = 1U << 31;
 constexpr std::uint32_t kLocalLinesPerWarp = 4099;
 
+// A structure of pointers may have any number of parts. Those that one instruction reaches count as one array.
+std::uint32_t array_of(const engine::Site& site, const engine::Allocation* allocation) {
+  constexpr std::uint32_t kMostSeparateArrays = 256, kLaterArrays = ~0U, kHeap = ~1U;
+  if (allocation == nullptr) return 0;
+  if (allocation->kind == engine::MemoryKind::heap) return kHeap;
+  const bool is_named = site.origin.kind != engine::Origin::Kind::unknown || !allocation->name.empty();
+  return is_named || allocation->id <= kMostSeparateArrays ? allocation->id : kLaterArrays;
+}
+
 }  // namespace
 
 void SmObserver::start(const MeterSetup& setup) {
@@ -93,10 +102,11 @@ AccessAccumulator& SmObserver::find_row(const engine::Access& access) {
   const bool is_vector_load = access.space == Space::constant && !setup_->gpu->constant.serializes &&
                               access.pattern->shape != memory::LanePattern::Shape::uniform;
   const Space space = is_vector_load ? Space::global : access.space;
+  const std::uint32_t array = array_of(setup_->kernel->sites[access.site], access.allocation);
   AccessAccumulator*& first = row_of_site_[access.site];
   for (AccessAccumulator** link = &first; *link != nullptr; link = &(*link)->next_of_site) {
     AccessAccumulator& row = **link;
-    if (row.allocation != access.allocation || row.space != space || row.kind != access.kind) continue;
+    if (row.array != array || row.space != space || row.kind != access.kind) continue;
     *link = row.next_of_site;
     row.next_of_site = std::exchange(first, &row);
     return row;
@@ -104,6 +114,7 @@ AccessAccumulator& SmObserver::find_row(const engine::Access& access) {
   const SiteCode& code = setup_->schedule->sites[access.site];
   AccessAccumulator& row = rows_.emplace_back();
   row.allocation = access.allocation;
+  row.array = array;
   row.space = space;
   row.kind = access.kind;
   row.width = access.width;
@@ -161,6 +172,7 @@ void SmObserver::change_row(Latest& latest, const engine::Access& access) {
   AccessAccumulator& row = *latest.row;
   if (rank == row.example_rank && access.base >= row.example_base) return;
   latest.example_rank = row.example_rank = rank;
+  row.allocation = access.allocation;
   row.example_base = access.base;
   row.example = *access.pattern;
 }

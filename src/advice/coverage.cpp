@@ -1,0 +1,33 @@
+#include "advice/coverage.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/format.hpp"
+
+namespace stridescope::advice {
+
+double observed_share(const profile::Profile& profile) {
+  double all = 0, unobserved = 0;
+  for (const profile::Kernel& kernel : profile.kernels) {
+    all += kernel.metrics[profile::Metric::warp_instructions];
+    unobserved += kernel.coverage.unobserved_instructions;
+  }
+  return unobserved > 0 ? std::max(1 - unobserved / std::max(all, 1.0), 0.0) : 1;
+}
+
+std::string coverage_caveat(const profile::Profile& profile) {
+  const double share = observed_share(profile);
+  if (share == 1) return "";
+  constexpr double kLeastShown = 0.001, kMostShown = 0.99;
+  const std::string part = share < kLeastShown  ? "under " + format_share(kLeastShown)
+                           : share > kMostShown ? "over " + format_share(kMostShown)
+                                                : format_share(share);
+  if (!profile.run.checks) return fmt::format(" The figures are scaled from {} of the GPU's work.", part);
+  return fmt::format(" Of the GPU's work, {} was checked for races{} and the figures are scaled from it{}.", part,
+                     profile.run.quick ? "," : " and uninitialised reads,", profile.complete ? "; --exact checks all" : "");
+}
+
+}  // namespace stridescope::advice

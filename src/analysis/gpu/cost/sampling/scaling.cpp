@@ -1,0 +1,95 @@
+#include "analysis/gpu/cost/sampling/scaling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+namespace stridescope::analysis {
+namespace {
+
+constexpr double kLargestLikeDifference = 0.08;
+
+double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+// One for each request comes with the instruction, and the rest with its lanes.
+void scale_access(AccessCounters& access, double by_executions, double by_lanes) {
+  const double requests = access[Count::requests], lanes = access[Count::lanes];
+  for (double& count : access.counts) {
+    const double fixed = std::min(count, requests);
+    count = std::round(fixed * by_executions + (count - fixed) * by_lanes);
+  }
+  access[Count::lanes] = std::round(lanes * by_lanes);
+  access.first_sectors *= by_lanes;
+}
+
+struct Spread {
+  double requests = 0, passes = 0;
+};
+
+std::map<std::uint32_t, Spread> spreads_of(const Counters& counters) {
+  std::map<std::uint32_t, Spread> spreads;
+  for (const AccessCounters& access : counters.accesses) {
+    spreads[access.site].requests += access[Count::requests];
+    spreads[access.site].passes += access[Count::sectors] + access[Count::wavefronts] + access[Count::atomic_passes];
+  }
+  return spreads;
+}
+
+}  // namespace
+
+Executions executions_of(const engine::Outcome& outcome, double factor) {
+  Executions executions;
+  executions.reserve(outcome.counts.size());
+  for (const engine::BasicBlockCount& count : outcome.counts) {
+    const auto made = static_cast<double>(count.executions);
+    const double scale =
+        factor * (outcome.full_executions.empty() ? 1 : ratio(outcome.full_executions[executions.size()], made));
+    executions.push_back({std::round(made * scale), std::round(static_cast<double>(count.lanes) * scale),
+                          std::round(static_cast<double>(count.divergent) * scale)});
+  }
+  return executions;
+}
+
+double instructions_of(const engine::Kernel& kernel, const Executions& executions) {
+  double instructions = 0;
+  for (std::size_t index = 0; index < executions.size(); ++index) {
+    const engine::BasicBlock& block = kernel.basic_blocks[index];
+    instructions += executions[index].executions * (block.end_site - block.first_site);
+  }
+  return instructions;
+}
+
+void scale_to(Counters& counters, const engine::Kernel& kernel, Executions executions, double blocks) {
+  for (AccessCounters& access : counters.accesses) {
+    const std::uint32_t block = kernel.sites[access.site].basic_block;
+    const BasicBlockCounters &from = counters.basic_blocks[block], &to = executions[block];
+    scale_access(access, ratio(to.executions, from.executions), ratio(to.lanes, from.lanes));
+  }
+  std::erase_if(counters.accesses, [](const AccessCounters& access) { return access[Count::lanes] == 0; });
+  counters.basic_blocks = std::move(executions);
+  if (blocks != counters.blocks) counters.balance.blocks.clear();
+  counters.blocks = blocks;
+}
+
+double unseen_share(const Counters& counters, const engine::Kernel& kernel, const Executions& executions) {
+  double all = 0, unseen = 0;
+  for (const engine::Site& site : kernel.sites) {
+    if (site.access == engine::AccessKind::none) continue;
+    all += executions[site.basic_block].executions;
+    if (counters.basic_blocks[site.basic_block].executions == 0) unseen += executions[site.basic_block].executions;
+  }
+  return ratio(unseen, all);
+}
+
+bool accesses_alike(const Counters& counters, const Counters& other) {
+  std::map<std::uint32_t, Spread> known = spreads_of(counters);
+  double all = 0, difference = 0;
+  for (const auto& [site, spread] : spreads_of(other)) {
+    all += spread.passes;
+    difference += std::abs(spread.passes - spread.requests * ratio(known[site].passes, known[site].requests));
+  }
+  return difference <= kLargestLikeDifference * all;
+}
+
+}  // namespace stridescope::analysis

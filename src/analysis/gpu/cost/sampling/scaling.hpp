@@ -1,0 +1,28 @@
+// Lets the counters of a sample, or of another launch, stand for a launch of which only the executions are known.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "analysis/gpu/cost/counters.hpp"
+#include "engine/launch.hpp"
+
+namespace stridescope::analysis {
+
+using Executions = std::vector<BasicBlockCounters>;  // For each of Kernel::basic_blocks.
+
+// What a run executed, with the turns of loops that it left out, times a factor.
+Executions executions_of(const engine::Outcome& outcome, double factor = 1);
+
+double instructions_of(const engine::Kernel& kernel, const Executions& executions);
+
+// Each access grows as the executions of its basic block do.
+void scale_to(Counters& counters, const engine::Kernel& kernel, Executions executions, double blocks);
+
+// The share of the executed accesses that are in code for which `counters` has nothing.
+double unseen_share(const Counters& counters, const engine::Kernel& kernel, const Executions& executions);
+
+// Whether the instructions of `other` spread over lines and banks much as those of `counters` do.
+bool accesses_alike(const Counters& counters, const Counters& other);
+
+}  // namespace stridescope::analysis

@@ -1,0 +1,40 @@
+#include "runtime/launching/figures.hpp"
+
+#include <utility>
+
+#include "runtime/observation.hpp"
+
+namespace stridescope::runtime {
+
+std::shared_ptr<const Priced> price_launch(Context::State& context, Function::State& function,
+                                           const engine::Launch& launch, const analysis::Counters& counters) {
+  const analysis::CompiledKernel& compiled = function.compiled();
+  auto priced = std::make_shared<Priced>();
+  priced->price = analysis::price(context.gpu, compiled, analysis::shape_of(launch), counters);
+  priced->record = describe(context.gpu, compiled, launch, counters, priced->price, names_of(context, function, launch));
+  priced->record.name = function.name;
+  priced->record.dialect = function.module->source.dialect;
+  return priced;
+}
+
+profile::Profile report_launch(Context::State& context, Function::State& function, const engine::Launch& launch,
+                               const Figures& figures, bool may_replay) {
+  profile::Profile part;
+  part.faults = figures.faults;
+  if (!figures.priced) return part;
+  const analysis::CompiledKernel& compiled = function.compiled();
+  profile::Kernel& kernel = part.kernels.emplace_back(figures.priced->record);
+  kernel.coverage = figures.coverage;
+  if (!std::exchange(function.has_shown_code, true)) add_machine_code(compiled, kernel);
+  part.launches.push_back({launch.kernel->symbol, launch.grid, launch.block, kernel.metrics});
+  if (context.options.replay && may_replay) {
+    const analysis::ArrayNames names = names_of(context, function, launch);
+    const ModuleSource& source = function.module->source;
+    const auto units = source.resources ? std::span<const std::string>() : function.module->code.units();
+    part.trials = context.replayer.trials(
+        {launch, compiled, figures.counters, figures.priced->price, names, units, source.ptxas_options});
+  }
+  return part;
+}
+
+}  // namespace stridescope::runtime

@@ -1,0 +1,128 @@
+// Runs that are too long to observe whole. The first argument picks one, and the second is its size.
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <utility>
+#include <vector>
+
+__global__ void product(const float* a, const float* b, float* c, int n) {
+  const int row = blockIdx.x * 16 + threadIdx.x, col = blockIdx.y * 16 + threadIdx.y;
+  float sum = 0;
+  for (int k = 0; k < n; ++k) sum += a[row * n + k] * b[k * n + col];
+  c[row * n + col] = sum;
+}
+
+__global__ void smooth(const float* in, float* out, int n) {
+  const int x = blockIdx.x * 32 + threadIdx.x, y = blockIdx.y * 8 + threadIdx.y, at = y * n + x;
+  if (x > 0 && y > 0 && x < n - 1 && y < n - 1) out[at] = 0.25f * (in[at - 1] + in[at + 1] + in[at - n] + in[at + n]);
+}
+
+__global__ void counted(unsigned* out, int turns) {
+  unsigned state = threadIdx.x;
+  for (int i = 0; i < turns; ++i) state = (state ^ state >> 7) * 1664525u + i;
+  out[blockIdx.x * blockDim.x + threadIdx.x] = state;
+}
+
+__global__ void searching(unsigned* out, unsigned long long wanted) {
+  unsigned long long state = threadIdx.x + 1;
+  while (state != wanted) state = state * 6364136223846793005ull + 1442695040888963407ull;
+  out[blockIdx.x * blockDim.x + threadIdx.x] = 1;
+}
+
+// In one step, two blocks store to one word.
+__global__ void step_on(unsigned* data, unsigned* flag, int step, int racy_step) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int k = 0; k < 64; ++k) data[i] = (data[i] ^ data[i] >> 3) * 5 + k;
+  flag[step == racy_step ? i / 2 % 256 : i] = i;
+}
+
+__constant__ unsigned bias;
+__global__ void gather(unsigned* const* sources, const unsigned* pinned, const unsigned* managed, unsigned* out) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned sum = bias + *pinned + *managed;
+  for (int k = 0; k < 32; ++k) sum += sources[0][(i + k) % 1024];
+  out[i] += sum;
+}
+__global__ void total(const unsigned* in, unsigned* sum) { atomicAdd(sum, in[blockIdx.x * blockDim.x + threadIdx.x]); }
+
+template <class T>
+T* on_device(const std::vector<T>& values) {
+  T* device = nullptr;
+  cudaMalloc(&device, values.size() * sizeof(T));
+  cudaMemcpy(device, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice);
+  return device;
+}
+
+std::vector<float> ramp(size_t count) {
+  std::vector<float> values(count);
+  for (size_t i = 0; i < count; ++i) values[i] = i * i % 13;
+  return values;
+}
+
+void print_sum(const void* device, size_t words) {
+  std::vector<unsigned> host(words);
+  cudaMemcpy(host.data(), device, 4 * words, cudaMemcpyDeviceToHost);
+  unsigned sum = 0;
+  for (const unsigned word : host) sum = sum * 31 + word;
+  std::printf("%u\n", sum);
+}
+
+// A timing loop, in which each kind of input changes once.
+void repeat(int turns) {
+  constexpr unsigned kCount = 1 << 16;
+  unsigned *ones = on_device(std::vector(1024, 1u)), *twos = on_device(std::vector(1024, 2u));
+  unsigned** sources = on_device(std::vector{ones});
+  unsigned *out = on_device(std::vector(kCount, 0u)), *sum = on_device(std::vector{0u}), *pinned, *managed;
+  cudaMallocHost(&pinned, 4);
+  cudaMallocManaged(&managed, 4);
+  *pinned = *managed = 0;
+  for (unsigned change = 0, seven = 7; change < 6; ++change) {
+    if (change == 1) *pinned = 1;
+    if (change == 2) *managed = 2;
+    if (change == 3) cudaMemcpyToSymbol(bias, &seven, 4);
+    if (change == 4) cudaMemcpy(sources, &twos, sizeof twos, cudaMemcpyHostToDevice);
+    if (change == 5) cudaMemset(twos, 0, 2048);
+    for (int turn = 0; turn < turns; ++turn) {
+      cudaMemset(out, 0, 4 * kCount);
+      cudaMemset(sum, 0, 4);
+      gather<<<kCount / 256, 256>>>(sources, pinned, managed, out);
+      total<<<kCount / 256, 256>>>(out, sum);
+    }
+    unsigned result = 0;
+    cudaMemcpy(&result, sum, 4, cudaMemcpyDeviceToHost);
+    std::printf("%u ", result / kCount);
+  }
+}
+
+int main(int, char** arguments) {
+  const std::string mode = arguments[1];
+  const int size = std::atoi(arguments[2]);
+  unsigned* out = on_device(std::vector(1 << 20, 0u));
+  std::puts("started");
+  if (mode == "product") {
+    float *a = on_device(ramp(size * size)), *c = on_device(ramp(size * size));
+    product<<<dim3(size / 16, size / 16), dim3(16, 16)>>>(a, on_device(ramp(size * size)), c, size);
+    print_sum(c, size * size);
+  } else if (mode == "smooth") {
+    float *a = on_device(ramp(size * size)), *b = on_device(ramp(size * size));
+    for (int step = 0; step < 3; ++step, std::swap(a, b)) smooth<<<dim3(size / 32, size / 8), dim3(32, 8)>>>(a, b, size);
+    print_sum(a, size * size);
+  } else if (mode == "counted" || mode == "managed") {
+    if (mode == "managed") cudaMallocManaged(&out, 4 << 20);
+    std::fflush(stdout);
+    counted<<<264, 256>>>(out, size);
+    cudaDeviceSynchronize();
+    if (mode == "managed") std::printf("%u\n", out[0]);
+    std::puts("launched");
+    print_sum(out, 1024);
+  } else if (mode == "searching") {
+    searching<<<264, 256>>>(out, size);
+    print_sum(out, 1024);
+  } else if (mode == "steps") {
+    unsigned* flag = on_device(std::vector(1 << 16, 0u));
+    for (int step = 0; step < 150; ++step) step_on<<<256, 256>>>(out, flag, step, size);
+    print_sum(out, 1 << 16);
+  } else if (mode == "repeat") {
+    repeat(size);
+  }
+}

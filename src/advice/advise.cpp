@@ -7,6 +7,7 @@
 
 #include "advice/cpu_clock.hpp"
 #include "advice/cpu_terms.hpp"
+#include "advice/coverage.hpp"
 #include "advice/replayed.hpp"
 #include "support/format.hpp"
 
@@ -112,6 +113,7 @@ void advise(profile::Profile& profile, std::span<const RuleDefinition> rules) {
   rank(findings, profile.combined_fixes);
   profile.findings = std::move(findings);
   profile.verdict = verdict(profile);
+  add_coverage(profile);
 }
 
 }  // namespace stridescope::advice

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <string>
 
 #include "support/format.hpp"
 
 namespace stridescope::advice {
+
+namespace {
 
 double observed_share(const profile::Profile& profile) {
   double all = 0, unobserved = 0;
@@ -18,9 +20,7 @@ double observed_share(const profile::Profile& profile) {
   return unobserved > 0 ? std::max(1 - unobserved / std::max(all, 1.0), 0.0) : 1;
 }
 
-std::string coverage_caveat(const profile::Profile& profile) {
-  const double share = observed_share(profile);
-  if (share == 1) return "";
+std::string caveat(const profile::Profile& profile, double share) {
   constexpr double kLeastShown = 0.001, kMostShown = 0.99;
   const std::string part = share < kLeastShown  ? "under " + format_share(kLeastShown)
                            : share > kMostShown ? "over " + format_share(kMostShown)
@@ -28,6 +28,15 @@ std::string coverage_caveat(const profile::Profile& profile) {
   if (!profile.run.checks) return fmt::format(" The figures are scaled from {} of the GPU's work.", part);
   return fmt::format(" Of the GPU's work, {} was checked for races{} and the figures are scaled from it{}.", part,
                      profile.run.quick ? "," : " and uninitialised reads,", profile.complete ? "; --exact checks all" : "");
+}
+
+}  // namespace
+
+void add_coverage(profile::Profile& profile) {
+  const double share = observed_share(profile);
+  if (share == 1) return;
+  profile.run.analysed_share = profile.cpu ? std::min(profile.run.analysed_share, share) : share;
+  profile.verdict += caveat(profile, share);
 }
 
 }  // namespace stridescope::advice

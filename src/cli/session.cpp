@@ -8,6 +8,7 @@
 #include <set>
 
 #include "advice/advise.hpp"
+#include "cli/early_report.hpp"
 #include "cli/signals.hpp"
 #include "frontends/cpu/wait.hpp"
 #include "profile/merge.hpp"
@@ -117,9 +118,11 @@ void Session::run(process::Command command) {
   if (std::getenv("OCL_ICD_FILENAMES") != nullptr) command.environment["OCL_ICD_FILENAMES"] = "";
   // OpenMP threads that spin while they wait would take the cores from the model.
   if (std::getenv("OMP_WAIT_POLICY") == nullptr) command.environment["OMP_WAIT_POLICY"] = "passive";
+  std::jthread early_report = report_early(folder(), !options_.quick);
   // The same addresses in every run give the same figures. A container may forbid this, and the run goes on without.
   personality(static_cast<unsigned>(personality(0xffffffff)) | ADDR_NO_RANDOMIZE);
   exit_ = run_in_foreground(command);
+  early_report.request_stop();
   cpu::wait_for_models(folder(), [] { return received_signal() != 0; });
 }
 
@@ -163,6 +166,8 @@ profile::Profile Session::merge(profile::Profile known) const {
 
 int Session::finish(const Words& title, profile::Profile known) {
   profile::Profile profile = merge(std::move(known));
+  profile.run.quick = options_.quick;
+  profile.run.exact = options_.exact;
   for (const std::string& word : title)
     profile.run.command += (profile.run.command.empty() ? "" : " ") + shell_quoted(word);
   read_sources(profile);

@@ -27,7 +27,8 @@ std::string caveat(const profile::Profile& profile, double share) {
                                                 : format_share(share);
   if (!profile.run.checks) return fmt::format(" The figures are scaled from {} of the GPU's work.", part);
   return fmt::format(" Of the GPU's work, {} was checked for races{} and the figures are scaled from it{}.", part,
-                     profile.run.quick ? "," : " and uninitialised reads,", profile.complete ? "; --exact checks all" : "");
+                     profile.run.quick ? "," : " and uninitialised reads,",
+                     profile.complete ? "; --exact checks all" : "");
 }
 
 }  // namespace

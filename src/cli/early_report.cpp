@@ -54,9 +54,12 @@ std::string first_findings(profile::Profile profile) {
   std::erase_if(profile.findings, [](const auto& finding) { return finding.severity == profile::Severity::note; });
   if (profile.findings.empty()) return "";
   const profile::Kernel& costliest = *report::kernels_by_time(profile).front();
-  std::string text = fmt::format("stridescope: found so far, with most of the time in {} ({}):\n", costliest.name, report::cost_text(costliest));
-  for (const profile::Finding& finding : std::span(profile.findings).first(std::min(profile.findings.size(), kMostFindings))) {
-    text += fmt::format("  {}  {}:{}  {}\n", name_of(finding.rule), path_from(fs::current_path(), finding.where.file), finding.where.line, finding.array);
+  std::string text = fmt::format("stridescope: found so far, with most of the time in {} ({}):\n", costliest.name,
+                                 report::cost_text(costliest));
+  for (const profile::Finding& finding :
+       std::span(profile.findings).first(std::min(profile.findings.size(), kMostFindings))) {
+    text += fmt::format("  {}  {}:{}  {}\n", name_of(finding.rule), path_from(fs::current_path(), finding.where.file),
+                        finding.where.line, finding.array);
   }
   return text;
 }
@@ -75,8 +78,11 @@ void watch(const std::stop_token& stop, const fs::path& folder, bool suggests_qu
     if (known.kernels.empty() && !is_in_a_launch) continue;
     double launches = 0;
     for (const profile::Kernel& kernel : finished.kernels) launches += static_cast<double>(kernel.launches);
-    std::string text = fmt::format("stridescope: {} finished after {} s.{}\n", counted(launches, "launch"), elapsed.count(),
-                                   std::exchange(suggests_quick, false) ? " --quick gives a report in seconds, and Ctrl-C gives one of the work so far." : "");
+    std::string text =
+        fmt::format("stridescope: {} finished after {} s.{}\n", counted(launches, "launch"), elapsed.count(),
+                    std::exchange(suggests_quick, false)
+                        ? " --quick gives a report in seconds, and Ctrl-C gives one of the work so far."
+                        : "");
     if (!has_shown_findings && !known.kernels.empty()) {
       const std::string findings = first_findings(known);
       has_shown_findings = !findings.empty();

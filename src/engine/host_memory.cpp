@@ -36,9 +36,12 @@ std::uint64_t figure_in(const fs::path& file, std::string_view key, std::uint64_
 
 // Cached files give way, so they do not count as used.
 std::uint64_t room_in_group(const fs::path& folder, bool is_version_2) {
-  const std::uint64_t limit = figure_in(folder / (is_version_2 ? "memory.max" : "memory.limit_in_bytes"), "", kUnlimited);
+  const std::uint64_t limit =
+      figure_in(folder / (is_version_2 ? "memory.max" : "memory.limit_in_bytes"), "", kUnlimited);
   if (limit > kUnlimited / 4) return kUnlimited;
-  const auto statistic = [&](const std::string& name) { return figure_in(folder / "memory.stat", is_version_2 ? name : "total_" + name, 0); };
+  const auto statistic = [&](const std::string& name) {
+    return figure_in(folder / "memory.stat", is_version_2 ? name : "total_" + name, 0);
+  };
   const std::uint64_t charged = figure_in(folder / (is_version_2 ? "memory.current" : "memory.usage_in_bytes"), "", 0);
   const std::uint64_t used = charged - std::min(charged, statistic("inactive_file") + statistic("active_file"));
   return limit - std::min(limit, used);
@@ -52,7 +55,8 @@ std::uint64_t room_in_groups() {
     if (!is_version_2 && line.find(":memory:") == std::string::npos) continue;
     fs::path folder = is_version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
     room = std::min(room, room_in_group(folder, is_version_2));
-    for (const fs::path& part : fs::path(line.substr(line.find('/') + 1))) room = std::min(room, room_in_group(folder /= part, is_version_2));
+    for (const fs::path& part : fs::path(line.substr(line.find('/') + 1)))
+      room = std::min(room, room_in_group(folder /= part, is_version_2));
   }
   return room;
 }
@@ -76,7 +80,8 @@ void expect_dense(const Allocation& allocation, std::uint64_t offset, std::uint6
 }
 
 std::uint64_t available_host_bytes() {
-  const std::uint64_t kibibytes = figure_in("/proc/meminfo", "MemAvailable:", kUnlimited >> 11) + figure_in("/proc/meminfo", "SwapFree:", 0);
+  const std::uint64_t kibibytes =
+      figure_in("/proc/meminfo", "MemAvailable:", kUnlimited >> 11) + figure_in("/proc/meminfo", "SwapFree:", 0);
   return std::min(kibibytes << 10, room_in_groups());
 }
 

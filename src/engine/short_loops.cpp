@@ -101,7 +101,8 @@ std::int64_t gap_of(const Executor& x, const Op& test, unsigned lane) {
     return static_cast<std::int64_t>(x.lanes<std::uint64_t>(test.operand(0))[lane] -
                                      x.lanes<std::uint64_t>(test.operand(1))[lane]);
   }
-  const std::uint32_t a = x.lanes<std::uint32_t>(test.operand(0))[lane], b = x.lanes<std::uint32_t>(test.operand(1))[lane];
+  const std::uint32_t a = x.lanes<std::uint32_t>(test.operand(0))[lane],
+                      b = x.lanes<std::uint32_t>(test.operand(1))[lane];
   if (test.opcode == Opcode::eq_b32) return static_cast<std::int32_t>(a - b);
   if (test.opcode == Opcode::lt_u32) return std::int64_t{a} - b;
   return std::int64_t{static_cast<std::int32_t>(a)} - static_cast<std::int32_t>(b);
@@ -112,7 +113,9 @@ std::uint64_t turns_remaining(const Executor& x, const LoopState& state) {
   std::uint64_t fewest = kNever;
   for (const ExitTrend& exit : state.exits) {
     if (exit.turn + 1 != state.turn || exit.in_a_row < kTurnsToKnowAStep) return kNever;
-    const auto gaps = [&](unsigned age) -> const LaneValues& { return exit.gaps[(exit.turn - age) % kTurnsToKnowAStep]; };
+    const auto gaps = [&](unsigned age) -> const LaneValues& {
+      return exit.gaps[(exit.turn - age) % kTurnsToKnowAStep];
+    };
     for (const unsigned lane : SetBits(x.mask)) {
       const std::uint64_t gap = gaps(0)[lane], step = gap - gaps(1)[lane];
       if (step != gaps(1)[lane] - gaps(2)[lane]) return kNever;
@@ -128,7 +131,11 @@ std::uint64_t turns_remaining(const Executor& x, const LoopState& state) {
 class Turn {
  public:
   Turn(Executor& x, const Loop& loop, WarpState& warp, LoopState& state)
-      : x_(x), loop_(loop), warp_(warp), state_(state), burst_(std::max(x.run.launch.loop_turns, kFewestLoopTurns) / kBursts) {}
+      : x_(x),
+        loop_(loop),
+        warp_(warp),
+        state_(state),
+        burst_(std::max(x.run.launch.loop_turns, kFewestLoopTurns) / kBursts) {}
 
   void begin() {
     ++state_.turn;
@@ -138,10 +145,13 @@ class Turn {
   }
 
  private:
-  std::uint64_t value_of(const SteeringRegister& reg, unsigned lane) const { return x_.lane_value(reg.slot, reg.kind, lane); }
+  std::uint64_t value_of(const SteeringRegister& reg, unsigned lane) const {
+    return x_.lane_value(reg.slot, reg.kind, lane);
+  }
 
   void consider() {
-    if (state_.is_hopeless || state_.turn <= kTurnsToKnowAStep || (state_.turn - kTurnsToKnowAStep - 1) % burst_ != 0) return;
+    if (state_.is_hopeless || state_.turn <= kTurnsToKnowAStep || (state_.turn - kTurnsToKnowAStep - 1) % burst_ != 0)
+      return;
     const std::uint64_t remaining = turns_remaining(x_, state_);
     if (remaining == kNever || remaining < 2ULL * kBursts * burst_) return;
     state_.bursts_left = kBursts;
@@ -235,7 +245,9 @@ struct ShortLoops::State {
     const Code& code = *kernel.code;
     std::vector<std::uint32_t> leaving;
     for (std::uint32_t block = loop.header; block <= loop.latch; ++block) {
-      const auto leaves = [&](std::uint32_t next) { return !loop.holds(next) && (next > block || jumps_back(kernel, block, next)); };
+      const auto leaves = [&](std::uint32_t next) {
+        return !loop.holds(next) && (next > block || jumps_back(kernel, block, next));
+      };
       if (std::ranges::none_of(successors_of(code.blocks[block]), leaves)) continue;
       if (exit_test(code.blocks[block]) == nullptr || probes[block].test != nullptr) return;
       leaving.push_back(block);
@@ -336,7 +348,8 @@ Outcome ShortLoops::run(const Launch& launch, std::span<LaunchObserver* const> o
   for (const WarpState& warp : state_->warps) std::ranges::transform(full, warp.left_out, full.begin(), std::plus());
   state_->warps.clear();
   if (std::ranges::max(full) == 0) return outcome;
-  for (std::size_t block = 0; block < full.size(); ++block) full[block] += static_cast<double>(outcome.counts[block].executions);
+  for (std::size_t block = 0; block < full.size(); ++block)
+    full[block] += static_cast<double>(outcome.counts[block].executions);
   outcome.full_executions = std::move(full);
   // They may point at the copy's variables.
   outcome.faults.clear();

@@ -95,7 +95,8 @@ std::string launch_text(const profile::Kernel& kernel) {
 std::string cost_text(const profile::Kernel& kernel) {
   const std::string launches = counted(static_cast<double>(kernel.launches), "launch");
   if (!kernel.metrics.has(Metric::duration_ns)) return launches + ", not timed";
-  std::string text = (kernel.coverage.unfinished_launches > 0 ? "at least " : "about ") + format_duration(kernel.metrics[Metric::duration_ns]);
+  std::string text = (kernel.coverage.unfinished_launches > 0 ? "at least " : "about ") +
+                     format_duration(kernel.metrics[Metric::duration_ns]);
   if (kernel.launches > 1) text += " in " + launches;
   return kernel.limit ? text + ", limited by " + advice::describe_limit(*kernel.limit, kernel.dialect) : text;
 }

@@ -120,7 +120,8 @@ LaunchResult launch(Function& function, const LaunchRequest& request) {
     result.end = own.end;
     result.end_ns = own.end_ns;
   }
-  if (const Context::State& context = Context::get().state(); context.options.quick && is_past_window(context)) end_after_window();
+  if (const Context::State& context = Context::get().state(); context.options.quick && is_past_window(context))
+    end_after_window();
   return result;
 }
 

@@ -41,7 +41,8 @@ void ProgressBar::update(std::uint64_t done) {
   const std::string left = share > 0 ? fmt::format(", {} left", format_wait(seconds / share - seconds)) : "";
   if (style_ == Style::lines) {
     next_draw_ = now + std::min<Clock::duration>(now - start_, 5min);
-    std::fputs(fmt::format("stridescope: {} is {:.0f}% done{}\n", printable(label_), 100 * share, left).c_str(), stderr);
+    std::fputs(fmt::format("stridescope: {} is {:.0f}% done{}\n", printable(label_), 100 * share, left).c_str(),
+               stderr);
     return;
   }
   next_draw_ = now + 200ms;

@@ -80,9 +80,10 @@ class RealSizes(EndToEnd):
         short, long = self.run_mode("counted", 2000, "--exact"), self.run_mode("counted", ENDLESS, "--quick")
         self.assertEqual(long.stdout, "started\nlaunched\n")
         self.assertTrue(long.profile["complete"] and long.profile["ended_early"])
-        for metric, tolerance in (("warp_instructions", 0.01), ("duration_ns", 0.05)):
-            ratio = long.kernel("counted")["metrics"][metric] / short.kernel("counted")["metrics"][metric]
-            self.assertAlmostEqual(ratio * 2000 / ENDLESS, 1, delta=tolerance)
+        few, many = (run.kernel("counted") for run in (short, long))
+        for metric, fixed in (("warp_instructions", 0), ("duration_ns", few["facts"]["launch_ns"])):
+            ratio = many["metrics"][metric] / (few["metrics"][metric] - fixed)
+            self.assertAlmostEqual(ratio * 2000 / ENDLESS, 1, delta=0.03)
         self.assertNotIn("at least", long.stderr)
 
     def test_quick_ends_before_managed_memory_can_be_read(self):
@@ -99,7 +100,7 @@ class RealSizes(EndToEnd):
 
     def test_quick_saves_no_buffer_of_an_opencl_kernel_that_it_did_not_compute(self):
         source = self.write("counted.cl", COUNTED_CL)
-        words = [source, "--global", "65536", "--local", "256", "--arg", "out=uint[65536]", "--arg", f"turns={ENDLESS}"]
+        words = [source, "--global", "65536", "--local", "256", "out=zero:65536", f"turns={ENDLESS}"]
         result = self.analyse(*words, "--save", "out=out.npy", command="kernel", options=["--quick"])
         self.assertFalse((self.folder / "out.npy").exists())
         self.assertGreater(result.kernel("counted")["metrics"]["warp_instructions"], 2048 * ENDLESS)

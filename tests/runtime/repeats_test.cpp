@@ -71,14 +71,13 @@ class Device {
     const std::vector<unsigned> values(step.bytes / 4, step.value);
     switch (step.kind) {
       case Step::Kind::launch: return launch(step.kernel, to, from);
-      case Step::Kind::fill: return DeviceMemory::fill(to, step.offset, step.bytes, std::as_bytes(std::span(values).first(1)));
+      case Step::Kind::fill:
+        return DeviceMemory::fill(to, step.offset, step.bytes, std::as_bytes(std::span(values).first(1)));
       case Step::Kind::write: return DeviceMemory::write(to, step.offset, std::as_bytes(std::span(values)));
       case Step::Kind::copy: return DeviceMemory::copy(to, step.offset, from, 0, step.bytes);
       case Step::Kind::poke: arrays_[kManaged]->data[step.offset] = static_cast<std::byte>(step.value); return;
       case Step::Kind::read: reads.push_back(state_of(step.from)); return;
-      case Step::Kind::reallocate:
-        memory_.free(to);
-        arrays_[step.to] = memory_.allocate(kBytes, kKinds[step.to]);
+      case Step::Kind::reallocate: memory_.free(to); arrays_[step.to] = memory_.allocate(kBytes, kKinds[step.to]);
     }
   }
 
@@ -144,7 +143,8 @@ TEST(Repeats, SkippingNeverChangesWhatMemoryHolds) {
 
 unsigned runs_in_a_hundred_turns(const std::vector<Step>& loop, std::uint64_t image_budget = 1 << 20) {
   Device device(true, image_budget);
-  for (std::size_t array = 0; array < kKinds.size(); ++array) device.take({.kind = Step::Kind::write, .to = array, .value = 1});
+  for (std::size_t array = 0; array < kKinds.size(); ++array)
+    device.take({.kind = Step::Kind::write, .to = array, .value = 1});
   for (unsigned turn = 0; turn < 100; ++turn) {
     for (const Step& step : loop) device.take(step);
   }

@@ -44,10 +44,11 @@ std::string random_loop(std::mt19937& random, bool is_wide, unsigned turns, cons
   switch (random() % 4) {
     case 0: return start(0) + body + op("add.s", nullptr, step) + op("setp.lt.u", "x", end) + "@x bra " + label + ";";
     case 1: return start(end) + body + op("sub.s", nullptr, step) + op("setp.ne.s", "x", 0) + "@x bra " + label + ";";
-    case 2: return start(-long{end}) + body + op("add.s", nullptr, step) + op("setp.le.s", "x", 0) + "@x bra " + label + ";";
+    case 2:
+      return start(-long{end}) + body + op("add.s", nullptr, step) + op("setp.le.s", "x", 0) + "@x bra " + label + ";";
     default:
-      return start(0) + op("setp.ge.s", "x", end) + fmt::format("@x bra after{};", bits) + body + op("add.s", nullptr, step) +
-             fmt::format("bra {}; after{}:", label, bits);
+      return start(0) + op("setp.ge.s", "x", end) + fmt::format("@x bra after{};", bits) + body +
+             op("add.s", nullptr, step) + fmt::format("bra {}; after{}:", label, bits);
   }
 }
 
@@ -98,7 +99,8 @@ TEST(Samples, WindowsAreDistinctBlocksWithinTheBudgetThatIncludeTheEdges) {
   std::mt19937 random(1);
   for (unsigned round = 0; round < 300; ++round) {
     const std::uint64_t blocks = 1 + random() % (1U << random() % 24);
-    const std::uint32_t sms = 1 + random() % 132, resident = 1 + random() % 16, affordable = 1 + random() % (1U << random() % 13);
+    const std::uint32_t sms = 1 + random() % 132, resident = 1 + random() % 16,
+                        affordable = 1 + random() % (1U << random() % 13);
     const Windows windows = choose_windows(blocks, sms, resident, affordable);
     const std::set distinct(windows.blocks.begin(), windows.blocks.end());
     SCOPED_TRACE(fmt::format("{} blocks on {} x {}, {} affordable", blocks, sms, resident, affordable));

@@ -35,7 +35,8 @@ constexpr double kWorkOfALaunch = 5000, kWorkOfALine = 2, kWorkOfAMatrixProduct 
 
 double work_of(const engine::Kernel& kernel, const analysis::Counters& counters) {
   double work = kWorkOfALaunch + analysis::instructions_of(kernel, counters.basic_blocks);
-  for (const analysis::AccessCounters& access : counters.accesses) work += kWorkOfALine * access[analysis::Count::lines];
+  for (const analysis::AccessCounters& access : counters.accesses)
+    work += kWorkOfALine * access[analysis::Count::lines];
   for (const engine::Site& site : kernel.sites) {
     if (site.is(engine::SiteKind::matrix_product))
       work += kWorkOfAMatrixProduct * counters.basic_blocks[site.basic_block].executions;
@@ -55,7 +56,8 @@ Budget::Plan Budget::plan(const Acquaintance& known, double work, bool repeats) 
   const bool is_first = known.observations == 0;
   if (work <= 2 * kLeastSample && is_first) return {Depth::whole};
   const bool fits_whole = work <= std::min(room, is_first ? limits_.largest_first : limits_.largest_later);
-  const Plan plan = fits_whole ? Plan{Depth::whole} : Plan{Depth::sample, std::clamp(room / 4, kLeastSample, limits_.sample)};
+  const Plan plan =
+      fits_whole ? Plan{Depth::whole} : Plan{Depth::sample, std::clamp(room / 4, kLeastSample, limits_.sample)};
   if (is_first) return plan;
   if (room < std::min(work, kLeastSample)) return {};
   // The second is the first to find the caches as the rest will.

@@ -44,7 +44,8 @@ std::vector<std::uint64_t> spread_blocks(std::uint64_t blocks, std::uint64_t cou
   const auto start = [&](std::uint64_t part) { return blocks / count * part + blocks % count * part / count; };
   std::vector<std::uint64_t> chosen(count);
   for (std::uint64_t part = 0; part < count; ++part)
-    chosen[part] = start(part) + static_cast<std::uint64_t>(jitter(part) * static_cast<double>(start(part + 1) - start(part)));
+    chosen[part] =
+        start(part) + static_cast<std::uint64_t>(jitter(part) * static_cast<double>(start(part + 1) - start(part)));
   return chosen;
 }
 
@@ -52,8 +53,10 @@ std::vector<std::uint64_t> spread_blocks(std::uint64_t blocks, std::uint64_t cou
 Windows choose_windows(std::uint64_t blocks, std::uint32_t sms, std::uint32_t blocks_per_sm, double affordable_blocks) {
   const std::uint64_t columns = std::min<std::uint64_t>(sms, blocks), rows = divide_up(blocks, columns);
   const std::uint64_t resident = std::min<std::uint64_t>(std::max(blocks_per_sm, 1U), rows);
-  const auto full_sms = std::max<std::uint64_t>(std::min(affordable_blocks, static_cast<double>(blocks)) / static_cast<double>(resident), 1);
-  const std::uint64_t count = std::min(std::clamp(full_sms / (2 * columns), kFewestWindows, kMostWindows), divide_up(full_sms, 2));
+  const auto full_sms = std::max<std::uint64_t>(
+      std::min(affordable_blocks, static_cast<double>(blocks)) / static_cast<double>(resident), 1);
+  const std::uint64_t count =
+      std::min(std::clamp(full_sms / (2 * columns), kFewestWindows, kMostWindows), divide_up(full_sms, 2));
   const std::uint64_t width = std::min(full_sms / count, columns);
   const std::uint64_t depth = std::min(resident * (full_sms / count / width), rows);
   const std::uint64_t slack = blocks - std::min(blocks, (depth - 1) * columns + width);
@@ -64,7 +67,8 @@ Windows choose_windows(std::uint64_t blocks, std::uint32_t sms, std::uint32_t bl
   for (std::uint64_t first = 0; first < count; first += side_by_side) {
     for (std::uint64_t row = 0; row < depth; ++row) {
       for (std::uint64_t window = first; window < first + side_by_side; ++window) {
-        const std::uint64_t start = count == 1 ? slack / 2 : slack / (count - 1) * window + slack % (count - 1) * window / (count - 1);
+        const std::uint64_t start =
+            count == 1 ? slack / 2 : slack / (count - 1) * window + slack % (count - 1) * window / (count - 1);
         for (std::uint64_t column = 0; column < width; ++column) {
           const std::uint64_t block = start + row * columns + column;
           if (block < blocks && taken.insert(block).second) windows.blocks.push_back(block);
@@ -75,8 +79,13 @@ Windows choose_windows(std::uint64_t blocks, std::uint32_t sms, std::uint32_t bl
   return windows;
 }
 
-DryRuns::DryRuns(Context::State& context, Function::State& function, KernelHistory& history, const engine::Launch& launch)
-    : context_(context), function_(function), history_(history), launch_(launch), blocks_(static_cast<double>(launch.grid.count())) {}
+DryRuns::DryRuns(Context::State& context, Function::State& function, KernelHistory& history,
+                 const engine::Launch& launch)
+    : context_(context),
+      function_(function),
+      history_(history),
+      launch_(launch),
+      blocks_(static_cast<double>(launch.grid.count())) {}
 
 engine::Launch DryRuns::part(Windows windows, double instruction_limit, std::uint32_t loop_turns) const {
   engine::Launch part = launch_;
@@ -100,7 +109,8 @@ engine::Launch DryRuns::first_wave(const engine::Launch& failed) const {
   const std::uint64_t wave = std::uint64_t{launch_.sms} * launch_.blocks_per_sm;
   std::vector<std::uint64_t> blocks(std::min(std::max(wave, failed.blocks_to_run()), launch_.grid.count()));
   std::iota(blocks.begin(), blocks.end(), 0);
-  return part({std::move(blocks), launch_.sms}, std::max(static_cast<double>(failed.instruction_limit), kMostSurveyLimit), 0);
+  return part({std::move(blocks), launch_.sms},
+              std::max(static_cast<double>(failed.instruction_limit), kMostSurveyLimit), 0);
 }
 
 engine::Outcome DryRuns::run(const engine::Launch& part, std::span<engine::LaunchObserver* const> observers) {
@@ -113,7 +123,8 @@ DryRuns::Survey DryRuns::survey(double work_of_interest) {
       launch_.grid.count(), std::min({kSurveyedWarps / warps, kMostSurveyedBlocks, launch_.grid.count() / 4}));
   const auto count = static_cast<std::uint32_t>(blocks.size());
   engine::Launch few = part({std::move(blocks), std::min(count, launch_.sms)},
-                            std::clamp(work_of_interest * count / blocks_, kLeastSurveyLimit, kMostSurveyLimit), engine::kFewestLoopTurns);
+                            std::clamp(work_of_interest * count / blocks_, kLeastSurveyLimit, kMostSurveyLimit),
+                            engine::kFewestLoopTurns);
   Survey survey;
   for (bool is_retry = false;; is_retry = true) {
     const auto observer = context_.cost_model.observer(few, function_.compiled());
@@ -127,9 +138,10 @@ DryRuns::Survey DryRuns::survey(double work_of_interest) {
     }
     analysis::Counters whole = survey.counters;
     scale_to(whole, *launch_.kernel, analysis::executions_of(outcome, blocks_ / started), blocks_);
-    survey.size = {outcome.end == End::sample_limit ? std::numeric_limits<double>::infinity() : work_of(*launch_.kernel, whole),
-                   work / started,
- outcome.end == End::finished ? analysis::instructions_of(*launch_.kernel, whole.basic_blocks) : 0};
+    survey.size = {
+        outcome.end == End::sample_limit ? std::numeric_limits<double>::infinity() : work_of(*launch_.kernel, whole),
+        work / started,
+        outcome.end == End::finished ? analysis::instructions_of(*launch_.kernel, whole.basic_blocks) : 0};
     return survey;
   }
 }
@@ -142,10 +154,12 @@ DryRuns::Census DryRuns::census(const LaunchSize& size, double work) {
   std::vector<std::uint64_t> blocks =
       spread_blocks(launch_.grid.count(), static_cast<std::uint64_t>(std::min(affordable, kMostCountedBlocks)));
   const auto count = static_cast<std::uint32_t>(blocks.size());
-  engine::Launch some = part({std::move(blocks), count}, std::max(8 * work, kMostSurveyLimit), is_shortened ? engine::kFewestLoopTurns : 0);
+  engine::Launch some = part({std::move(blocks), count}, std::max(8 * work, kMostSurveyLimit),
+                             is_shortened ? engine::kFewestLoopTurns : 0);
   engine::Outcome outcome = run(some, {});
   if (outcome.end == End::deadlock) outcome = run(some = first_wave(some), {});
-  Census census{analysis::executions_of(outcome, blocks_ / static_cast<double>(some.blocks_to_run())), outcome.end != End::finished};
+  Census census{analysis::executions_of(outcome, blocks_ / static_cast<double>(some.blocks_to_run())),
+                outcome.end != End::finished};
   outcome.full_executions.clear();
   census.spent = kWorkOfADryRun + analysis::instructions_of(*launch_.kernel, analysis::executions_of(outcome)) / 2;
   return census;
@@ -170,13 +184,15 @@ void DryRuns::take_faults(const engine::Launch& part, Observation& seen, Sample&
 
 DryRuns::Sample DryRuns::sample(const LaunchSize& size, double work) {
   const std::uint64_t blocks = launch_.grid.count();
-  const auto resident = static_cast<double>(std::min<std::uint64_t>(launch_.blocks_per_sm, divide_up(blocks, launch_.sms)));
+  const auto resident =
+      static_cast<double>(std::min<std::uint64_t>(launch_.blocks_per_sm, divide_up(blocks, launch_.sms)));
   double affordable = work / (size.work / blocks_);
   std::uint32_t turns = 0;
   if (affordable < std::min(blocks_, 2 * resident) && history_.has_loops()) {
     // Loops mostly nest no more than two deep.
     const double shortest = work / std::max(size.short_block_work, 1.0);
-    const double factor = std::clamp(std::floor(std::sqrt(shortest / std::min(blocks_, 2 * kFewestWindows * resident))), 1.0, kLongestTurnsFactor);
+    const double factor = std::clamp(std::floor(std::sqrt(shortest / std::min(blocks_, 2 * kFewestWindows * resident))),
+                                     1.0, kLongestTurnsFactor);
     turns = engine::kFewestLoopTurns * static_cast<std::uint32_t>(factor);
     affordable = shortest / (factor * factor);
   }
@@ -201,9 +217,8 @@ void DryRuns::extend(Sample& sample, std::vector<std::uint64_t> blocks, double w
   Observation seen = observe_part(some);
   analysis::Counters& counters = sample.counters;
   const auto is_new = [&](std::uint32_t block) { return counters.basic_blocks[block].executions == 0; };
-  std::ranges::copy_if(seen.counters.accesses, std::back_inserter(counters.accesses), [&](const auto& access) {
-    return is_new(launch_.kernel->sites[access.site].basic_block);
-  });
+  std::ranges::copy_if(seen.counters.accesses, std::back_inserter(counters.accesses),
+                       [&](const auto& access) { return is_new(launch_.kernel->sites[access.site].basic_block); });
   std::ranges::stable_sort(counters.accesses, {}, &analysis::AccessCounters::site);
   for (std::uint32_t block = 0; block < counters.basic_blocks.size(); ++block) {
     if (is_new(block)) counters.basic_blocks[block] = seen.counters.basic_blocks[block];

@@ -11,7 +11,8 @@ std::shared_ptr<const Priced> price_launch(Context::State& context, Function::St
   const analysis::CompiledKernel& compiled = function.compiled();
   auto priced = std::make_shared<Priced>();
   priced->price = analysis::price(context.gpu, compiled, analysis::shape_of(launch), counters);
-  priced->record = describe(context.gpu, compiled, launch, counters, priced->price, names_of(context, function, launch));
+  priced->record =
+      describe(context.gpu, compiled, launch, counters, priced->price, names_of(context, function, launch));
   priced->record.name = function.name;
   priced->record.dialect = function.module->source.dialect;
   return priced;

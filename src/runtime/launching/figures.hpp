@@ -16,7 +16,7 @@ struct Priced {
 
 // All that is reported of one launch, and again of each that repeats it.
 struct Figures {
-  analysis::Counters counters;  // Of the whole launch.
+  analysis::Counters counters;                 // Of the whole launch.
   std::shared_ptr<const Reference> reference;  // It holds what the counters point to.
   std::shared_ptr<const Priced> priced;        // Null for a launch that the user did not choose.
   std::vector<profile::Fault> faults;

@@ -47,14 +47,16 @@ analysis::Counters Reference::counters_for(const engine::Launch& launch) const {
     if (old == nullptr) continue;
     const engine::Origin& origin = launch.kernel->sites[access.site].origin;
     const bool is_argument = origin.kind == engine::Origin::Kind::parameter;
-    const engine::Allocation* const now = launch.memory->find(is_argument ? word_at(launch, origin.index) : old->address);
+    const engine::Allocation* const now =
+        launch.memory->find(is_argument ? word_at(launch, origin.index) : old->address);
     if (now == nullptr) continue;
     access.allocation = now;
     access.example_base += now->address - old->address;
     if (access.lowest_line > access.highest_line) continue;
     const auto moved = [&](std::uint32_t line) {
       const std::uint64_t offset = static_cast<std::uint32_t>(line - old->physical / memory::kLineBytes);
-      return static_cast<std::uint32_t>(now->physical / memory::kLineBytes + std::min(offset, now->size / memory::kLineBytes));
+      return static_cast<std::uint32_t>(now->physical / memory::kLineBytes +
+                                        std::min(offset, now->size / memory::kLineBytes));
     };
     access.lowest_line = moved(access.lowest_line);
     access.highest_line = moved(access.highest_line);
@@ -68,8 +70,13 @@ engine::ShortLoops& KernelHistory::short_loops() {
 }
 
 std::shared_ptr<LaunchVariant> KernelHistory::variant_of(const engine::Launch& launch) {
-  std::vector<std::uint64_t> words = {launch.grid.x,  launch.grid.y,  launch.grid.z,
-                                      launch.block.x, launch.block.y, launch.block.z, launch.dynamic_shared_bytes};
+  std::vector<std::uint64_t> words = {launch.grid.x,
+                                      launch.grid.y,
+                                      launch.grid.z,
+                                      launch.block.x,
+                                      launch.block.y,
+                                      launch.block.z,
+                                      launch.dynamic_shared_bytes};
   for (std::size_t offset = 0; offset < launch.arguments.size(); offset += sizeof(std::uint64_t)) {
     const std::uint64_t word = word_at(launch, offset);
     const engine::Allocation* const array = launch.memory->find(word);
@@ -77,7 +84,8 @@ std::shared_ptr<LaunchVariant> KernelHistory::variant_of(const engine::Launch& l
     words.push_back(array != nullptr ? word % memory::kLineBytes : word);
   }
   if (variants_.size() >= kMostVariants) variants_.clear();
-  std::shared_ptr<LaunchVariant>& variant = variants_[engine::ContentVersion().with_bytes(std::as_bytes(std::span(words)))];
+  std::shared_ptr<LaunchVariant>& variant =
+      variants_[engine::ContentVersion().with_bytes(std::as_bytes(std::span(words)))];
   if (!variant) variant = std::make_shared<LaunchVariant>();
   return variant;
 }

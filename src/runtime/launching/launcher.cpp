@@ -32,7 +32,8 @@ constexpr std::size_t kMostWitnesses = 16;
 constexpr double kLargestOverrun = 3;
 
 std::uint64_t image_budget() {
-  const auto host_bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::uint64_t>(getpagesize());
+  const auto host_bytes =
+      static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::uint64_t>(getpagesize());
   return std::min<std::uint64_t>(host_bytes / 8, 4ULL << 30);
 }
 
@@ -108,7 +109,8 @@ class Launcher::Task {
     if (!chosen_) return {};
     const bool repeats = sighting_.repeated != nullptr;
     if (options_.gate && options_.checks && !options_.quick && !repeats) return {Depth::whole};
-    const Budget::Plan plan = budget_.plan(reference() != nullptr ? variant_->kind->acquaintance : Acquaintance(), expected_work(), repeats);
+    const Budget::Plan plan =
+        budget_.plan(reference() != nullptr ? variant_->kind->acquaintance : Acquaintance(), expected_work(), repeats);
     if (plan.depth != Depth::sample || allows_dry_runs(launch_)) return plan;
     return {reference() == nullptr ? Depth::whole : Depth::none};
   }
@@ -133,8 +135,10 @@ class Launcher::Task {
 
   void prepare_outputs(double work) const {
     if (work * kMostBytesOfADenseOutput <= engine::kLargestAlwaysDense) return;
-    for (const engine::Allocation* output : engine::writable_allocations(launch_).value_or(std::vector<const engine::Allocation*>())) {
-      if (!output->freed() && static_cast<double>(output->size) <= work * kMostBytesOfADenseOutput) engine::expect_dense(*output, 0, output->size);
+    for (const engine::Allocation* output :
+         engine::writable_allocations(launch_).value_or(std::vector<const engine::Allocation*>())) {
+      if (!output->freed() && static_cast<double>(output->size) <= work * kMostBytesOfADenseOutput)
+        engine::expect_dense(*output, 0, output->size);
     }
   }
 
@@ -182,22 +186,26 @@ class Launcher::Task {
 
   // Once the budget is spent, a kernel is still followed at intervals that grow.
   bool may_look_ahead() const {
-    return budget_.may_survey() || history_.launches > history_.launches_at_survey + history_.launches_at_survey / 16 + 1;
+    return budget_.may_survey() ||
+           history_.launches > history_.launches_at_survey + history_.launches_at_survey / 16 + 1;
   }
 
   double computable() const { return budget_.computable(history_.computed_work, history_.launches - 1); }
 
   bool must_leave_out() {
     const auto reachable = engine::reachable_allocations(launch_);
-    has_true_inputs_ = reachable ? std::ranges::none_of(*reachable, [](const engine::Touch& touch) {
-      return touch.read && touch.allocation->uncomputed;
-    }) : !has_left_anything_out();
+    has_true_inputs_ =
+        reachable
+            ? std::ranges::none_of(
+                  *reachable, [](const engine::Touch& touch) { return touch.read && touch.allocation->uncomputed; })
+            : !has_left_anything_out();
     if (!allows_dry_runs(launch_) && reference() == nullptr) return false;
     return !has_true_inputs_ || expected_work() > computable();
   }
 
   void observe_whole() {
-    if (options_.quick) launch_.instruction_limit = static_cast<std::uint64_t>(kLargestOverrun * budget_.largest_whole());
+    if (options_.quick)
+      launch_.instruction_limit = static_cast<std::uint64_t>(kLargestOverrun * budget_.largest_whole());
     Observation seen = observe(context_, function_, launch_);
     launch_.instruction_limit = 0;
     outcome_ = std::move(seen.outcome);
@@ -231,16 +239,18 @@ class Launcher::Task {
     if (end == End::sample_limit) return;
     const std::string scaled = fmt::format(" Its figures are scaled up from the first {} of its {}.",
                                            format_count(started), counted(blocks_, "block"));
-    Context::get().note(fmt::format("A launch of {} was {}.{}{}", function_.name, cause_of(end),
-                                    is_extrapolated     ? " Its figures are extrapolated from the counts of its loops."
-                                    : started < blocks_ ? scaled
-                                                        : "",
-                                    variant_->is_lower_bound ? " Work that blocks had still to do is not counted." : ""));
+    Context::get().note(
+        fmt::format("A launch of {} was {}.{}{}", function_.name, cause_of(end),
+                    is_extrapolated     ? " Its figures are extrapolated from the counts of its loops."
+                    : started < blocks_ ? scaled
+                                        : "",
+                    variant_->is_lower_bound ? " Work that blocks had still to do is not counted." : ""));
   }
 
   void compute() {
     const double expected = std::min(expected_work(), 1e18);
-    if (!options_.exact) launch_.expected_instructions = static_cast<std::uint64_t>(history_.unobserved_instructions + expected);
+    if (!options_.exact)
+      launch_.expected_instructions = static_cast<std::uint64_t>(history_.unobserved_instructions + expected);
     const auto progress = launch_.progress;
     const double most = options_.quick ? kLargestOverrun * std::max(computable(), budget_.largest_whole()) : 0;
     bool is_given_up = false;
@@ -256,7 +266,8 @@ class Launcher::Task {
     variant_->executions = analysis::executions_of(outcome_);
     variant_->is_lower_bound = outcome_.end != End::finished;
     history_.unobserved_instructions += instructions();
-    note_computed(std::max(instructions(), outcome_.end == End::finished && std::isfinite(expected_work()) ? expected_work() : 0));
+    note_computed(std::max(instructions(),
+                           outcome_.end == End::finished && std::isfinite(expected_work()) ? expected_work() : 0));
 
     if (is_given_up && was_cut_off(outcome_.end)) {
       outcome_.end = End::sample_limit;
@@ -284,7 +295,8 @@ class Launcher::Task {
     std::vector<std::uint64_t> blocks;
     for (std::size_t index = 0; index < outcome_.counts.size() && blocks.size() < kMostWitnesses; ++index) {
       const std::optional<std::uint64_t>& witness = outcome_.counts[index].witness;
-      if (witness && seen.basic_blocks[index].executions == 0 && std::ranges::count(blocks, *witness) == 0) blocks.push_back(*witness);
+      if (witness && seen.basic_blocks[index].executions == 0 && std::ranges::count(blocks, *witness) == 0)
+        blocks.push_back(*witness);
     }
     if (!blocks.empty()) dry_runs_.extend(*sample_, std::move(blocks), kExtensionWork);
   }
@@ -329,7 +341,8 @@ class Launcher::Task {
   void take_census(const LaunchSize& size, double work) {
     DryRuns::Census census = dry_runs_.census(size, work);
     budget_.surveyed(census.spent);
-    const bool knows_more = !variant_->executions.empty() && instructions() > analysis::instructions_of(kernel_, census.executions);
+    const bool knows_more =
+        !variant_->executions.empty() && instructions() > analysis::instructions_of(kernel_, census.executions);
     if (!census.is_lower_bound || !knows_more) variant_->executions = std::move(census.executions);
     variant_->is_lower_bound = census.is_lower_bound;
   }
@@ -347,7 +360,8 @@ class Launcher::Task {
       const auto writable = engine::writable_allocations(launch_);
       outcome_.touched.clear();
       launch_.memory->for_each([&](engine::Allocation& allocation) {
-        const bool written = writable ? std::ranges::count(*writable, &allocation) != 0 : allocation.kind != engine::MemoryKind::constant;
+        const bool written = writable ? std::ranges::count(*writable, &allocation) != 0
+                                      : allocation.kind != engine::MemoryKind::constant;
         outcome_.touched.push_back({&allocation, true, written});
       });
     }
@@ -406,10 +420,10 @@ class Launcher::Task {
       variant_->priced_executions = executions;
     }
     figures_->priced = variant_->priced;
-    figures_->coverage = {
-        .unobserved_instructions = std::max(analysis::instructions_of(kernel_, executions) - observed_instructions, 0.0),
-        .uncomputed_launches = is_computed_ ? 0U : 1U,
-        .unfinished_launches = variant_->is_lower_bound ? 1U : 0U};
+    figures_->coverage = {.unobserved_instructions =
+                              std::max(analysis::instructions_of(kernel_, executions) - observed_instructions, 0.0),
+                          .uncomputed_launches = is_computed_ ? 0U : 1U,
+                          .unfinished_launches = variant_->is_lower_bound ? 1U : 0U};
   }
 
   LaunchReport report() {

@@ -13,7 +13,8 @@ using engine::Allocation;
 using engine::DeviceMemory;
 
 constexpr std::size_t kMostRemembered = 8192, kMostRunsAlike = 4, kMostAllocations = 1024;
-// Bytes for each warp instruction. Hashing the first costs next to nothing beside the launch; the second, a few times it.
+// Bytes for each warp instruction. Hashing the first costs next to nothing beside the launch; the second, a few times
+// it.
 constexpr double kCheapBytes = 0.25, kMostBytes = 256;
 constexpr double kFreeBytes = 64 << 10;
 constexpr std::uint64_t kTriesInARow = 4, kLargestUncheckedImage = 4 << 20;
@@ -21,17 +22,24 @@ constexpr std::uint64_t kTriesInARow = 4, kLargestUncheckedImage = 4 << 20;
 // A fault of a stray pointer depends on what else is allocated.
 bool depends_on_address_map(const engine::Kernel& kernel, const engine::Fault& fault) {
   using Kind = engine::Fault::Kind;
-  const bool is_traced = fault.allocation != nullptr && kernel.sites[fault.site].origin.kind != engine::Origin::Kind::unknown;
+  const bool is_traced =
+      fault.allocation != nullptr && kernel.sites[fault.site].origin.kind != engine::Origin::Kind::unknown;
   const bool is_on_chip = fault.space == engine::Space::shared || fault.space == engine::Space::local;
   return fault.kind == Kind::use_after_free || (fault.kind == Kind::out_of_bounds && !is_traced && !is_on_chip);
 }
 
 engine::ContentVersion command_of(const engine::ContentVersion& kernel, const engine::Launch& launch) {
-  std::vector<std::uint64_t> words = {launch.grid.x,  launch.grid.y,  launch.grid.z,
-                                      launch.block.x, launch.block.y, launch.block.z,
-                                      launch.dynamic_shared_bytes, launch.blocks_per_sm};
+  std::vector<std::uint64_t> words = {launch.grid.x,
+                                      launch.grid.y,
+                                      launch.grid.z,
+                                      launch.block.x,
+                                      launch.block.y,
+                                      launch.block.z,
+                                      launch.dynamic_shared_bytes,
+                                      launch.blocks_per_sm};
   words.insert(words.end(), launch.environment.begin(), launch.environment.end());
-  for (const engine::Variable& variable : launch.shared_arguments) words.insert(words.end(), {variable.address, variable.size});
+  for (const engine::Variable& variable : launch.shared_arguments)
+    words.insert(words.end(), {variable.address, variable.size});
   return kernel.with_bytes(std::as_bytes(std::span(words))).with_bytes(launch.arguments);
 }
 
@@ -40,7 +48,8 @@ engine::ContentVersion command_of(const engine::ContentVersion& kernel, const en
 bool may_talk_to_host(const engine::Launch& launch) {
   const auto talks = [](const engine::Site& site) {
     const bool is_far = site.space == engine::Space::global || site.space == engine::Space::generic;
-    const bool is_ordered = site.is_fence || site.access == engine::AccessKind::atomic || site.order != engine::Order::weak;
+    const bool is_ordered =
+        site.is_fence || site.access == engine::AccessKind::atomic || site.order != engine::Order::weak;
     return is_far && (site.is_volatile || (is_ordered && site.scope == engine::Scope::system));
   };
   if (std::ranges::none_of(launch.kernel->sites, talks)) return false;
@@ -73,7 +82,8 @@ bool Repeats::worth_digests(const Command& command) const {
   for (const Use& use : command.uses) {
     const Allocation* const allocation = allocation_of(use);
     if (allocation == nullptr) return false;
-    if (use.written || allocation->exposed || !allocation->version.is_digest()) bytes += static_cast<double>(allocation->size);
+    if (use.written || allocation->exposed || !allocation->version.is_digest())
+      bytes += static_cast<double>(allocation->size);
   }
   if (bytes <= kCheapBytes * command.instructions) return true;
   if (bytes > kFreeBytes + kMostBytes * command.instructions) return false;
@@ -98,7 +108,9 @@ void Repeats::find_run(const Command& command, Sighting& sighting) {
       const Allocation* const allocation = allocation_of(use);
       const bool is_known = allocation != nullptr && !allocation->uncomputed &&
                             (!allocation->exposed || sighting.before.contains(allocation->id));
-      const auto holds = [&](const Version& version) { return is_known && canonical(allocation->version) == canonical(version); };
+      const auto holds = [&](const Version& version) {
+        return is_known && canonical(allocation->version) == canonical(version);
+      };
       began_alike &= holds(use.before);
       can_skip &= !use.read || holds(use.before);
       can_skip &= !use.written || holds(use.after) || (use.image && holds(use.before) && !allocation->exposed);
@@ -111,7 +123,8 @@ void Repeats::find_run(const Command& command, Sighting& sighting) {
 
 void Repeats::note_versions(const engine::Launch& launch, Sighting& sighting) const {
   const auto note = [&](const Allocation& allocation) {
-    if (!allocation.exposed && sighting.before.size() < kMostAllocations) sighting.before[allocation.id] = allocation.version;
+    if (!allocation.exposed && sighting.before.size() < kMostAllocations)
+      sighting.before[allocation.id] = allocation.version;
   };
   if (const auto reachable = engine::reachable_allocations(launch)) {
     for (const engine::Touch& touch : *reachable) note(*touch.allocation);
@@ -173,10 +186,11 @@ void Repeats::settle() {
   }
 }
 
-void Repeats::remember(const Sighting& sighting, const engine::Launch& launch, const engine::Outcome& outcome, double instructions,
-                       std::shared_ptr<const Figures> figures) {
+void Repeats::remember(const Sighting& sighting, const engine::Launch& launch, const engine::Outcome& outcome,
+                       double instructions, std::shared_ptr<const Figures> figures) {
   if (!sighting.command || outcome.touched.size() > kMostAllocations || !outcome.printed.empty() ||
-      std::ranges::any_of(outcome.faults, [&](const engine::Fault& fault) { return depends_on_address_map(*launch.kernel, fault); })) {
+      std::ranges::any_of(outcome.faults,
+                          [&](const engine::Fault& fault) { return depends_on_address_map(*launch.kernel, fault); })) {
     return;
   }
   if (const std::shared_ptr<Run>& known = sighting.same_state) {
@@ -225,7 +239,8 @@ void Repeats::keep_images(Run& run) {
   for (Use& use : run.uses) {
     Allocation& allocation = *allocation_of(use);
     if (!use.written || use.image || allocation.exposed || canonical(use.before) == canonical(use.after)) continue;
-    if (const auto kept = images_.find(allocation.version); kept != images_.end()) use.image = kept->second.image.lock();
+    if (const auto kept = images_.find(allocation.version); kept != images_.end())
+      use.image = kept->second.image.lock();
     if (use.image || !make_room(allocation.size, run.last_seen)) continue;
     if (allocation.size > kLargestUncheckedImage && allocation.size > engine::available_host_bytes() / 4) continue;
     use.image = DeviceMemory::image_of(allocation);

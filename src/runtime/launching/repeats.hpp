@@ -48,8 +48,8 @@ class Repeats {
 
    private:
     friend class Repeats;
-    std::optional<Version> command;  // Empty if the launch depends on more than memory.
-    std::shared_ptr<Run> same_state;  // It began as this one does, but its outputs were not kept.
+    std::optional<Version> command;           // Empty if the launch depends on more than memory.
+    std::shared_ptr<Run> same_state;          // It began as this one does, but its outputs were not kept.
     std::map<std::uint32_t, Version> before;  // By id.
     bool takes_digests = false;
   };
@@ -64,8 +64,8 @@ class Repeats {
   // Call it before any launch runs, even a dry one.
   void settle();
   // After the launch has run to its end, with no other work in between. `instructions` were its warps'.
-  void remember(const Sighting& sighting, const engine::Launch& launch, const engine::Outcome& outcome, double instructions,
-                std::shared_ptr<const Figures> figures);
+  void remember(const Sighting& sighting, const engine::Launch& launch, const engine::Outcome& outcome,
+                double instructions, std::shared_ptr<const Figures> figures);
 
  private:
   struct Command {

@@ -27,8 +27,10 @@ Watch::Watch(engine::Launch& launch, const std::string& name, ProgressBar::Style
 
 void Watch::follow(const engine::LaunchProgress& done) {
   const double by_blocks = static_cast<double>(done.blocks) / static_cast<double>(launch_.grid.count());
-  const double by_instructions = expected_instructions_ > 0 ? static_cast<double>(done.instructions) / expected_instructions_ : 0;
-  bar_.update(static_cast<std::uint64_t>(kSteps * (by_instructions < 1 ? std::max(by_blocks, by_instructions) : by_blocks)));
+  const double by_instructions =
+      expected_instructions_ > 0 ? static_cast<double>(done.instructions) / expected_instructions_ : 0;
+  bar_.update(
+      static_cast<std::uint64_t>(kSteps * (by_instructions < 1 ? std::max(by_blocks, by_instructions) : by_blocks)));
 
   // Many short launches can fill the memory as well as one long one.
   static Clock::time_point next_check = Clock::now() + kTimeBetweenChecks;

@@ -29,7 +29,8 @@ std::size_t closing_brace(std::string_view ptx, std::size_t open) {
 
 std::vector<std::string> ptxas_arguments(const AssembleRequest& request, bool whole_unit) {
   // Code for sm_90a and its kin runs on the same device as sm_90, but ptxas wants the exact name.
-  const std::string_view from_target = request.ptx.substr(std::min(request.ptx.find(".target sm_"), request.ptx.size()));
+  const std::string_view from_target =
+      request.ptx.substr(std::min(request.ptx.find(".target sm_"), request.ptx.size()));
   const bool specific = from_target.starts_with(".target " + request.target + "a");
   std::vector<std::string> arguments = {"-arch=" + request.target + (specific ? "a" : ""), "-v", "-lineinfo"};
   arguments.insert(arguments.end(), request.options.begin(), request.options.end());

@@ -105,7 +105,8 @@ int main(int, char** arguments) {
     print_sum(c, size * size);
   } else if (mode == "smooth") {
     float *a = on_device(ramp(size * size)), *b = on_device(ramp(size * size));
-    for (int step = 0; step < 3; ++step, std::swap(a, b)) smooth<<<dim3(size / 32, size / 8), dim3(32, 8)>>>(a, b, size);
+    for (int step = 0; step < 3; ++step, std::swap(a, b))
+      smooth<<<dim3(size / 32, size / 8), dim3(32, 8)>>>(a, b, size);
     print_sum(a, size * size);
   } else if (mode == "counted" || mode == "managed") {
     if (mode == "managed") cudaMallocManaged(&out, 4 << 20);

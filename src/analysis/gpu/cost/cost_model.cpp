@@ -37,9 +37,7 @@ struct Workspace {
   std::optional<SeenSectors> seen;  // Only for a sample.
 };
 
-auto key_of(const AccessAccumulator& row) {
-  return std::tuple(row.site, row.space, row.array, row.kind);
-}
+auto key_of(const AccessAccumulator& row) { return std::tuple(row.site, row.space, row.array, row.kind); }
 
 class LaunchMeter final : public CostObserver {
  public:
@@ -191,7 +189,8 @@ std::unique_ptr<CostObserver> CostModel::observer(const engine::Launch& launch, 
 std::unique_ptr<CostObserver> CostModel::sample_observer(const engine::Launch& sample, const CompiledKernel& compiled) {
   const auto busy_sms = static_cast<double>(std::min<std::uint64_t>(state_->gpu.sms, sample.grid.count()));
   GpuL2::Geometry geometry = geometry_of(state_->gpu);
-  geometry.bytes = static_cast<std::uint64_t>(static_cast<double>(geometry.bytes) * std::clamp(sample.sms / busy_sms, kLeastShareOfL2, 1.0));
+  geometry.bytes = static_cast<std::uint64_t>(static_cast<double>(geometry.bytes) *
+                                              std::clamp(sample.sms / busy_sms, kLeastShareOfL2, 1.0));
   state_->scratch.l2.reset(geometry);
   state_->scratch.seen.emplace();
   return std::make_unique<LaunchMeter>(state_->gpu, sample, compiled, state_->scratch);
@@ -214,7 +213,8 @@ void CostModel::note_unobserved(const Counters& counters) {
 
 void CostModel::note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes) {
   if (state_->cold || bytes == 0) return;
-  const std::uint64_t end = to.physical + offset + bytes, first = (end - std::min(bytes, state_->gpu.l2.bytes)) / kLineBytes;
+  const std::uint64_t end = to.physical + offset + bytes,
+                      first = (end - std::min(bytes, state_->gpu.l2.bytes)) / kLineBytes;
   const auto lines = static_cast<std::uint32_t>((end - 1) / kLineBytes - first + 1);
   state_->sweeps.add({{static_cast<std::uint32_t>(first), lines, lines}});
 }

@@ -107,7 +107,10 @@ void copy_row(const Plan& plan, std::uint64_t to, std::uint64_t from) {
   } else if (target != nullptr) {
     DeviceMemory::write(*target, to - target->address, {static_cast<const std::byte*>(pointer_to(from)), bytes});
   } else {
-    std::memmove(pointer_to(to), source == nullptr ? pointer_to(from) : DeviceMemory::read(*source, from - source->address, bytes).data(), bytes);
+    std::memmove(
+        pointer_to(to),
+        source == nullptr ? pointer_to(from) : DeviceMemory::read(*source, from - source->address, bytes).data(),
+        bytes);
   }
 }
 

@@ -63,7 +63,8 @@ struct Part {
   void download(std::byte* host, const Box& host_box) const {
     runtime::before_host_reads(allocation());
     for (std::size_t row = 0; row < box.rows(); ++row) {
-      std::memmove(host + host_box.row_start(row), DeviceMemory::read(allocation(), box.row_start(row), box.row_bytes()).data(), box.row_bytes());
+      std::memmove(host + host_box.row_start(row),
+                   DeviceMemory::read(allocation(), box.row_start(row), box.row_bytes()).data(), box.row_bytes());
     }
     device().transferred(Transfer::host_and_device, box.bytes());
   }

@@ -36,7 +36,8 @@ void count_atomic(const device::Gpu& gpu, const L2Request& request, AccessAccumu
       request.sector_passes - sectors + memory::partial_sectors(request.sectors, request.bytes);
 }
 
-GpuL2::Source serve(const device::Gpu& gpu, const L2Request& request, memory::Reader reader, GpuL2& l2, SeenSectors* seen) {
+GpuL2::Source serve(const device::Gpu& gpu, const L2Request& request, memory::Reader reader, GpuL2& l2,
+                    SeenSectors* seen) {
   AccessAccumulator& row = *request.row;
   row.lowest_line = std::min(row.lowest_line, request.line);
   row.highest_line = std::max(row.highest_line, request.line);
@@ -123,8 +124,8 @@ void feed_l2(const device::Gpu& gpu, std::span<L2Queue> queues, std::uint8_t rou
   }
 }
 
-void settle_l2(const device::Gpu& gpu, std::span<AccessAccumulator* const> rows, GpuL2& l2, bool is_sample, Counters& counters,
-               std::span<const std::size_t> access_of_row) {
+void settle_l2(const device::Gpu& gpu, std::span<AccessAccumulator* const> rows, GpuL2& l2, bool is_sample,
+               Counters& counters, std::span<const std::size_t> access_of_row) {
   std::vector<std::uint64_t> passes, dirtied(counters.accesses.size()), activations(counters.accesses.size());
   std::uint64_t all_dirtied = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -140,8 +141,7 @@ void settle_l2(const device::Gpu& gpu, std::span<AccessAccumulator* const> rows,
   const double written = static_cast<double>(l2.take_written_back()) / static_cast<double>(std::max(all_dirtied, 1UL));
   for (std::size_t i = 0; i < counters.accesses.size(); ++i) {
     const double share = is_sample && counters.accesses[i].allocation != nullptr ? 1 : std::min(written, 1.0);
-    counters.accesses[i][Count::dram_write_bytes] =
-        share * static_cast<double>(dirtied[i]) * memory::kSectorBytes;
+    counters.accesses[i][Count::dram_write_bytes] = share * static_cast<double>(dirtied[i]) * memory::kSectorBytes;
     counters.accesses[i][Count::dram_activations] += share * static_cast<double>(activations[i]);
   }
 

@@ -31,11 +31,12 @@ class SeenSectors {
 };
 
 // Gives L2 what the SMs passed on in a round, a few requests from each in turn, and counts the outcome in their rows.
-void feed_l2(const device::Gpu& gpu, std::span<L2Queue> queues, std::uint8_t round, memory::GpuL2& l2, SeenSectors* seen);
+void feed_l2(const device::Gpu& gpu, std::span<L2Queue> queues, std::uint8_t round, memory::GpuL2& l2,
+             SeenSectors* seen);
 
 // Once a launch has ended: finds where its atomics crowded most, and charges its write-backs to the rows that stored.
 // A sample is charged with all that it made dirty in an allocation, since it cannot know how much would stay in L2.
-void settle_l2(const device::Gpu& gpu, std::span<AccessAccumulator* const> rows, memory::GpuL2& l2, bool is_sample, Counters& counters,
-               std::span<const std::size_t> access_of_row);
+void settle_l2(const device::Gpu& gpu, std::span<AccessAccumulator* const> rows, memory::GpuL2& l2, bool is_sample,
+               Counters& counters, std::span<const std::size_t> access_of_row);
 
 }  // namespace stridescope::analysis

@@ -55,7 +55,8 @@ Arrays arrays_of(const Counters& counters) {
     array.highest_line = std::max(array.highest_line, access.highest_line);
     array.requests += access[Count::l2_requests];
     array.sectors += access[Count::l2_sectors];
-    if (access.example.shape == memory::LanePattern::Shape::scattered) array.scattered_sectors += access[Count::l2_sectors];
+    if (access.example.shape == memory::LanePattern::Shape::scattered)
+      array.scattered_sectors += access[Count::l2_sectors];
     const auto add = [&](Traffic& total, Count bytes) {
       total.first += traffic_of(access, bytes).first;
       total.again += traffic_of(access, bytes).again;
@@ -69,8 +70,12 @@ Arrays arrays_of(const Counters& counters) {
 SweptRange range_of(const Array& array) {
   const std::uint32_t span = array.highest_line - array.lowest_line + 1;
   const double lines = std::clamp(array.requests, 1.0, static_cast<double>(span));
-  return {array.lowest_line, span,          static_cast<std::uint32_t>(lines),
-          array.is_read,     array.is_written, array.sectors > 3 * array.span()};
+  return {array.lowest_line,
+          span,
+          static_cast<std::uint32_t>(lines),
+          array.is_read,
+          array.is_written,
+          array.sectors > 3 * array.span()};
 }
 
 // The share of the later passes over an array that miss.
@@ -98,7 +103,8 @@ Traffic factors_of(const Traffic& sampled, double span, double first_missed, dou
 // Returns the share that is left.
 double correct(AccessCounters& access, Count bytes, const Traffic& factors) {
   const Traffic sampled = traffic_of(access, bytes);
-  const double left = ratio(sampled.first * factors.first + sampled.again * factors.again, sampled.first + sampled.again);
+  const double left =
+      ratio(sampled.first * factors.first + sampled.again * factors.again, sampled.first + sampled.again);
   access[bytes] = std::round(access[bytes] * left);
   return left;
 }

@@ -112,7 +112,8 @@ void PendingSweeps::add(Sweep sweep) {
   sweeps_.push_back(std::move(sweep));
   if (sweeps_.size() <= kMostPending) return;
   std::vector<SweptRange> later;
-  for (auto other = sweeps_.begin() + 1; other != sweeps_.end(); ++other) later.insert(later.end(), other->begin(), other->end());
+  for (auto other = sweeps_.begin() + 1; other != sweeps_.end(); ++other)
+    later.insert(later.end(), other->begin(), other->end());
   distinct_lines(std::move(later)) >= static_cast<double>(capacity_lines(gpu_)) ? sweeps_.pop_front() : apply_oldest();
 }
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "advice/coverage.hpp"
 #include "advice/cpu_clock.hpp"
 #include "advice/cpu_terms.hpp"
-#include "advice/coverage.hpp"
 #include "advice/replayed.hpp"
 #include "support/format.hpp"
 

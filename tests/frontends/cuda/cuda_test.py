@@ -198,20 +198,25 @@ int main(int argc, char**) {
 
 
 class Interrupts(EndToEnd):
-    def interrupt(self, *arguments):
-        result = self.analyse(self.write("long.cu", INTERRUPTED), "--", *arguments, status=128 + signal.SIGINT)
+    def interrupt(self, *arguments, options=()):
+        result = self.analyse(
+            self.write("long.cu", INTERRUPTED), "--", *arguments, options=options, status=128 + signal.SIGINT
+        )
         self.assertFalse(result.profile["complete"])
         return result
 
     def test_the_blocks_that_ran_stand_for_the_launch(self):
-        result = self.interrupt()
-        self.assertIn("scaled up from the first", result.stderr)
-        self.assertAlmostEqual(result.kernel("gather")["metrics"]["global_load_sectors"] / 2**30, 2 * 256, delta=0.01)
-        self.assertIn("checked", result.findings("uncoalesced-access")[0]["fix"])
+        for options, note in (([], "extrapolated from a sample"), (["--exact"], "scaled up from the first")):
+            result = self.interrupt(options=options)
+            self.assertIn(note, result.stderr)
+            sectors = result.kernel("gather")["metrics"]["global_load_sectors"]
+            self.assertAlmostEqual(sectors / 2**30, 2 * 256, delta=0.01)
+            self.assertIn("checked", result.findings("uncoalesced-access")[0]["fix"])
 
     def test_a_block_that_never_ends_is_stopped(self):
         result = self.interrupt("for ever")
         self.assertIn("had still to do", result.stderr)
+        self.assertIn(": at least ", result.stderr)
         self.assertEqual(result.kernel("gather")["metrics"]["global_load_sectors"], 2 * 256)
         self.assertEqual(result.findings(severity="error"), [])
 

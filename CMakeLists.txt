@@ -12,7 +12,7 @@ include(cmake/Targets.cmake)
 
 # Data flows one way: a folder includes only the folders before it. tests/layering_test.py holds that.
 foreach(folder support device memory profile toolchain ptx engine analysis replay runtime
-               frontends/cuda frontends/opencl frontends/cpu advice report cli)
+               frontends/cuda frontends/opencl frontends/cpu python advice report cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "cli/python_program.hpp"
 #include "cli/session.hpp"
 #include "cli/signals.hpp"
 #include "support/elf.hpp"
@@ -26,7 +27,7 @@ fs::path find_program(const std::string& name) {
   if (!fs::exists(name)) throw Error("{}: no such file or program", name);
   if (name.ends_with(".cl") || name.ends_with(".ptx"))
     throw Error("{} has no host program; launch it with `stridescope kernel`", name);
-  throw Error("{} is neither executable nor a .c, .cpp or .cu source", name);
+  throw Error("{} is neither executable nor a .c, .cpp, .cu or .py source", name);
 }
 
 class RunCommand : public Command {
@@ -53,7 +54,8 @@ class RunCommand : public Command {
   Words title() const { return arguments_.empty() ? words_ : words_ + Words{"--"} + arguments_; }
 
   int run_built() {
-    const fs::path program = find_program(words_.front());
+    const Words start = is_script(words_.front()) ? script_command(words_.front()) : Words{find_program(words_.front())};
+    const fs::path program = start.front();
     if (words_.size() > 1) {
       throw Error(
           "`{1}` is no option of stridescope; a program's own arguments go after --, as in `stridescope run {0} -- "
@@ -68,7 +70,7 @@ class RunCommand : public Command {
           words_.front());
     }
     Session session(options_, std::nullopt);
-    session.run({Words{program} + arguments_});
+    session.run({start + arguments_, wheel_environment(session)});
     return session.finish(title());
   }
 
@@ -109,6 +111,7 @@ extern const CommandInfo kRun = {
     "to stderr. The exit status is the program's, 1 if --fail-on trips, or 125 if the run could not be analysed.\n\n"
     "  stridescope run --html report.html matmul.cu -DN=1024\n"
     "  stridescope run --device pi3b+ main.c blocks.c -O3 -- input.txt\n"
-    "  stridescope run python3 -- pyopencl_test.py"};
+    "  stridescope run softmax.py\n"
+    "  stridescope run pytest -- tests -k matmul"};
 
 }  // namespace stridescope::cli

@@ -104,7 +104,15 @@ SourceLine Context::calling_line() { return program_line(current_stack()); }
 
 void Context::record(profile::Profile part) {
   part.gpu_device = gpu().name;
+  if (state_->edit_record) state_->edit_record(part);
   if (state_->recorder) state_->recorder->add(part);
+}
+
+void Context::edit_records(std::function<void(profile::Profile&)> edit) { state_->edit_record = std::move(edit); }
+
+void Context::pause_replays(bool paused) {
+  static const bool wanted = state_->options.replay;
+  state_->options.replay = wanted && !paused;
 }
 
 void Context::note(const std::string& text) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -47,6 +48,10 @@ class Context {
 
   // Adds to this process's record.
   void record(profile::Profile part);
+  // Has every later part pass through `edit` before it is recorded.
+  void edit_records(std::function<void(profile::Profile&)> edit);
+  // For launches whose figures will not be shown.
+  void pause_replays(bool paused);
   // Tells the reader of the report something, once.
   void note(const std::string& text);
   // Names something that cannot be modelled. The program goes on, and the run exits 125.

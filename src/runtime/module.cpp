@@ -127,7 +127,8 @@ Function* Module::State::function(std::string_view symbol) {
   auto made = std::make_unique<Function::State>();
   made->module = this;
   made->kernel = kernel;
-  made->name = short_name(symbol);
+  const auto given = source.kernel_names.find(kernel->symbol);
+  made->name = given == source.kernel_names.end() ? short_name(symbol) : given->second;
   made->chosen = is_chosen(kernel->symbol, made->name);
   return functions.emplace(symbol, std::make_unique<Function>(std::move(made))).first->second.get();
 }

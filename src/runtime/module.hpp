@@ -23,6 +23,8 @@ struct ModuleSource {
   profile::Dialect dialect = profile::Dialect::cuda;
   // By kernel symbol. A kernel that is not listed gets its names from its definition in the source.
   std::map<std::string, std::vector<std::string>> parameter_names;
+  // By symbol, for kernels whose symbols are not C++'s.
+  std::map<std::string, std::string> kernel_names;
   // Text made at run time, by the file name that the PTX gives it.
   std::map<std::string, std::string> sources;
   // If set, it answers for a kernel symbol in place of ptxas, and there is no machine code. May throw Error.

@@ -36,6 +36,7 @@ struct Context::State {
   double clock_ns = 0;
   std::uint64_t matching_launches = 0;  // Of the kernels that the user chose.
   std::set<std::string> notes, failures;
+  std::function<void(profile::Profile&)> edit_record;
   std::unique_ptr<profile::Recorder> recorder;  // Null in a process that stridescope did not start.
 };
 

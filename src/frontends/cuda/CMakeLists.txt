@@ -20,7 +20,7 @@ list_errors(driver_types.h "cudaSuccess|cudaError[A-Za-z0-9]+" cudart_errors.inc
 list_errors(cuda.h "CUDA_SUCCESS|CUDA_ERROR_[A-Z0-9_]+" driver_errors.inc)
 
 # One library holds the device, so a program that uses both the runtime and the driver API sees the same one.
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp cudart/*.cpp driver/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS core/*.cpp cudart/*.cpp driver/*.cpp libraries/*.cpp python/*.cpp)
 add_library(stridescope-cuda SHARED ${sources})
 target_include_directories(stridescope-cuda SYSTEM PRIVATE ${STRIDESCOPE_CUDA_HEADERS} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(stridescope-cuda PRIVATE -Wno-deprecated-declarations)
@@ -53,5 +53,7 @@ foreach(major 12 13)
   add_jump_library(libnvrtc.so.${major} nvrtc ${major})
 endforeach()
 add_jump_library(libcuda.so.1 driver "")
+
+add_library(stridescope-redirect SHARED loader/redirect.c)
 
 stridescope_data(include cuda_legacy.h cuda_texture_references.h nvToolsExt.h)

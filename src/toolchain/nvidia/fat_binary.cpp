@@ -153,6 +153,15 @@ std::optional<PtxText> ptx_in_cubin(std::string_view image) {
   return std::nullopt;
 }
 
+std::vector<std::string> files_named_in(std::string_view ptx) {
+  std::vector<std::string> files;
+  for (std::size_t at = ptx.find(".file"); at != std::string_view::npos; at = ptx.find(".file", at + 1)) {
+    const std::vector<std::string_view> parts = split(ptx.substr(at, ptx.find('\n', at) - at), '"');
+    if (parts.size() > 2) files.emplace_back(parts[1]);
+  }
+  return files;
+}
+
 unsigned target_of(std::string_view ptx) {
   unsigned capability = 0;
   if (const std::size_t digits = ptx.find("sm_", ptx.find(".target")); digits != std::string_view::npos) {

@@ -29,6 +29,9 @@ std::optional<PtxText> ptx_in_cubin(std::string_view image);
 bool is_fat_binary(std::string_view image);
 bool is_cubin(std::string_view image);
 
+// The files that a PTX text's .file directives name.
+std::vector<std::string> files_named_in(std::string_view ptx);
+
 // The compute capability that a PTX text's .target names, or 0.
 unsigned target_of(std::string_view ptx);
 

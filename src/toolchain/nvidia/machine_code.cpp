@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 #include <set>
+#include <optional>
 
 #include "support/error.hpp"
 #include "support/files.hpp"
@@ -42,12 +43,26 @@ std::vector<std::string> ptxas_arguments(const AssembleRequest& request, bool wh
   return arguments;
 }
 
+// Libraries that bring a newer compiler write a newer version, though they seldom use what it added.
+std::optional<std::string> with_version_lowered(std::string_view ptx, std::string_view complaint) {
+  constexpr std::string_view kNewest = "; current version is '";
+  const std::size_t named = complaint.find(kNewest), directive = ptx.find(".version");
+  if (named == std::string_view::npos || directive == std::string_view::npos) return std::nullopt;
+  const std::string_view newest = complaint.substr(named + kNewest.size());
+  return fmt::format("{}.version {}{}", ptx.substr(0, directive), newest.substr(0, newest.find('\'')),
+                     ptx.substr(std::min(ptx.find('\n', directive), ptx.size())));
+}
+
 // Leaves kernel.cubin in the folder, and returns the report.
 std::string run_ptxas(std::string_view ptx, const std::vector<std::string>& arguments, const TemporaryFolder& folder) {
   write_file(folder.path() / "kernel.ptx", ptx);
   process::Command command{{require_tool(Tool::ptxas).path, "kernel.ptx", "-o", "kernel.cubin"}, {}, folder.path()};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   process::Output output = process::run(command);
+  if (const std::optional<std::string> older = with_version_lowered(ptx, output.err)) {
+    write_file(folder.path() / "kernel.ptx", *older);
+    output = process::run(command);
+  }
   if (output.status != 0 && output.err.find("Unresolved extern") != std::string::npos) {
     command.arguments.emplace_back("-c");  // The function is one that the driver supplies.
     output = process::run(command);

@@ -10,6 +10,7 @@
 #include "frontends/cuda/core/closed_libraries.hpp"
 #include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/errors.hpp"
+#include "frontends/cuda/python/interpreter.hpp"
 #include "support/files.hpp"
 
 namespace stridescope::cuda {
@@ -25,7 +26,7 @@ std::string public_name(std::string_view entry) {
 
 // "main.cu:12: ", or nothing if the program has no line information.
 std::string calling_place() {
-  const SourceLine caller = Context::calling_line();
+  const SourceLine caller = python::is_running() ? python::script_line() : Context::calling_line();
   std::error_code no_folder;
   return caller.line == 0
              ? ""
@@ -45,6 +46,7 @@ void report(std::string_view entry, const Refused& refused) {
 }
 
 Status run(Body body, const char* entry, bool needs_healthy_device) {
+  if (needs_healthy_device && held_lock == nullptr) python::note_caller(entry);
   auto lock = Context::lock();
   Context& context = Context::get();
   if (context.gpu().vendor != device::Vendor::nvidia) {
@@ -100,13 +102,16 @@ void call_back(Body body) {
   lock->lock();
 }
 
-void unsupported(std::string_view what) {
+void unsupported(std::string_view what, std::string_view advice) {
   const auto lock = Context::lock();
   singleton<DeviceState>().flush_output();
-  Context::get().fail_and_exit(fmt::format("{}{} cannot be modelled.", calling_place(), what));
+  Context::get().fail_and_exit(fmt::format("{}{} cannot be modelled.{}{}", calling_place(), what, advice.empty() ? "" : " ", advice));
 }
 
 // What the jump tables call for a function that has no entry point.
-STRIDESCOPE_EXPORT void stridescope_unimplemented(const char* name) { unsupported(fmt::format("The call {}", name)); }
+STRIDESCOPE_EXPORT void stridescope_unimplemented(const char* name) {
+  python::note_caller("Launch");
+  unsupported(fmt::format("The call {}", name), python::is_running() ? "Do that step on the CPU." : "");
+}
 
 }  // namespace stridescope::cuda

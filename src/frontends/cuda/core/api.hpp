@@ -83,7 +83,7 @@ cudaError_t& last_error();
 void call_back(Body body);
 
 // Names what cannot be modelled, with the program's line if it has one, and exits 125.
-[[noreturn]] void unsupported(std::string_view what);
+[[noreturn]] void unsupported(std::string_view what, std::string_view advice = {});
 
 // The one object of a type. It is never destroyed, since programs call CUDA from static destructors.
 template <class T>

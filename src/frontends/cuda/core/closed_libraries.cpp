@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "frontends/cuda/core/api.hpp"
+#include "frontends/cuda/python/interpreter.hpp"
 #include "support/elf.hpp"
 #include "support/text.hpp"
 
@@ -54,10 +55,18 @@ void name_closed_libraries() {
 }
 
 void refuse_private_call(const void* caller) {
-  const auto lock = Context::lock();
   const std::string file = file_holding(caller);
-  if (file.starts_with("libnvrtc") || file.starts_with("libnvJitLink")) return;
-  if (is_closed(file)) unsupported(fmt::format("A call into {}, a closed library,", file));
+  if (file.starts_with("libnvrtc") || file.starts_with("libnvJitLink") || file.starts_with("libnvvm")) return;
+  python::note_caller("Launch");
+  const auto lock = Context::lock();
+  const char* const on_the_cpu = python::is_running() ? "Do that step on the CPU." : "";
+  if (is_closed(file)) unsupported(fmt::format("A call into {}, a closed library,", file), on_the_cpu);
+  if (python::is_running()) {
+    unsupported(fmt::format("A call into {}, which holds its own copy of NVIDIA's CUDA runtime,", file),
+                "If it is a package's, do that step on the CPU, or with a kernel that is compiled as the script runs. "
+                "If it is your own extension, install it again under `stridescope build -- pip install "
+                "--force-reinstall --no-deps .`.");
+  }
   Context::get().fail_and_exit(fmt::format(
       "{} holds NVIDIA's own CUDA runtime, which needs a card. Rebuild it from clean with `stridescope build -- make`, "
       "or give nvcc -cudart shared.",

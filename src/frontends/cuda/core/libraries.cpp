@@ -5,7 +5,12 @@
 #include <utility>
 
 #include "device/gpu.hpp"
+#include "engine/lower_ptx/locations.hpp"
+#include "frontends/cuda/core/made_images.hpp"
+#include "frontends/cuda/python/interpreter.hpp"
+#include "frontends/cuda/python/script_lines.hpp"
 #include "support/error.hpp"
+#include "toolchain/nvidia/cubin_lines.hpp"
 #include "toolchain/nvidia/fat_binary.hpp"
 
 namespace stridescope::cuda {
@@ -21,8 +26,6 @@ struct Wrapper {
   const void* const* objects;  // If linked, the null-terminated list of the fat binaries that hold the PTX.
 };
 
-struct MadeImages : std::map<std::string, runtime::ModuleSource, std::less<>> {};
-
 unsigned device_capability() {
   const device::Gpu& gpu = Context::get().gpu();
   return gpu.compute_major * 10 + gpu.compute_minor;
@@ -30,6 +33,11 @@ unsigned device_capability() {
 
 [[noreturn]] void lacks_ptx() {
   const std::string& device = Context::get().gpu().name;
+  if (python::is_running()) {
+    unsupported("A kernel that holds no PTX for " + device,
+                "If it is a package's, do that step on the CPU. If it is your own extension's, install that again "
+                "under `stridescope build -- pip install --force-reinstall --no-deps .`.");
+  }
   throw Error(
       "The program's device code holds no PTX that {0} can run. Rebuild it from clean with `stridescope build --device "
       "{0} -- "
@@ -57,6 +65,7 @@ void load(Library& library, runtime::ModuleSource source) {
       source.ptx.front().find(".entry") != std::string::npos) {
     Context::get().note("Some device code has no line information. Compile it with -lineinfo to get lines and names.");
   }
+  python::find_script_lines(source);
   library.loaded = std::make_unique<runtime::Module>(std::move(source));
 }
 
@@ -75,24 +84,28 @@ std::uint64_t constant_bytes(Library& library, const engine::Kernel& kernel) {
 
 }  // namespace
 
+std::optional<runtime::ModuleSource> source_of_image(std::string_view image) {
+  const bool is_text = !toolchain::is_fat_binary(image) && !toolchain::is_cubin(image);
+  if (is_text) image = image.substr(0, image.find('\0'));
+  if (auto made = recall_image(image)) return made;
+  if (is_text && image.find(".version") == std::string_view::npos)
+    refuse(cudaErrorInvalidKernelImage, "it is not device code");
+  std::optional<toolchain::PtxText> ptx = is_text                      ? toolchain::PtxText{std::string(image)}
+                                          : toolchain::is_cubin(image) ? toolchain::ptx_in_cubin(image)
+                                                                       : toolchain::ptx_in_fat_binary(image, device_capability());
+  if (!ptx) return std::nullopt;
+  if (toolchain::is_cubin(image)) ptx->text = toolchain::with_lines_of_cubin(ptx->text, image, engine::is_library_file);
+  return runtime::ModuleSource{.ptx = {std::move(ptx->text)}, .ptxas_options = std::move(ptx->ptxas_options)};
+}
+
 void add_image(runtime::ModuleSource& source, std::string_view image) {
-  if (!toolchain::is_fat_binary(image) && !toolchain::is_cubin(image)) image = image.substr(0, image.find('\0'));
-  if (const auto made = singleton<MadeImages>().find(image); made != singleton<MadeImages>().end()) {
-    for (const std::string& text : made->second.ptx) add(source, {text, made->second.ptxas_options});
-    source.sources.insert(made->second.sources.begin(), made->second.sources.end());
-    return;
-  }
-  std::optional<toolchain::PtxText> ptx;
-  if (toolchain::is_fat_binary(image)) {
-    ptx = toolchain::ptx_in_fat_binary(image, device_capability());
-  } else if (toolchain::is_cubin(image)) {
-    ptx = toolchain::ptx_in_cubin(image);
-  } else {
-    if (image.find(".version") == std::string_view::npos) refuse(cudaErrorInvalidKernelImage, "it is not device code");
-    ptx = {std::string(image)};
-  }
-  if (!ptx) lacks_ptx();
-  add(source, *std::move(ptx));
+  std::optional<runtime::ModuleSource> part = source_of_image(image);
+  if (!part) lacks_ptx();
+  for (std::string& text : part->ptx) add(source, {std::move(text), part->ptxas_options});
+  source.sources.merge(part->sources);
+  source.kernel_names.merge(part->kernel_names);
+  source.parameter_names.merge(part->parameter_names);
+  source.dialect = part->dialect;
 }
 
 void add_image_at(runtime::ModuleSource& source, const void* image) {
@@ -104,10 +117,6 @@ void add_image_at(runtime::ModuleSource& source, const void* image) {
     image = wrapper.fat_binary;
   }
   add_image(source, toolchain::image_at(image));
-}
-
-void remember_image(std::string_view image, runtime::ModuleSource source) {
-  singleton<MadeImages>().insert_or_assign(std::string(image), std::move(source));
 }
 
 Library& load_library(runtime::ModuleSource source) {

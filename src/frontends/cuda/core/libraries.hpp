@@ -68,12 +68,11 @@ engine::Allocation& find_variable(const void* host_variable);
 
 // Adds the PTX of a fat binary, a cubin or a PTX text. Throws Error, with the cure, for an image that has none.
 void add_image(runtime::ModuleSource& source, std::string_view image);
+// The same, where it has any.
+std::optional<runtime::ModuleSource> source_of_image(std::string_view image);
 // The image that a program passes by address alone.
 void add_image_at(runtime::ModuleSource& source, const void* image);
 Library& load_library(runtime::ModuleSource source);
 void unload_library(const void* handle);
-
-// Says what an image that was made in this process stands for, since a cubin has no PTX, and PTX no source text.
-void remember_image(std::string_view image, runtime::ModuleSource source);
 
 }  // namespace stridescope::cuda

@@ -6,6 +6,7 @@
 
 #include "device/gpu.hpp"
 #include "frontends/cuda/core/device_state.hpp"
+#include "frontends/cuda/core/made_images.hpp"
 #include "frontends/cuda/core/streams.hpp"
 #include "support/files.hpp"
 
@@ -181,6 +182,11 @@ DRIVER(cuLaunchKernel)(CUfunction function, unsigned grid_x, unsigned grid_y, un
   return api([&] {
     submit(stream, KernelCall::make(function, {grid_x, grid_y, grid_z}, {x, y, z}, shared_bytes, arguments, extra));
   });
+}
+
+// PyCUDA makes this old call before each cuLaunchKernel, which gives the shape again.
+DRIVER(cuFuncSetBlockShape)(CUfunction function, int x, int y, int z) {
+  return api([&] { require(find_kernel(function) != nullptr && x > 0 && y > 0 && z > 0); });
 }
 
 DRIVER(cuLaunchCooperativeKernel)(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned x,

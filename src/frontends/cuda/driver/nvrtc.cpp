@@ -4,58 +4,31 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <span>
 #include <vector>
 
-#include "frontends/cuda/core/libraries.hpp"
-#include "support/text.hpp"
-#include "toolchain/installation.hpp"
-#include "toolchain/tools.hpp"
+#include "frontends/cuda/core/api.hpp"
+#include "frontends/cuda/core/made_images.hpp"
+#include "frontends/cuda/core/nvidias_library.hpp"
+#include "toolchain/nvidia/fat_binary.hpp"
 
 namespace stridescope::cuda {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr int kSuccess = 0;
 
 // For each program, its texts by the names that it gave them.
 struct Programs : std::map<const void*, std::map<std::string, std::string>> {};
 
-// Where the loader would look for the program, then the toolkit.
-std::vector<fs::path> library_folders() {
-  std::vector<fs::path> folders;
-  void* const program = dlopen(nullptr, RTLD_LAZY);
-  Dl_serinfo size{};
-  dlinfo(program, RTLD_DI_SERINFOSIZE, &size);
-  std::vector<Dl_serinfo> search(size.dls_size / sizeof size + 1, size);
-  dlinfo(program, RTLD_DI_SERINFO, search.data());
-  for (const Dl_serpath& entry : std::span(&search[0].dls_serpath[0], size.dls_cnt))
-    folders.emplace_back(entry.dls_name);
-  if (toolchain::find_tool(toolchain::Tool::nvcc) != nullptr) {
-    for (const char* name : {"lib64", "lib"}) folders.push_back(toolchain::cuda_root() / name);
-  }
-  return folders;
-}
-
-void* open_nvidias_library() {
-  const bool is_12 =
-      dlopen((toolchain::library_folder() / "libnvrtc.so.12").c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-  const char* const name = is_12 ? "libnvrtc.so.12" : "libnvrtc.so.13";
-  for (const fs::path& folder : library_folders()) {
-    std::error_code missing;
-    if (fs::equivalent(folder, toolchain::library_folder(), missing)) continue;
-    if (void* library = dlopen((folder / name).c_str(), RTLD_LAZY)) return library;
-  }
-  const auto lock = Context::lock();
-  Context::get().fail_and_exit(fmt::format("NVIDIA's {} was not found. Add its folder to LD_LIBRARY_PATH.", name));
+void* open_nvrtc() {
+  return is_loaded("libnvrtc.so.13") ? open_nvidias_library("libnvrtc.so.13", "nvidia-cuda-nvrtc")
+                                     : open_nvidias_library("libnvrtc.so.12", "nvidia-cuda-nvrtc-cu12");
 }
 
 template <class Result = int, class... Arguments>
 Result call(const char* name, Arguments... arguments) {
-  static void* const library = open_nvidias_library();
+  static void* const library = open_nvrtc();
   void* const function = dlsym(library, name);
   if (function == nullptr) unsupported(fmt::format("The call {}, which this NVRTC lacks,", name));
   return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
@@ -70,19 +43,6 @@ std::string output_of(const void* program, const char* size_call, const char* by
   return bytes;
 }
 
-// The PTX may put a folder before the name that the program gave.
-std::map<std::string, std::string> sources_of(std::string_view ptx, const std::map<std::string, std::string>& texts) {
-  std::map<std::string, std::string> sources;
-  for (const std::string_view line : split_lines(ptx)) {
-    const std::vector<std::string_view> parts = split(line, '"');
-    if (!trim(line).starts_with(".file") || parts.size() < 2) continue;
-    for (const auto& [name, text] : texts) {
-      if (parts[1] == name || parts[1].ends_with("/" + name)) sources[std::string(parts[1])] = text;
-    }
-  }
-  return sources;
-}
-
 void remember_outputs(const void* program, std::span<const char* const> options) {
   std::string ptx = output_of(program, "nvrtcGetPTXSize", "nvrtcGetPTX");
   const std::string cubin = output_of(program, "nvrtcGetCUBINSize", "nvrtcGetCUBIN");
@@ -90,12 +50,13 @@ void remember_outputs(const void* program, std::span<const char* const> options)
   if (ptx.empty()) return;
 
   const auto lock = Context::lock();
-  runtime::ModuleSource source{.ptx = {ptx}, .sources = sources_of(ptx, singleton<Programs>()[program])};
-  remember_image(ptx, source);
+  runtime::ModuleSource source{.ptx = {ptx}};
+  for (const auto& [name, text] : singleton<Programs>()[program]) add_text(source, name, text);
+  remember_image_on_disk(ptx, source);
   for (const std::string_view option : options) {
     if (option.find("-maxrregcount=") != std::string_view::npos) source.ptxas_options.emplace_back(option);
   }
-  if (!cubin.empty()) remember_image(cubin, std::move(source));
+  if (!cubin.empty()) remember_image_on_disk(toolchain::image_at(cubin.data()), std::move(source));
 }
 
 }  // namespace

@@ -1,0 +1,130 @@
+#include "frontends/cuda/python/script_lines.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "frontends/cuda/core/api.hpp"
+#include "frontends/cuda/python/embedded_source.hpp"
+#include "frontends/cuda/python/interpreter.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+#include "toolchain/nvidia/fat_binary.hpp"
+
+namespace stridescope::cuda::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What stands for the lines of one compiled text. A line without a place goes to the script's calling line.
+using Places = std::vector<SourceLine>;
+
+class ScriptLines {
+ public:
+  ScriptLines() {
+    Context::get().edit_records([this](profile::Profile& part) { edit(part); });
+  }
+
+  std::map<std::string, Places> files;
+  std::map<std::string, std::size_t> texts_by_name;  // How many different ones have had each.
+  std::map<std::pair<std::string, std::string>, std::string> own_names;
+  bool tuning = false;
+
+ private:
+  void move(SourceLine& where) const {
+    const auto file = files.find(where.file);
+    if (file == files.end()) return;
+    const auto index = static_cast<std::size_t>(where.line - 1);
+    const bool is_placed = index < file->second.size() && file->second[index].line != 0;
+    if (const SourceLine place = is_placed ? file->second[index] : script_line(); place.line != 0) where = place;
+  }
+
+  void edit(profile::Profile& part) const {
+    if (tuning) {
+      part.kernels.clear();
+      part.launches.clear();
+      part.trials.clear();
+    }
+    for (profile::Kernel& kernel : part.kernels) {
+      move(kernel.where);
+      for (profile::Line& line : kernel.lines) move(line.where);
+    }
+    for (profile::Fault& fault : part.faults) {
+      move(fault.where);
+      for (SourceLine& related : fault.related) move(related);
+    }
+    for (profile::Trial& trial : part.trials) {
+      for (profile::Change& change : trial.changes) move(change.where);
+    }
+  }
+};
+
+// The user's modules, and the CUDA files beside them that they may have read.
+std::map<std::string, std::string> users_texts() {
+  std::set<fs::path> paths, folders;
+  for (const std::string& file : script_files()) folders.insert(paths.emplace(file).first->parent_path());
+  for (const fs::path& folder : folders) {
+    std::error_code missing;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
+      if (entry.path().extension() == ".cu" || entry.path().extension() == ".cuh") paths.insert(entry.path());
+    }
+  }
+  std::map<std::string, std::string> texts;
+  for (const fs::path& path : paths) texts[path] = try_read_file(path).value_or("");
+  return texts;
+}
+
+// Libraries give every text the same name, so the second and later ones get a number.
+std::string own_name(const std::string& file, const std::string& text) {
+  auto& known = singleton<ScriptLines>();
+  const auto [entry, is_new] = known.own_names.try_emplace({file, text}, file);
+  if (const std::size_t number = is_new ? ++known.texts_by_name[file] : 0; number > 1) {
+    const fs::path path(file);
+    entry->second = path.parent_path() / fmt::format("{}-{}{}", path.stem().string(), number, path.extension().string());
+  }
+  return entry->second;
+}
+
+// Nothing for a text that is the user's but that no file holds, which the report shows as it is.
+std::optional<Places> places_of(const std::string& file, std::string_view text) {
+  if (file.ends_with(".py")) return Places();  // What torch.compile wrote.
+  Places places = find_embedded_lines(text, users_texts());
+  const bool is_cupys = text.find("<cupy/carray.cuh>") != std::string_view::npos;
+  const bool is_pycudas = text.find("<pycuda-complex.hpp>") != std::string_view::npos;
+  if (is_cupys || is_pycudas || std::ranges::any_of(places, &SourceLine::line)) return places;
+  return std::nullopt;
+}
+
+}  // namespace
+
+void find_script_lines(runtime::ModuleSource& source) {
+  if (!is_running()) return;
+  for (std::string& ptx : source.ptx) {
+    for (const std::string& file : toolchain::files_named_in(ptx)) {
+      const auto given = source.sources.find(file);
+      if (given == source.sources.end() && !is_in_library_cache(file)) continue;
+      const std::string text = given == source.sources.end() ? try_read_file(file).value_or("") : given->second;
+      const std::string name = own_name(file, text);
+      if (name != file) {
+        ptx = replace_all(ptx, '"' + file + '"', '"' + name + '"');
+        source.sources.erase(file);
+        source.sources[name] = text;
+      }
+      if (std::optional<Places> places = places_of(name, text))
+        singleton<ScriptLines>().files[name] = *std::move(places);
+    }
+  }
+}
+
+void set_tuning(bool tuning) {
+  singleton<ScriptLines>().tuning = tuning;
+  Context::get().pause_replays(tuning);
+}
+
+}  // namespace stridescope::cuda::python

@@ -1,4 +1,4 @@
-// cuBLAS and its kin ship machine code and reach the driver through a private interface, so they cannot be modelled.
+// cuDNN and its kin ship machine code and reach the driver through a private interface, so they cannot be modelled.
 #pragma once
 
 namespace stridescope::cuda {

@@ -77,6 +77,12 @@ STRIDESCOPE_EXPORT CUresult stridescope12_cudaGetDriverEntryPoint(const char* na
   return stridescope_cuGetProcAddress_v2(name, function, 12080, flags, result);
 }
 
+// The driver keeps no log, so it never calls back.
+STRIDESCOPE_EXPORT CUresult stridescope_cuLogsRegisterCallback(void* /*callback*/, void* /*data*/, void** handle) {
+  return query([&] { set_optional(handle, handle); });
+}
+STRIDESCOPE_EXPORT CUresult stridescope_cuLogsUnregisterCallback(void* /*handle*/) { return CUDA_SUCCESS; }
+
 DRIVER(cuGetExportTable)(const void** /*table*/, const CUuuid* /*id*/) {
   refuse_private_call(__builtin_return_address(0));
   return CUDA_ERROR_NOT_FOUND;

@@ -45,4 +45,4 @@ foreach(name ${names})
   endif()
   string(APPEND source "${line}\n")
 endforeach()
-file(WRITE ${OUTPUT} "${source}")
+file(CONFIGURE OUTPUT ${OUTPUT} CONTENT "@source@" @ONLY)  # Only if it has changed.

@@ -1,0 +1,118 @@
+#include "frontends/cuda/libraries/call.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "device/gpu.hpp"
+#include "frontends/cuda/core/memory.hpp"
+#include "frontends/cuda/core/streams.hpp"
+#include "runtime/quick.hpp"
+#include "runtime/state.hpp"
+
+namespace stridescope::cuda::libraries {
+namespace {
+
+// With --quick, a call of more operations than this is not computed.
+constexpr double kMostQuickOperations = 2e10;
+
+thread_local const char* entry_in_progress = "";
+
+// "cublasSgemm" for stridescope_cublasSgemm_v2.
+std::string entry_name() {
+  const std::string_view entry = entry_in_progress, name = entry.substr(entry.find('_') + 1);
+  return std::string(name.substr(0, name.find('_')));
+}
+
+engine::Allocation& allocation_of(const Operand& operand) {
+  engine::Allocation* const allocation = Context::get().memory().find(operand.address);
+  if (allocation == nullptr || !allocation->holds(operand.address, operand.span())) throw BadOperand();
+  return *allocation;
+}
+
+void run(const Call& call) {
+  const auto is_uncomputed = [](const Operand& operand) { return allocation_of(operand).uncomputed; };
+  const bool is_long = Context::get().options().quick && call.effort.operations > kMostQuickOperations;
+  const bool is_left_out =
+      call.compute && (std::ranges::any_of(call.reads, is_uncomputed) || (is_long && !call.returns_to_host));
+  if (call.returns_to_host) {
+    for (const Operand& operand : call.reads) runtime::before_host_reads(allocation_of(operand));
+  }
+  if (call.compute && !is_left_out) call.compute();
+  for (const Operand& operand : call.writes) {
+    engine::Allocation& allocation = allocation_of(operand);
+    engine::DeviceMemory::settle(allocation);
+    for (std::uint64_t i = 0, offset = operand.address - allocation.address; i < operand.runs; ++i) {
+      allocation.defined.define(offset + i * operand.run_pitch, operand.run_bytes);
+      Context::get().written(allocation, offset + i * operand.run_pitch, operand.run_bytes);
+    }
+    engine::DeviceMemory::changed(allocation);
+    if (is_left_out) runtime::leave_uncomputed(allocation);
+  }
+}
+
+}  // namespace
+
+void check_bounds(const Operand& operand) {
+  try {
+    if (locate(operand.address, operand.span()) == nullptr) refuse(cudaErrorInvalidValue, "it is not device memory");
+  } catch (const Refused& refused) {
+    throw Failed{13, fmt::format("{}: {}", operand.name, refused.detail)};
+  }
+}
+
+std::span<const std::byte> read_now(cudaStream_t stream, const Operand& operand) {
+  if (operand.span() == 0) return {};
+  find_stream(stream);
+  check_bounds(operand);
+  runtime::before_host_reads(allocation_of(operand));
+  return {bytes_of(operand), operand.span()};
+}
+
+std::byte* bytes_of(const Operand& operand) {
+  if (operand.span() == 0) return nullptr;
+  engine::Allocation& allocation = allocation_of(operand);
+  engine::DeviceMemory::settle(allocation);
+  return allocation.data + (operand.address - allocation.address);
+}
+
+void queue(cudaStream_t stream, Call call, std::string name) {
+  if (name.empty()) name = entry_name();
+  double bytes = 0;
+  for (std::vector<Operand>* operands : {&call.reads, &call.writes}) {
+    std::erase_if(*operands, [](const Operand& operand) { return operand.span() == 0; });
+    for (const Operand& operand : *operands) {
+      check_bounds(operand);
+      bytes += static_cast<double>(operand.runs * operand.run_bytes);
+    }
+  }
+  call.effort.bytes += bytes;
+  submit(stream, Nothing{});
+  run(call);
+  Context::get().state().clock_ns += estimate_ns(Context::get().gpu(), call.effort);
+}
+
+int entry_point(const Statuses& statuses, Body body, const char* entry) {
+  int status = statuses.execution_failed;  // If a kernel has failed, the body does not run.
+  api(
+      [&] {
+        const char* const outer = std::exchange(entry_in_progress, entry);
+        try {
+          body();
+          status = 0;
+        } catch (const Failed& failed) {
+          status = failed.status;
+          Context::get().note(fmt::format("{} failed with {}: {}.", entry_name(), statuses.name(status), failed.detail));
+        } catch (const BadOperand&) {
+          status = statuses.execution_failed;
+        }
+        entry_in_progress = outer;
+      },
+      entry);
+  return status;
+}
+
+void unsupported_use(std::string_view use) { unsupported(fmt::format("{} with {}", entry_name(), use)); }
+
+}  // namespace stridescope::cuda::libraries

@@ -1,0 +1,84 @@
+#include "frontends/cuda/libraries/host_blas.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <climits>
+#include <complex>
+#include <string_view>
+
+#include "frontends/cuda/libraries/call.hpp"
+#include "support/error.hpp"
+
+namespace stridescope::cuda::libraries::host {
+namespace {
+
+template <class T>
+constexpr char kLetter = std::is_same_v<T, float>                 ? 's'
+                         : std::is_same_v<T, double>              ? 'd'
+                         : std::is_same_v<T, std::complex<float>> ? 'c'
+                                                                  : 'z';
+
+void* open_openblas() {
+  void* const library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  if (library == nullptr) throw Error("cuBLAS is computed with OpenBLAS, which did not load: {}", dlerror());
+  reinterpret_cast<void (*)(int)>(dlsym(library, "openblas_set_num_threads"))(
+      static_cast<int>(Context::get().options().threads));
+  return library;
+}
+
+// Fortran takes every argument by its address.
+template <class T, class... Arguments>
+void call(std::string_view routine, const Arguments*... arguments) {
+  static void* const library = open_openblas();
+  void* const function = dlsym(library, fmt::format("{}{}_", kLetter<T>, routine).c_str());
+  reinterpret_cast<void (*)(const Arguments*...)>(function)(arguments...);
+}
+
+}  // namespace
+
+template <class T>
+std::vector<T> multiply(std::int64_t m, std::int64_t n, std::int64_t k, const std::vector<T>& a, const std::vector<T>& b) {
+  if (std::max({m, n, k}) > INT_MAX) unsupported_use("a side of more than 2147483647 elements");
+  std::vector<T> c(static_cast<std::size_t>(m * n));
+  const int rows = static_cast<int>(m), columns = static_cast<int>(n), depth = static_cast<int>(k);
+  const T one = 1, zero = 0;
+  if (!c.empty() && k > 0)
+    call<T>("gemm", "N", "N", &rows, &columns, &depth, &one, a.data(), &rows, b.data(), &depth, &zero, c.data(), &rows);
+  return c;
+}
+
+template <class T>
+void solve_triangle(bool upper, bool unit_diagonal, int m, int n, const std::vector<T>& a, std::vector<T>& b) {
+  const T one = 1;
+  if (!b.empty())
+    call<T>("trsm", "L", upper ? "U" : "L", "N", unit_diagonal ? "U" : "N", &m, &n, &one, a.data(), &m, b.data(), &m);
+}
+
+template <class T>
+int factor(int n, std::vector<T>& a, std::vector<int>& pivots) {
+  int info = 0;
+  pivots.resize(static_cast<std::size_t>(n));
+  if (n > 0) call<T>("getrf", &n, &n, a.data(), &n, pivots.data(), &info);
+  return info;
+}
+
+template <class T>
+void solve_factored(char operation, int n, int sides, const std::vector<T>& a, const std::vector<int>& pivots,
+                    std::vector<T>& b) {
+  int info = 0;
+  if (!b.empty()) call<T>("getrs", &operation, &n, &sides, a.data(), &n, pivots.data(), b.data(), &n, &info);
+}
+
+#define STRIDESCOPE_INSTANTIATE(T)                                                                                     \
+  template std::vector<T> multiply(std::int64_t, std::int64_t, std::int64_t, const std::vector<T>&, const std::vector<T>&); \
+  template void solve_triangle(bool, bool, int, int, const std::vector<T>&, std::vector<T>&);                          \
+  template int factor(int, std::vector<T>&, std::vector<int>&);                                                        \
+  template void solve_factored(char, int, int, const std::vector<T>&, const std::vector<int>&, std::vector<T>&);
+STRIDESCOPE_INSTANTIATE(float)
+STRIDESCOPE_INSTANTIATE(double)
+STRIDESCOPE_INSTANTIATE(std::complex<float>)
+STRIDESCOPE_INSTANTIATE(std::complex<double>)
+
+}  // namespace stridescope::cuda::libraries::host

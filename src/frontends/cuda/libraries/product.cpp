@@ -1,0 +1,171 @@
+#include "frontends/cuda/libraries/product.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <numbers>
+#include <span>
+#include <utility>
+
+#include "device/gpu.hpp"
+#include "engine/semantics/narrow_float.hpp"
+#include "frontends/cuda/libraries/host_blas.hpp"
+
+namespace stridescope::cuda::libraries {
+namespace {
+
+using Activation = Product::Activation;
+
+bool is_integer(Compute compute) { return compute == Compute::int32 || compute == Compute::int32_pedantic; }
+
+bool lies_in(Fill fill, std::int64_t row, std::int64_t column) {
+  return fill == Fill::full || (fill == Fill::lower ? row >= column : row <= column);
+}
+
+// The library keeps the tensor cores for products that fill their tiles.
+Arithmetic arithmetic_of(const Product& product, Compute compute) {
+  if (is_double(product.a.type)) return Arithmetic::fp64;
+  if (bytes_of(product.a.type) <= 2) return bytes_of(product.a.type) == 1 ? Arithmetic::fp8 : Arithmetic::fp16;
+  if (std::min(product.d.rows, product.d.columns) == 1 || Context::get().gpu().compute_major < 8) return Arithmetic::fp32;
+  if (compute == Compute::fast_fp16 || compute == Compute::fast_bf16) return Arithmetic::fp16;
+  return compute == Compute::fast_tf32 ? Arithmetic::tf32 : Arithmetic::fp32;
+}
+
+// Tensor cores take single-precision operands with fewer digits.
+void round_for_tensor_cores(std::span<float> values, Compute compute) {
+  const int dropped = compute == Compute::fast_bf16 ? 16 : 13;
+  for (float& value : values) {
+    const auto bits = std::bit_cast<std::uint32_t>(value);
+    const std::uint32_t half = (1U << (dropped - 1)) - 1 + (bits >> dropped & 1);
+    value = value == value ? std::bit_cast<float>((bits + half) >> dropped << dropped) : value;
+  }
+}
+
+template <class T>
+std::vector<T> load_factor(const Matrix& matrix, Fill stored, const Product& product, Compute compute) {
+  std::vector<T> elements = load<T>(matrix);
+  for (std::int64_t column = 0; stored != Fill::full && column < matrix.columns; ++column) {
+    for (std::int64_t row = 0; row < matrix.rows; ++row) {
+      if (!lies_in(stored, row, column)) elements[column * matrix.rows + row] = elements[row * matrix.rows + column];
+    }
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    if (matrix.type == CUDA_R_32F && arithmetic_of(product, compute) != Arithmetic::fp32)
+      round_for_tensor_cores(elements, compute);
+  }
+  return elements;
+}
+
+// cuBLASLt's is the form with tanh.
+template <class T>
+T gelu(T x, bool derivative) {
+  constexpr T kCubic = 0.044715, kScale = std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
+  const T t = std::tanh(kScale * (x + kCubic * x * x * x));
+  return derivative ? (1 + t + x * (1 - t * t) * kScale * (1 + 3 * kCubic * x * x)) / 2 : x * (1 + t) / 2;
+}
+
+template <class T>
+void apply_epilogue(const Product& p, const Factors& factors, std::vector<T>& d) {
+  const auto rows = static_cast<std::size_t>(p.d.rows);
+  if (p.bias) {
+    const std::vector<T> bias = load<T>(*p.bias);
+    for (std::size_t start = 0; start < d.size(); start += rows) {
+      for (std::size_t row = 0; row < rows; ++row) d[start + row] += bias[row];
+    }
+  }
+  if (p.activation == Activation::gelu_gradient) {
+    const std::vector<T> input = load<T>(*p.activation_input);
+    for (std::size_t i = 0; i < d.size(); ++i) d[i] *= gelu(input[i], true);
+  } else if (p.activation != Activation::none) {
+    if (p.activation_input) store(*p.activation_input, d);
+    for (T& value : d) value = p.activation == Activation::relu ? std::max<T>(value, 0) : gelu(value, false);
+  }
+  if (p.bias_gradient) {
+    const std::vector<T> terms =
+        p.summed == Product::Summed::result ? d : load<T>(p.summed == Product::Summed::a ? p.a : p.b.transposed());
+    const std::int64_t count = p.bias_gradient->rows, columns = std::ssize(terms) / count;
+    store(*p.bias_gradient, host::multiply(count, 1, columns, terms, std::vector<T>(columns, 1)));
+  }
+  if (p.largest) store(*p.largest, std::vector{std::abs(std::ranges::max(d, {}, [](T value) { return std::abs(value); }))});
+  if (const T scale = narrowed_to<T>(factors.d_scale.get()); scale != 1) {
+    for (T& value : d) value *= scale;
+  }
+}
+
+template <class T>
+void compute_product(const Product& p, const Factors& factors) {
+  const T alpha = narrowed_to<T>(factors.alpha.get() * factors.a_scale.get() * factors.b_scale.get());
+  const T beta = narrowed_to<T>(factors.beta.get() * factors.c_scale.get());
+  // As in BLAS, an operand whose factor is zero may hold anything.
+  std::vector<T> d = alpha == T() ? std::vector<T>(p.d.rows * p.d.columns)
+                                  : host::multiply(p.d.rows, p.d.columns, p.a.columns,
+                                                   load_factor<T>(p.a, p.a_stored, p, factors.compute),
+                                                   load_factor<T>(p.b, p.b_stored, p, factors.compute));
+  if (beta != T() || p.d_written != Fill::full) {
+    const std::vector<T> c = load<T>(p.c);
+    for (std::int64_t column = 0, i = 0; column < p.d.columns; ++column) {
+      for (std::int64_t row = 0; row < p.d.rows; ++row, ++i)
+        d[i] = lies_in(p.d_written, row, column) ? alpha * d[i] + (beta == T() ? T() : beta * c[i]) : c[i];
+    }
+  } else if (alpha != T(1)) {
+    for (T& value : d) value *= alpha;
+  }
+  if constexpr (std::is_floating_point_v<T>) apply_epilogue(p, factors, d);
+  store(p.d, d);
+}
+
+void add_operands(const Product& p, const Factors& factors, Call& call) {
+  if (!factors.alpha.is_known_zero()) call.reads.insert(call.reads.end(), {p.a.operand(), p.b.operand()});
+  if (!factors.beta.is_known_zero()) call.reads.push_back(p.c.operand());
+  if (p.bias) call.reads.push_back(p.bias->operand());
+  if (p.activation_input)
+    (p.activation == Activation::gelu_gradient ? call.reads : call.writes).push_back(p.activation_input->operand());
+  for (const std::optional<Matrix>& written : {std::optional(p.d), p.bias_gradient, p.largest}) {
+    if (written) call.writes.push_back(written->operand());
+  }
+}
+
+}  // namespace
+
+cudaDataType scale_type(Compute compute, cudaDataType result) {
+  if (compute == Compute::fp16 || compute == Compute::fp16_pedantic) return CUDA_R_16F;
+  if (is_integer(compute)) return CUDA_R_32I;
+  return is_double(result) || is_complex(result) ? result : CUDA_R_32F;
+}
+
+void queue_products(cudaStream_t stream, std::vector<Product> products, const Factors& factors, std::vector<Operand> tables) {
+  if (products.empty() || products[0].d.rows == 0 || products[0].d.columns == 0) return;
+  const Product& first = products[0];
+  const bool complex = is_complex(first.d.type), is_dot = first.d.rows == 1 && first.d.columns == 1;
+  // The library sums a long dot product as a tree, whose error is far less than a running sum's.
+  const bool wide = is_double(first.d.type) || is_integer(factors.compute) || is_dot;
+  Call call{.reads = std::move(tables),
+            .effort = product_effort(arithmetic_of(first, factors.compute), static_cast<double>(first.d.rows),
+                                     static_cast<double>(first.d.columns), static_cast<double>(first.a.columns) * (complex ? 4 : 1),
+                                     static_cast<double>(products.size())),
+            .returns_to_host = first.d.is_on_host};
+  for (const Scalar& scalar : {factors.alpha, factors.beta, factors.a_scale, factors.b_scale, factors.c_scale, factors.d_scale})
+    call.reads.push_back(scalar.operand());
+  for (const Product& product : products) add_operands(product, factors, call);
+  call.compute = [products = std::move(products), factors, wide, complex] {
+    with_number_type(wide, complex, [&]<class T>(T) {
+      for (const Product& product : products) compute_product<T>(product, factors);
+    });
+  };
+  queue(stream, std::move(call));
+}
+
+Operand pointer_table(std::string_view name, const void* table, std::int64_t count) {
+  require_argument(count >= 0, "the batch count is negative");
+  return {name, address_of(table), static_cast<std::uint64_t>(count) * sizeof(void*)};
+}
+
+std::vector<const void*> pointers_in(cudaStream_t stream, const Operand& table) {
+  const std::span<const std::byte> bytes = read_now(stream, table);
+  std::vector<const void*> pointers(bytes.size() / sizeof(void*));
+  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(pointers.data()));
+  return pointers;
+}
+
+}  // namespace stridescope::cuda::libraries

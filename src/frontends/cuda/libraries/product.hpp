@@ -1,0 +1,45 @@
+// D = alpha A B + beta C, which every product in cuBLAS and cuBLASLt comes down to.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "frontends/cuda/libraries/blas.hpp"
+
+namespace stridescope::cuda::libraries {
+
+struct Product {
+  Matrix a, b, c, d;
+  Fill a_stored = Fill::full, b_stored = Fill::full;  // The triangle that holds a symmetric operand.
+  Fill d_written = Fill::full;
+
+  // cuBLASLt's epilogues.
+  enum class Activation : std::uint8_t { none, relu, gelu, gelu_gradient };
+  Activation activation = Activation::none;
+  std::optional<Matrix> bias;           // One for each row.
+  std::optional<Matrix> activation_input;  // Written, or for a gradient read.
+  // The sums of the rows of the result, of A, or of B's transpose.
+  enum class Summed : std::uint8_t { result, a, b };
+  Summed summed = Summed::result;
+  std::optional<Matrix> bias_gradient;
+  std::optional<Matrix> largest;  // The result's largest magnitude, before its scale.
+};
+
+struct Factors {
+  Scalar alpha, beta;
+  Compute compute = Compute::fp32;
+  Scalar a_scale{1}, b_scale{1}, c_scale{1}, d_scale{1};
+};
+
+// The type of alpha and beta.
+cudaDataType scale_type(Compute compute, cudaDataType result);
+
+// The products have one shape. `tables` is the memory from which their addresses were read.
+void queue_products(cudaStream_t stream, std::vector<Product> products, const Factors& factors,
+                    std::vector<Operand> tables = {});
+
+// The addresses in a table of pointers on the device, once the stream's earlier work has written it.
+std::vector<const void*> pointers_in(cudaStream_t stream, const Operand& table);
+Operand pointer_table(std::string_view name, const void* table, std::int64_t count);
+
+}  // namespace stridescope::cuda::libraries

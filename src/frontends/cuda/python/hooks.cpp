@@ -1,0 +1,114 @@
+// What the hooks in src/python call, through stridescope_hooks/model.py. Lists end with a null or an empty range.
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "device/gpu.hpp"
+#include "frontends/cuda/core/libraries.hpp"
+#include "frontends/cuda/core/made_images.hpp"
+#include "frontends/cuda/libraries/call.hpp"
+#include "frontends/cuda/python/script_lines.hpp"
+#include "runtime/quick.hpp"
+#include "toolchain/nvidia/fat_binary.hpp"
+
+namespace stridescope::cuda::python {
+namespace {
+
+using libraries::Arithmetic;
+
+std::vector<std::string> strings_in(const char* const* list) {
+  std::vector<std::string> strings;
+  for (; *list != nullptr; ++list) strings.emplace_back(*list);
+  return strings;
+}
+
+std::vector<libraries::Operand> operands_in(const std::uint64_t* list) {
+  std::vector<libraries::Operand> operands;
+  for (; list[1] != 0; list += 2) operands.push_back({"a tensor", list[0], list[1]});
+  return operands;
+}
+
+Arithmetic arithmetic_named(std::string_view name) {
+  return name == "fp64" ? Arithmetic::fp64 : name == "tf32" ? Arithmetic::tf32 : name == "fp16" ? Arithmetic::fp16 : Arithmetic::fp32;
+}
+
+// No library holds a lock of its own while a hook runs, so the script's line can always be asked for.
+void hook(Body body) { api(body, "stridescope_Launch"); }
+
+}  // namespace
+
+STRIDESCOPE_EXPORT void stridescope_python_refuse(const char* what, const char* advice) {
+  hook([] {});
+  unsupported(what, advice);
+}
+
+STRIDESCOPE_EXPORT void stridescope_python_note(const char* text) {
+  query([&] { Context::get().note(text); });
+}
+
+STRIDESCOPE_EXPORT void stridescope_python_describe_kernel(const void* image, const char* const* ptx, const char* const* options,
+                                                           const char* dialect, const char* symbol, const char* name,
+                                                           const char* const* parameters) {
+  query([&] {
+    static_cast<void>(dialect);
+    remember_image(toolchain::image_at(image), {.ptx = strings_in(ptx),
+                                                .ptxas_options = strings_in(options),
+                                                .parameter_names = {{symbol, strings_in(parameters)}},
+                                                .kernel_names = {{symbol, name}}});
+  });
+}
+
+STRIDESCOPE_EXPORT void stridescope_python_describe_source(const void* image, const char* file, const char* text) {
+  query([&] {
+    std::optional<runtime::ModuleSource> source = source_of_image(toolchain::image_at(image));
+    if (!source) return;
+    add_text(*source, file, text);
+    remember_image(toolchain::image_at(image), *std::move(source));
+  });
+}
+
+STRIDESCOPE_EXPORT void stridescope_python_tune(int change) {
+  static int depth = 0;
+  query([&] { set_tuning((depth += change) > 0); });
+}
+
+STRIDESCOPE_EXPORT void stridescope_python_fill_l2() {
+  query([] {
+    Context& context = Context::get();
+    engine::Allocation* const other = context.memory().allocate(context.gpu().l2.bytes, engine::MemoryKind::device);
+    if (other == nullptr) return;
+    context.written(*other, 0, other->size);
+    context.free(*other);
+  });
+}
+
+STRIDESCOPE_EXPORT double stridescope_python_busy_ns() {
+  double time = 0;
+  query([&] { time = static_cast<double>(Context::get().now_ns()); });
+  return time;
+}
+
+STRIDESCOPE_EXPORT void* stridescope_python_host_address(std::uint64_t address, std::size_t size) {
+  void* place = nullptr;
+  hook([&] {
+    const engine::Allocation* const allocation = Context::get().memory().find(address);
+    if (allocation == nullptr || !allocation->holds(address, size)) unsupported("An operator on memory that is not allocated");
+    runtime::before_host_reads(*allocation);
+    place = libraries::bytes_of({"", address, size});
+  });
+  return place;
+}
+
+STRIDESCOPE_EXPORT void stridescope_python_operator(const char* name, cudaStream_t stream, const std::uint64_t* reads,
+                                                    const std::uint64_t* writes, const char* format, const std::uint64_t* shape) {
+  hook([&] {
+    const auto size = [&](int axis) { return static_cast<double>(shape[axis]); };
+    const libraries::Effort effort =
+        *format == 0 ? libraries::Effort() : product_effort(arithmetic_named(format), size(0), size(1), size(2), size(3));
+    libraries::queue(stream, {operands_in(reads), operands_in(writes), effort}, name);
+  });
+}
+
+}  // namespace stridescope::cuda::python

@@ -8,6 +8,8 @@
 #include "advice/coverage.hpp"
 #include "advice/cpu_clock.hpp"
 #include "advice/cpu_terms.hpp"
+#include "advice/library_findings.hpp"
+#include "advice/python_words.hpp"
 #include "advice/replayed.hpp"
 #include "support/format.hpp"
 
@@ -108,6 +110,8 @@ void advise(profile::Profile& profile, std::span<const RuleDefinition> rules) {
   const Context context(profile);
   Findings findings;
   for (const RuleDefinition& rule : rules) std::ranges::move(rule.find(context), std::back_inserter(findings));
+  std::ranges::move(library_findings(context), std::back_inserter(findings));
+  fit_to_python(findings, context);
   profile.combined_fixes = apply_trials(findings, context);
   for (Finding& finding : findings) settle_cost(finding, context);
   rank(findings, profile.combined_fixes);

@@ -29,6 +29,27 @@ constexpr Terms kOpenCl{.thread = "work-item",
                         .y = "get_global_id(1)",
                         .z = "get_global_id(2)"};
 
+constexpr Terms kNumba{.thread = "thread",
+                       .block = "block",
+                       .warp = "warp",
+                       .shared = "a cuda.shared.array",
+                       .local = "local memory",
+                       .barrier = "cuda.syncthreads()",
+                       .warp_barrier = "cuda.syncwarp()",
+                       .fence = "cuda.threadfence()",
+                       .atomic_add = "cuda.atomic.add",
+                       .x = "cuda.threadIdx.x",
+                       .y = "cuda.threadIdx.y",
+                       .z = "cuda.threadIdx.z"};
+
+constexpr Terms for_triton(Terms terms) {
+  terms.block = "program";
+  terms.barrier = terms.warp_barrier = terms.fence = "tl.debug_barrier()";
+  terms.atomic_add = "tl.atomic_add";
+  return terms;
+}
+constexpr Terms kTriton = for_triton(kCuda);
+
 constexpr Terms with_wavefronts(Terms terms) {
   terms.warp = "wavefront";
   return terms;
@@ -39,6 +60,8 @@ constexpr Terms kOpenClWavefronts = with_wavefronts(kOpenCl);
 
 const Terms& terms_for(const Context& context, std::string_view symbol) {
   const profile::Kernel* kernel = context.kernel(symbol);
+  if (kernel != nullptr && kernel->language == profile::Language::numba) return kNumba;
+  if (kernel != nullptr && kernel->language == profile::Language::triton) return kTriton;
   if (kernel == nullptr || kernel->dialect == profile::Dialect::cuda) return kCuda;
   return kernel->facts.warp_width > 32 ? kOpenClWavefronts : kOpenCl;
 }

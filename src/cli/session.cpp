@@ -45,6 +45,7 @@ void read_sources(profile::Profile& profile) {
   if (profile.cpu) {
     for (const profile::Line& line : profile.cpu->lines) files.insert(line.where.file);
   }
+  for (const profile::LibraryCalls& calls : profile.library_calls) files.insert(calls.where.file);
   for (const profile::Fault& fault : profile.faults) {
     files.insert(fault.where.file);
     for (const SourceLine& where : fault.related) files.insert(where.file);

@@ -85,6 +85,10 @@ std::vector<const profile::Kernel*> kernels_by_time(const profile::Profile& prof
 
 std::string launch_text(const profile::Kernel& kernel) {
   const Dim3 grid = kernel.grid, block = kernel.block;
+  if (kernel.language == profile::Language::triton)
+    return fmt::format("{}[{}]({})", kernel.name, format_dim3(grid), kernel.configuration);
+  if (kernel.language == profile::Language::numba)
+    return fmt::format("{}[{}, {}]", kernel.name, format_dim3(grid), format_dim3(block));
   if (kernel.dialect == profile::Dialect::cuda) {
     return fmt::format("{}<<<{},{}>>>", kernel.name, format_dim3(grid), format_dim3(block));
   }

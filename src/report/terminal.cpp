@@ -5,6 +5,7 @@
 
 #include "advice/wording.hpp"
 #include "profile/fields.hpp"
+#include "report/library_calls.hpp"
 #include "report/summary.hpp"
 #include "support/error.hpp"
 #include "support/format.hpp"
@@ -33,6 +34,7 @@ class Report {
     out_ += '\n';
     for (const std::string& setup : setup_lines(profile_)) line(0, "stridescope: " + setup, kDim);
     kernels();
+    library_calls();
     cpu();
     findings();
     costliest_lines();
@@ -84,6 +86,16 @@ class Report {
       line(1, fmt::format("on {}: {}", profile_.gpu_device.value_or("the GPU"), cost_text(*kernel)));
     }
     more(kernels.size() - shown, "kernel");
+  }
+
+  void library_calls() {
+    const std::vector<std::string> lines = library_call_lines(context_);
+    if (lines.empty()) return;
+    gap();
+    line(0, kLibraryCallsHeading, kBold);
+    const std::size_t shown = std::min(lines.size(), limit(kKernelsShown));
+    for (const std::string& text : std::span(lines).first(shown)) line(3, text);
+    more(lines.size() - shown, "line");
   }
 
   void cpu() {

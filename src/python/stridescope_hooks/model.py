@@ -85,14 +85,15 @@ def note(text: str) -> None:
 def describe_kernel(
     image: bytes,
     ptx: Sequence[str],
-    dialect: str,
+    language: str,
     symbol: str,
     name: str,
     parameters: Sequence[str],
     options: Sequence[str] = (),
+    configuration: str = "",
 ) -> None:
     """Says what a cubin that the library is about to load stands for."""
-    texts = (dialect.encode(), symbol.encode(), name.encode())
+    texts = (text.encode() for text in (language, symbol, name, configuration))
     _call("describe_kernel", image, _strings(ptx), _strings(options), *texts, _strings(parameters))
 
 
@@ -130,7 +131,12 @@ def record_operator(
     reads: Sequence[Range],
     writes: Sequence[Range],
     product: tuple[str, int, int, int, int] = ("", 0, 0, 0, 0),
+    strided: tuple[int, int, int, int] = (0, 0, 0, 0),
 ) -> None:
-    """Queues what stands for a library's operator that the host has computed. `product` is its format, m, n, k, batch."""
-    shape = (c_uint64 * 4)(*product[1:])
-    _call("operator", name.encode(), c_void_p(stream), _ranges(reads), _ranges(writes), product[0].encode(), shape)
+    """Queues what stands for a library's operator that the host has computed.
+
+    `product` is a matrix product's format, m, n, k and batch. `strided` is the number of an input that is not walked in
+    order, its elements, and their size and distance in bytes.
+    """
+    numbers = (c_uint64 * 4)(*product[1:]), (c_uint64 * 4)(*strided)
+    _call("operator", name.encode(), c_void_p(stream), _ranges(reads), _ranges(writes), product[0].encode(), *numbers)

@@ -12,6 +12,7 @@ import torch
 from . import model
 
 CPU = torch.device("cpu")
+AS_ON_CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 
 # These launch no kernel.
 NATIVE = {
@@ -132,6 +133,19 @@ def _product(name: str, inputs: list[torch.Tensor], output: torch.Tensor) -> tup
     return number_format, len(weight), image.numel() // len(weight), weight[0].numel(), count
 
 
+def _strided_input(inputs: list[torch.Tensor], output: torch.Tensor) -> tuple[int, int, int, int]:
+    """The input of an elementwise operator that lies farthest apart along the output's contiguous axis."""
+    axes = [axis - output.dim() for axis, size in enumerate(output.shape) if output.stride(axis) == 1 and size >= 32]
+    found = [
+        (tensor.stride(axis) * tensor.element_size(), tensor.element_size(), number)
+        for axis in axes
+        for number, tensor in enumerate(inputs, 1)
+        if tensor.dim() >= -axis and tensor.shape[axis] > 1 and tensor.stride(axis) > 1
+    ]
+    stride, size, number = max(found, default=(0, 0, 0))
+    return number, output.numel(), size, stride
+
+
 def _run(operator: Any, args: Any, kwargs: Any) -> Any:
     name, given = operator._opname, _tensors((args, kwargs))
     if torch.cuda.is_current_stream_capturing():
@@ -167,14 +181,13 @@ def _run(operator: Any, args: Any, kwargs: Any) -> Any:
     results = _each(on_device, results)
     overwritten = _tensors([values.get(a.name) for a in changed if a.is_out or name in ("copy_", "fill_", "zero_")])
     read = [tensor for tensor in given if tensor.is_cuda and not any(tensor is other for other in overwritten)]
-    is_product = (name in PRODUCTS or name in ("convolution", "convolution_backward")) and written and written[0].numel()
-    model.record_operator(
-        f"aten::{name}",
-        torch._C._cuda_getCurrentRawStream(0),
-        [part for tensor in read for part in _ranges(tensor)],
-        [part for tensor in written for part in _ranges(tensor)],
-        *([_product(name, given, written[0])] if is_product else []),
-    )
+    facts: dict[str, Any] = {}
+    if (name in PRODUCTS or name in ("convolution", "convolution_backward")) and written and written[0].numel():
+        facts["product"] = _product(name, given, written[0])
+    elif torch.Tag.pointwise in operator.tags and written:
+        facts["strided"] = _strided_input(read, written[0])
+    reads, writes = ([part for tensor in tensors for part in _ranges(tensor)] for tensors in (read, written))
+    model.record_operator(f"aten::{name}", torch._C._cuda_getCurrentRawStream(0), reads, writes, **facts)
     return results
 
 
@@ -195,7 +208,7 @@ def _copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False
     alike = all(getattr(target, fact)() == getattr(source, fact)() for fact in ("size", "is_conj", "is_neg"))
     plain = alike and target.dtype == source.dtype and target.is_contiguous() and source.is_contiguous()
     if plain or target.device != source.device:
-        return operator._op_dk(torch._C.DispatchKey.CPU, target, source, non_blocking)  # One kernel serves all devices.
+        return operator.redispatch(AS_ON_CPU, target, source, non_blocking)  # One kernel serves all devices.
     return _run(operator, (target, source), {})
 
 

@@ -40,7 +40,7 @@ def describe_kernels(compiler: Any) -> None:
             names = [part for item in self.src.signature.items() for part in _parameters(str(item[0]), item[1])]
             form = ", ".join(f"{key}={value}" for key, value in _form(self).items())
             options = [] if getattr(self.metadata, "enable_fp_fusion", True) else ["--fmad=false"]
-            model.describe_kernel(self.kernel, [ptx], "triton", symbol, f"{name}<{form}>", names, options)
+            model.describe_kernel(self.kernel, [ptx], "triton", symbol, name, names, options, form)
         self.name = symbol
         try:
             original(self)

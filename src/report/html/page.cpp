@@ -6,6 +6,7 @@
 #include "profile/fields.hpp"
 #include "report/html/figures.hpp"
 #include "report/html/listing.hpp"
+#include "report/library_calls.hpp"
 #include "report/summary.hpp"
 #include "support/format.hpp"
 #include "support/text.hpp"
@@ -144,6 +145,12 @@ class Page {
       if (kernel->next_limit)
         html.add("<p>The next limit is {}.</p>", advice::describe_limit(*kernel->next_limit, kernel->dialect));
       html.add("{}</div></details>\n", metrics_html(kernel->metrics));
+    }
+    if (!profile_.library_calls.empty()) {
+      html.add(R"(<details class="kernel" open><summary><span class="title">{}</span></summary><div class="body">)",
+               kLibraryCallsHeading);
+      for (const std::string& line : library_call_lines(context_)) html.add("<p>{}</p>", line);
+      html.add("</div></details>\n");
     }
     if (!profile_.cpu) return html;
     const std::vector<std::string> lines = cpu_lines(*profile_.cpu);

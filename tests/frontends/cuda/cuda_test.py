@@ -257,8 +257,8 @@ class Runs(EndToEnd):
             self.assertIn(cause, stderr)
             self.assertIn("stridescope build", stderr)
 
-    @unittest.skipUnless((TOOLKIT / "include/cublas_v2.h").exists(), "cuBLAS is not installed")
+    @unittest.skipUnless((TOOLKIT / "include/cusparse.h").exists(), "cuSPARSE is not installed")
     def test_a_closed_library_is_named_up_front(self):
-        self.write("blas.cu", "#include <cublas_v2.h>\nint main() { cublasHandle_t h; return cublasCreate(&h); }")
-        stderr = self.analyse("blas.cu", "-lcublas", status=125).stderr
-        self.assertRegex(stderr.splitlines()[0], "imports cublasCreate_v2 from libcublas")
+        self.write("sparse.cu", "#include <cusparse.h>\nint main() { cusparseHandle_t h; return cusparseCreate(&h); }")
+        stderr = self.analyse("sparse.cu", "-lcusparse", status=125).stderr
+        self.assertRegex(stderr.splitlines()[0], "imports cusparseCreate from libcusparse")

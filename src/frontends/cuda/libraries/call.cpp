@@ -8,6 +8,7 @@
 #include "device/gpu.hpp"
 #include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/streams.hpp"
+#include "frontends/cuda/python/interpreter.hpp"
 #include "runtime/quick.hpp"
 #include "runtime/state.hpp"
 
@@ -24,6 +25,8 @@ std::string entry_name() {
   const std::string_view entry = entry_in_progress, name = entry.substr(entry.find('_') + 1);
   return std::string(name.substr(0, name.find('_')));
 }
+
+SourceLine calling_line() { return python::is_running() ? python::script_line() : Context::calling_line(); }
 
 engine::Allocation& allocation_of(const Operand& operand) {
   engine::Allocation* const allocation = Context::get().memory().find(operand.address);
@@ -55,11 +58,18 @@ void run(const Call& call) {
 }  // namespace
 
 void check_bounds(const Operand& operand) {
-  try {
-    if (locate(operand.address, operand.span()) == nullptr) refuse(cudaErrorInvalidValue, "it is not device memory");
-  } catch (const Refused& refused) {
-    throw Failed{13, fmt::format("{}: {}", operand.name, refused.detail)};
+  const engine::DeviceMemory& memory = Context::get().memory();
+  const engine::Allocation* const holder = memory.find(operand.address);
+  if (holder != nullptr && holder->holds(operand.address, operand.span())) return;
+  profile::LibraryOverrun overrun{.call = entry_name(), .bytes = static_cast<double>(operand.span())};
+  const engine::Allocation* const near = holder != nullptr ? holder : memory.nearest(operand.address);
+  if (near != nullptr && (near == holder || near->kind != engine::MemoryKind::host)) {
+    overrun.offset = static_cast<double>(static_cast<std::int64_t>(operand.address - near->address));
+    overrun.array_bytes = static_cast<double>(near->size);
+    overrun.is_freed = near->freed();
   }
+  Context::get().record({.faults = {{.details = overrun, .where = calling_line(), .array = std::string(operand.name)}}});
+  throw BadOperand();
 }
 
 std::span<const std::byte> read_now(cudaStream_t stream, const Operand& operand) {
@@ -90,7 +100,12 @@ void queue(cudaStream_t stream, Call call, std::string name) {
   call.effort.bytes += bytes;
   submit(stream, Nothing{});
   run(call);
-  Context::get().state().clock_ns += estimate_ns(Context::get().gpu(), call.effort);
+  const Effort& effort = call.effort;
+  const double time = estimate_ns(Context::get().gpu(), effort);
+  Context::get().state().clock_ns += time;
+  Context::get().record({.library_calls = {{name, calling_line(), 1, time, effort.operations, effort.bytes, effort.strided.number,
+                                            effort.strided.element_bytes, effort.strided.stride_bytes,
+                                            stride_ns(Context::get().gpu(), effort)}}});
 }
 
 int entry_point(const Statuses& statuses, Body body, const char* entry) {
@@ -103,7 +118,8 @@ int entry_point(const Statuses& statuses, Body body, const char* entry) {
           status = 0;
         } catch (const Failed& failed) {
           status = failed.status;
-          Context::get().note(fmt::format("{} failed with {}: {}.", entry_name(), statuses.name(status), failed.detail));
+          const profile::FailedCall details{entry_name(), std::string(statuses.name(status)), failed.detail};
+          Context::get().record({.faults = {{.details = details, .where = calling_line()}}});
         } catch (const BadOperand&) {
           status = statuses.execution_failed;
         }

@@ -158,10 +158,10 @@ void compute(const Plan& plan, const std::vector<Matrix>& in, const std::vector<
 
 Effort effort_of(const Plan& plan) {
   // A kernel transforms as many points of an axis as shared memory holds, and a longer axis takes more passes.
-  constexpr double kPointsInOnePass = 8192;
+  constexpr int64_t kLongestInOnePass = 8192, kPointsInAPass = 2048;
   const auto points = static_cast<double>(product_of(plan.shape));
   double passes = 0;
-  for (const int64_t size : plan.shape) passes += std::ceil(std::log2(size) / std::log2(kPointsInOnePass));
+  for (const int64_t size : plan.shape) passes += size <= kLongestInOnePass ? size > 1 : std::ceil(std::log2(size) / std::log2(kPointsInAPass));
   return {.arithmetic = is_double(plan.in.type) ? Arithmetic::fp64 : Arithmetic::fp32,
           .operations = (plan.is_real() ? 2.5 : 5) * points * std::log2(points) * static_cast<double>(plan.batch),
           .passes = std::max(passes, 1.0),

@@ -48,7 +48,7 @@ struct Integer {
   static double decode(T stored) { return stored; }
   static T encode(auto value) {
     using Limits = std::numeric_limits<T>;
-    return static_cast<T>(std::clamp<double>(std::nearbyint(std::real(value)), Limits::min(), Limits::max()));
+    return static_cast<T>(std::clamp<long double>(std::nearbyint(std::real(value)), Limits::min(), Limits::max()));
   }
 };
 

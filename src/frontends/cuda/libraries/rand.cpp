@@ -60,8 +60,10 @@ void generate(const char* name, void* generator, void* output, size_t count, siz
         "cuRAND's normal, log-normal and Poisson numbers were computed on the host, and may differ from a card's in "
         "their last digits.");
   }
+  // The default generator's few threads take as long for a number as the whole device for this many operations.
+  constexpr double kOperationsForBits = 200, kOperationsForANormal = 800;
   queue(stream->second, {.writes = {numbers},
-                         .effort = {.operations = static_cast<double>(count) * (sizeof...(parameters) > 0 ? 60 : 30)},
+                         .effort = {.operations = static_cast<double>(count) * (sizeof...(parameters) > 0 ? kOperationsForANormal : kOperationsForBits)},
                          .compute = [=] { std::ranges::copy(*drawn, bytes_of(numbers)); }});
 }
 

@@ -11,17 +11,26 @@ namespace stridescope::cuda::libraries {
 
 enum class Arithmetic : std::uint8_t { fp64, fp32, tf32, fp16, fp8 };
 
+// An input of an elementwise operator whose neighbouring elements lie apart.
+struct StridedInput {
+  std::uint32_t number = 0;  // From 1.
+  double elements = 0, element_bytes = 0, stride_bytes = 0;
+};
+
 struct Effort {
   Arithmetic arithmetic = Arithmetic::fp32;
+  bool is_product = false;
   double operations = 0;
-  double bytes = 0;    // Of its operands. Queueing a call adds them.
-  double passes = 1;   // Kernels that it takes, each of which moves those bytes.
+  double bytes = 0;   // Of its operands. Queueing a call adds them.
+  double passes = 1;  // How often it moves those bytes.
   double kernels = 1;
-  double rows = 0, columns = 0, depth = 0, batch = 0;  // Of a matrix product.
+  StridedInput strided;
 };
 
 Effort product_effort(Arithmetic arithmetic, double rows, double columns, double depth, double batch);
 
 double estimate_ns(const device::Gpu& gpu, const Effort& effort);
+// The part of that which the strided input adds.
+double stride_ns(const device::Gpu& gpu, const Effort& effort);
 
 }  // namespace stridescope::cuda::libraries

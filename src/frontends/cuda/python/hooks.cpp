@@ -49,10 +49,10 @@ STRIDESCOPE_EXPORT void stridescope_python_note(const char* text) {
 }
 
 STRIDESCOPE_EXPORT void stridescope_python_describe_kernel(const void* image, const char* const* ptx, const char* const* options,
-                                                           const char* dialect, const char* symbol, const char* name,
+                                                           const char* language, const char* symbol, const char* name, const char* configuration,
                                                            const char* const* parameters) {
   query([&] {
-    static_cast<void>(dialect);
+    set_language(symbol, std::string_view(language) == "triton" ? profile::Language::triton : profile::Language::numba, configuration);
     remember_image(toolchain::image_at(image), {.ptx = strings_in(ptx),
                                                 .ptxas_options = strings_in(options),
                                                 .parameter_names = {{symbol, strings_in(parameters)}},
@@ -102,11 +102,12 @@ STRIDESCOPE_EXPORT void* stridescope_python_host_address(std::uint64_t address, 
 }
 
 STRIDESCOPE_EXPORT void stridescope_python_operator(const char* name, cudaStream_t stream, const std::uint64_t* reads,
-                                                    const std::uint64_t* writes, const char* format, const std::uint64_t* shape) {
+                                                    const std::uint64_t* writes, const char* format, const std::uint64_t* shape, const std::uint64_t* strided) {
   hook([&] {
     const auto size = [&](int axis) { return static_cast<double>(shape[axis]); };
-    const libraries::Effort effort =
+    libraries::Effort effort =
         *format == 0 ? libraries::Effort() : product_effort(arithmetic_named(format), size(0), size(1), size(2), size(3));
+    effort.strided = {static_cast<std::uint32_t>(strided[0]), static_cast<double>(strided[1]), static_cast<double>(strided[2]), static_cast<double>(strided[3])};
     libraries::queue(stream, {operands_in(reads), operands_in(writes), effort}, name);
   });
 }

@@ -23,7 +23,10 @@ namespace {
 namespace fs = std::filesystem;
 
 // What stands for the lines of one compiled text. A line without a place goes to the script's calling line.
-using Places = std::vector<SourceLine>;
+struct Places {
+  std::vector<SourceLine> lines;
+  bool is_generated = false;
+};
 
 class ScriptLines {
  public:
@@ -34,6 +37,7 @@ class ScriptLines {
   std::map<std::string, Places> files;
   std::map<std::string, std::size_t> texts_by_name;  // How many different ones have had each.
   std::map<std::pair<std::string, std::string>, std::string> own_names;
+  std::map<std::string, std::pair<profile::Language, std::string>> languages;  // By symbol, with the configuration.
   bool tuning = false;
 
  private:
@@ -41,8 +45,8 @@ class ScriptLines {
     const auto file = files.find(where.file);
     if (file == files.end()) return;
     const auto index = static_cast<std::size_t>(where.line - 1);
-    const bool is_placed = index < file->second.size() && file->second[index].line != 0;
-    if (const SourceLine place = is_placed ? file->second[index] : script_line(); place.line != 0) where = place;
+    const bool is_placed = index < file->second.lines.size() && file->second.lines[index].line != 0;
+    if (const SourceLine place = is_placed ? file->second.lines[index] : script_line(); place.line != 0) where = place;
   }
 
   void edit(profile::Profile& part) const {
@@ -50,8 +54,13 @@ class ScriptLines {
       part.kernels.clear();
       part.launches.clear();
       part.trials.clear();
+      part.library_calls.clear();
     }
     for (profile::Kernel& kernel : part.kernels) {
+      if (const auto known = languages.find(kernel.symbol); known != languages.end())
+        std::tie(kernel.language, kernel.configuration) = known->second;
+      if (const auto file = files.find(kernel.where.file); file != files.end() && file->second.is_generated)
+        kernel.language = profile::Language::generated;
       move(kernel.where);
       for (profile::Line& line : kernel.lines) move(line.where);
     }
@@ -60,7 +69,10 @@ class ScriptLines {
       for (SourceLine& related : fault.related) move(related);
     }
     for (profile::Trial& trial : part.trials) {
-      for (profile::Change& change : trial.changes) move(change.where);
+      for (profile::Change& change : trial.changes) {
+        move(change.where);
+        for (SourceLine& related : change.related) move(related);
+      }
     }
   }
 };
@@ -93,11 +105,12 @@ std::string own_name(const std::string& file, const std::string& text) {
 
 // Nothing for a text that is the user's but that no file holds, which the report shows as it is.
 std::optional<Places> places_of(const std::string& file, std::string_view text) {
-  if (file.ends_with(".py")) return Places();  // What torch.compile wrote.
-  Places places = find_embedded_lines(text, users_texts());
-  const bool is_cupys = text.find("<cupy/carray.cuh>") != std::string_view::npos;
-  const bool is_pycudas = text.find("<pycuda-complex.hpp>") != std::string_view::npos;
-  if (is_cupys || is_pycudas || std::ranges::any_of(places, &SourceLine::line)) return places;
+  if (file.ends_with(".py")) return Places{.is_generated = true};  // What torch.compile wrote.
+  const auto includes = [&](std::string_view header) { return text.find(header) != std::string_view::npos; };
+  Places places{find_embedded_lines(text, users_texts()), includes("<cupy/carray.cuh>")};
+  const bool is_found = std::ranges::any_of(places.lines, &SourceLine::line);
+  places.is_generated |= !is_found && includes("<pycuda-complex.hpp>");
+  if (is_found || places.is_generated) return places;
   return std::nullopt;
 }
 
@@ -120,6 +133,10 @@ void find_script_lines(runtime::ModuleSource& source) {
         singleton<ScriptLines>().files[name] = *std::move(places);
     }
   }
+}
+
+void set_language(const std::string& symbol, profile::Language language, std::string configuration) {
+  singleton<ScriptLines>().languages[symbol] = {language, std::move(configuration)};
 }
 
 void set_tuning(bool tuning) {

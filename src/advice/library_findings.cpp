@@ -12,7 +12,8 @@ void word_overrun(const profile::Fault& fault, const profile::LibraryOverrun& ov
                   profile::Finding& finding) {
   std::string problem = fmt::format("takes {} from byte {:.0f} of {}, which holds {}", counted(overrun.bytes, "byte"),
                                     overrun.offset, fault.array, counted(overrun.array_bytes, "byte"));
-  finding.fix.text = fmt::format("Check the sizes, leading dimension and stride that are given for {}, or make it large enough.", fault.array);
+  finding.fix.text = fmt::format(
+      "Check the sizes, leading dimension and stride that are given for {}, or make it large enough.", fault.array);
   if (overrun.is_freed) {
     finding.rule = Rule::use_after_free;
     problem = fmt::format("is given {} after it was freed", fault.array);
@@ -21,7 +22,8 @@ void word_overrun(const profile::Fault& fault, const profile::LibraryOverrun& ov
     problem = fmt::format("is given an address for {} that is not device memory", fault.array);
     finding.fix.text = "Pass a pointer to device memory: this one is null, the host's own, or never set.";
   }
-  finding.message = fmt::format("{} {}{}. The call was not computed, and returned a failure.", overrun.call, problem, how_often(fault));
+  finding.message = fmt::format("{} {}{}. The call was not computed, and returned a failure.", overrun.call, problem,
+                                how_often(fault));
 }
 
 profile::Finding strided_input(const profile::LibraryCalls& calls, double total_ns) {
@@ -30,9 +32,10 @@ profile::Finding strided_input(const profile::LibraryCalls& calls, double total_
           .where = calls.where,
           .array = input,
           .cost_share = calls.stride_ns / total_ns,
-          .message = fmt::format("{} walks its output in order, and neighbouring elements of {} are then {} apart, though "
-                                 "each has {:.0f}. This follows from the tensors' strides: the operator's own code was not analysed.",
-                                 calls.name, input, counted(calls.stride_bytes, "byte"), calls.element_bytes),
+          .message = fmt::format(
+              "{} walks its output in order, and neighbouring elements of {} are then {} apart, though "
+              "each has {:.0f}. This follows from the tensors' strides: the operator's own code was not analysed.",
+              calls.name, input, counted(calls.stride_bytes, "byte"), calls.element_bytes),
           .fix = {.text = "Give the operands one layout: make that tensor in the order in which it is used, or call "
                           ".contiguous() once if it is used many times."}};
 }

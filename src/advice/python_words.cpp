@@ -20,37 +20,60 @@ struct Lever {
 };
 
 constexpr Lever kTritonLevers[] = {
-    {Rule::out_of_bounds, "Give this access of {0} a mask= that compares its offsets with the tensor's size, or check the strides and the grid."},
-    {Rule::uninitialized_read, "Write {0} before it is read, for instance with torch.zeros in place of torch.empty, or mask out the part that was not written."},
-    {Rule::data_race, "Give each program its own elements of {0}, use tl.atomic_add and its kin, or split the work into two launches. Within one program, put tl.debug_barrier() between a store and a load."},
+    {Rule::out_of_bounds,
+     "Give this access of {0} a mask= that compares its offsets with the tensor's size, or check the strides and the "
+     "grid."},
+    {Rule::uninitialized_read,
+     "Write {0} before it is read, for instance with torch.zeros in place of torch.empty, or mask out the part that "
+     "was not written."},
+    {Rule::data_race,
+     "Give each program its own elements of {0}, use tl.atomic_add and its kin, or split the work into two launches. "
+     "Within one program, put tl.debug_barrier() between a store and a load."},
     {Rule::misaligned_access, "Check what tl.multiple_of and tl.max_contiguous promise about the offsets into {0}."},
-    {Rule::uncoalesced_access, "Let tl.arange run along the dimension in which {0} is contiguous: lay the tensor out that way, or load a two-dimensional block whose last axis has stride 1."},
-    {Rule::narrow_access, "Give each program a larger block or fewer num_warps, and let Triton see that {0} is aligned: make the sizes and strides multiples of 16, or say so with tl.multiple_of."},
-    {Rule::local_memory, "The blocks do not fit the registers: make them smaller, or raise num_warps so that each thread holds less."},
-    {Rule::low_occupancy, "Make the blocks smaller or lower num_stages, so that more programs fit an SM, or raise num_warps. triton.autotune can try these on the model."},
+    {Rule::uncoalesced_access,
+     "Let tl.arange run along the dimension in which {0} is contiguous: lay the tensor out that way, or load a "
+     "two-dimensional block whose last axis has stride 1."},
+    {Rule::narrow_access,
+     "Give each program a larger block or fewer num_warps, and let Triton see that {0} is aligned: make the sizes and "
+     "strides multiples of 16, or say so with tl.multiple_of."},
+    {Rule::local_memory,
+     "The blocks do not fit the registers: make them smaller, or raise num_warps so that each thread holds less."},
+    {Rule::low_occupancy,
+     "Make the blocks smaller or lower num_stages, so that more programs fit an SM, or raise num_warps. "
+     "triton.autotune can try these on the model."},
     {Rule::small_grid, "Launch more programs: make the blocks smaller, or split the loop among programs."},
-    {Rule::atomic_contention, "Reduce the block with tl.sum first, and make one atomic update of {0} for each program; or use larger blocks."},
-    {Rule::repeated_loads, "Use larger blocks, so that each load of {0} serves more results, or load it once before the loop."},
+    {Rule::atomic_contention,
+     "Reduce the block with tl.sum first, and make one atomic update of {0} for each program; or use larger blocks."},
+    {Rule::repeated_loads,
+     "Use larger blocks, so that each load of {0} serves more results, or load it once before the loop."},
     {Rule::repeated_stores, "Keep the block in a variable through the loop, and store it to {0} once at the end."},
     {Rule::double_precision, "Use float32 tensors, or convert with .to(tl.float32) after the load."},
-    {Rule::slow_arithmetic, "Make the divisor a tl.constexpr, or multiply by its reciprocal; tl.exp2 and tl.rsqrt are cheaper than their kin."},
+    {Rule::slow_arithmetic,
+     "Make the divisor a tl.constexpr, or multiply by its reciprocal; tl.exp2 and tl.rsqrt are cheaper than their "
+     "kin."},
     {Rule::uneven_work, "Use smaller blocks, or let each program loop over several, so that the work evens out."},
     {Rule::shallow_pipeline, "Raise num_stages."},
 };
 // Triton lays out shared memory, and chooses which threads store, fence and branch.
-constexpr Rule kTritonsOwn[] = {Rule::bank_conflict, Rule::redundant_store, Rule::needless_fence, Rule::divergence, Rule::missing_swizzle};
+constexpr Rule kTritonsOwn[] = {Rule::bank_conflict, Rule::redundant_store, Rule::needless_fence, Rule::divergence,
+                                Rule::missing_swizzle};
 
 constexpr Lever kNumbaLevers[] = {
     {Rule::constant_serialization, "Pass {0} as a device array, in place of cuda.const.array_like or a global array."},
-    {Rule::double_precision, "Python's floats and its / are 64-bit. Wrap constants and sums in numba.float32(), and use float32 arrays."},
+    {Rule::double_precision,
+     "Python's floats and its / are 64-bit. Wrap constants and sums in numba.float32(), and use float32 arrays."},
     {Rule::local_memory, "Index a cuda.local.array only by constants, make it smaller, or raise max_registers."},
     {Rule::narrow_access, "Let each thread take several neighbouring elements of {0}, through a view of a wider type."},
-    {Rule::slow_arithmetic, "Python's integers are 64-bit: divide numba.uint32 values, or by constants. For floats, try @cuda.jit(fastmath=True)."},
+    {Rule::slow_arithmetic,
+     "Python's integers are 64-bit: divide numba.uint32 values, or by constants. For floats, try "
+     "@cuda.jit(fastmath=True)."},
 };
 
 // For what a library wrote, the user chooses only the arguments.
 constexpr Lever kCallersLevers[] = {
-    {Rule::uncoalesced_access, "The library wrote this kernel for the arrays' strides. Give them one contiguous layout, with the axis that the operation walks last."},
+    {Rule::uncoalesced_access,
+     "The library wrote this kernel for the arrays' strides. Give them one contiguous layout, with the axis that the "
+     "operation walks last."},
     {Rule::double_precision, "Give the arrays the type float32, if it has enough digits."},
     {Rule::atomic_contention, "Many elements go to the same place: sort or group the indices, and reduce them first."},
     {Rule::unfused_kernels, "Fuse these steps, with cupy.fuse, an ElementwiseKernel or torch.compile."},
@@ -65,12 +88,17 @@ const Lever* lever_for(std::span<const Lever> levers, Rule rule) {
 
 // A fix that a replay's change words in C++.
 void word_change_for_numba(profile::Finding& finding, const profile::Change* change) {
-  const auto launch = [](const auto& shape) { return fmt::format("[{}, {}]", format_dim3(shape.grid), format_dim3(shape.block)); };
+  const auto launch = [](const auto& shape) {
+    return fmt::format("[{}, {}]", format_dim3(shape.grid), format_dim3(shape.block));
+  };
   if (const auto* swap = profile::change_as<profile::SwapDimensions>(change)) {
-    finding.fix.text = fmt::format("Let the first value of cuda.grid() index the last axis of {}, which is contiguous: swap x and {} in the kernel, and launch it with {}.",
-                                   finding.array, swap->dimension == 2 ? 'z' : 'y', launch(*swap));
+    finding.fix.text = fmt::format(
+        "Let the first value of cuda.grid() index the last axis of {}, which is contiguous: swap x and {} in the "
+        "kernel, and launch it with {}.",
+        finding.array, swap->dimension == 2 ? 'z' : 'y', launch(*swap));
   } else if (const auto* wider = profile::change_as<profile::WidenBlock>(change)) {
-    finding.fix.text = fmt::format("Make the block wider and lower, so that a warp covers more of one row: launch it with {}.", launch(*wider));
+    finding.fix.text = fmt::format(
+        "Make the block wider and lower, so that a warp covers more of one row: launch it with {}.", launch(*wider));
   } else if (const auto* cap = profile::change_as<profile::CapRegisters>(change)) {
     finding.fix.text = fmt::format("Cap the registers with @cuda.jit(max_registers={}).", cap->cap);
   }

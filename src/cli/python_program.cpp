@@ -21,7 +21,8 @@ Words script_command(const std::string& script) {
   if (names_interpreter && access(script.c_str(), X_OK) == 0) return {fs::absolute(script)};
   const std::vector<fs::path> interpreters = toolchain::programs_on_path("python3");
   if (interpreters.empty())
-    throw Error("found no python3 on PATH; name the interpreter, as in `stridescope run PYTHON -- {}`", shell_quoted(script));
+    throw Error("found no python3 on PATH; name the interpreter, as in `stridescope run PYTHON -- {}`",
+                shell_quoted(script));
   return {interpreters.front(), script};
 }
 

@@ -54,7 +54,8 @@ class RunCommand : public Command {
   Words title() const { return arguments_.empty() ? words_ : words_ + Words{"--"} + arguments_; }
 
   int run_built() {
-    const Words start = is_script(words_.front()) ? script_command(words_.front()) : Words{find_program(words_.front())};
+    const Words start =
+        is_script(words_.front()) ? script_command(words_.front()) : Words{find_program(words_.front())};
     const fs::path program = start.front();
     if (words_.size() > 1) {
       throw Error(

@@ -17,9 +17,10 @@ std::vector<std::string> library_call_lines(const advice::Context& context) {
     const std::string rate = calls.operations > kOperationsForAByte * calls.bytes
                                  ? format_number(calls.operations / calls.estimated_ns / 1000) + " TFLOP/s"
                                  : format_bytes(calls.bytes);
-    lines.push_back(fmt::format("{}{}: about {}{} ({})", calls.name, calls.where.line == 0 ? "" : " at " + context.place(calls.where),
-                                format_duration(calls.estimated_ns),
-                                calls.calls > 1 ? " in " + counted(static_cast<double>(calls.calls), "call") : "", rate));
+    lines.push_back(fmt::format(
+        "{}{}: about {}{} ({})", calls.name, calls.where.line == 0 ? "" : " at " + context.place(calls.where),
+        format_duration(calls.estimated_ns),
+        calls.calls > 1 ? " in " + counted(static_cast<double>(calls.calls), "call") : "", rate));
   }
   return lines;
 }

@@ -53,8 +53,10 @@ int main(int argc, char** argv) {
   float *a, *b, *c;
   for (float** array : {&a, &b, &c}) {
     cudaMalloc(array, bytes);
-    if (argc > 1) cudaMemset(*array, 0x3C, bytes);
-    else fill<<<bytes / 1024, 256>>>(reinterpret_cast<unsigned*>(*array));
+    if (argc > 1)
+      cudaMemset(*array, 0x3C, bytes);
+    else
+      fill<<<bytes / 1024, 256>>>(reinterpret_cast<unsigned*>(*array));
   }
   cudaDeviceSynchronize();
   cublasHandle_t blas;
@@ -70,26 +72,29 @@ int main(int argc, char** argv) {
     cublasComputeType_t compute;
   };
   const std::vector<std::array<int, 4>> shapes = {
-      {128, 128, 128, 1},    {256, 256, 256, 1},    {512, 512, 512, 1},   {1024, 1024, 1024, 1}, {2048, 2048, 2048, 1},
-      {4096, 4096, 4096, 1}, {3072, 8192, 768, 1},  {768, 768, 8192, 1},  {4096, 16, 4096, 1},   {2048, 2048, 64, 1},
-      {64, 64, 64, 512},     {1024, 1024, 64, 48},  {64, 1024, 1024, 48}, {768, 1536, 384, 1}};
-  for (const Format& f : {Format{"fp32", CUDA_R_32F, CUBLAS_COMPUTE_32F}, Format{"fp64", CUDA_R_64F, CUBLAS_COMPUTE_64F},
-                          Format{"tf32", CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32},
-                          Format{"fp16", CUDA_R_16F, CUBLAS_COMPUTE_32F}, Format{"bf16", CUDA_R_16BF, CUBLAS_COMPUTE_32F}}) {
+      {128, 128, 128, 1},    {256, 256, 256, 1},   {512, 512, 512, 1},   {1024, 1024, 1024, 1}, {2048, 2048, 2048, 1},
+      {4096, 4096, 4096, 1}, {3072, 8192, 768, 1}, {768, 768, 8192, 1},  {4096, 16, 4096, 1},   {2048, 2048, 64, 1},
+      {64, 64, 64, 512},     {1024, 1024, 64, 48}, {64, 1024, 1024, 48}, {768, 1536, 384, 1}};
+  for (const Format& f :
+       {Format{"fp32", CUDA_R_32F, CUBLAS_COMPUTE_32F}, Format{"fp64", CUDA_R_64F, CUBLAS_COMPUTE_64F},
+        Format{"tf32", CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32}, Format{"fp16", CUDA_R_16F, CUBLAS_COMPUTE_32F},
+        Format{"bf16", CUDA_R_16BF, CUBLAS_COMPUTE_32F}}) {
     const void* alpha = f.type == CUDA_R_64F ? static_cast<const void*>(&wide_one) : &one;
     const void* beta = f.type == CUDA_R_64F ? static_cast<const void*>(&wide_zero) : &zero;
     for (const auto& shape : shapes) {
       const int m = shape[0], n = shape[1], k = shape[2], batch = shape[3];
       if (8.0 * batch * std::max({m * n, m * k, k * n}) > bytes) continue;
       measure("gemm " + f.name + text(m, n, k, batch), 2.0 * m * n * k * batch, [&] {
-        return cublasGemmStridedBatchedEx(blas, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, alpha, a, f.type, m, m * k, b, f.type,
-                                          k, k * n, beta, c, f.type, m, m * n, batch, f.compute, CUBLAS_GEMM_DEFAULT);
+        return cublasGemmStridedBatchedEx(blas, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, alpha, a, f.type, m, m * k, b,
+                                          f.type, k, k * n, beta, c, f.type, m, m * n, batch, f.compute,
+                                          CUBLAS_GEMM_DEFAULT);
       });
     }
   }
   for (const int n : {256, 2048, 8192}) {
     if (4.0 * n * n > bytes) continue;
-    measure("gemv" + text(n), n * n, [&] { return cublasSgemv(blas, CUBLAS_OP_N, n, n, &one, a, n, b, 1, &zero, c, 1); });
+    measure("gemv" + text(n), n * n,
+            [&] { return cublasSgemv(blas, CUBLAS_OP_N, n, n, &one, a, n, b, 1, &zero, c, 1); });
     measure("geam" + text(n), n * n,
             [&] { return cublasSgeam(blas, CUBLAS_OP_T, CUBLAS_OP_N, n, n, &one, a, n, &one, b, n, c, n); });
   }
@@ -105,15 +110,17 @@ int main(int argc, char** argv) {
     measure("normal" + text(n), n, [&] { return curandGenerateNormal(generator, c, n, 0, 1); });
   }
   const std::vector<std::pair<std::vector<int>, int>> transforms = {
-      {{1024}, 1},    {{1024}, 1024},    {{4096}, 8192},    {{1000}, 4096},    {{1 << 16}, 64},     {{1 << 20}, 1},
-      {{1 << 24}, 1}, {{256, 256}, 1},   {{1024, 1024}, 1}, {{4096, 4096}, 1}, {{128, 128, 128}, 1}, {{256, 256, 256}, 1}};
+      {{1024}, 1},       {{1024}, 1024},    {{4096}, 8192},       {{1000}, 4096},
+      {{1 << 16}, 64},   {{1 << 20}, 1},    {{1 << 24}, 1},       {{256, 256}, 1},
+      {{1024, 1024}, 1}, {{4096, 4096}, 1}, {{128, 128, 128}, 1}, {{256, 256, 256}, 1}};
   for (auto transform : transforms) {
     std::string name = "fft";
     double points = transform.second;
     for (const int n : transform.first) name += text(n), points *= n;
     if (8 * points > bytes) continue;
     cufftHandle plan;
-    cufftPlanMany(&plan, transform.first.size(), transform.first.data(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, transform.second);
+    cufftPlanMany(&plan, transform.first.size(), transform.first.data(), nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C,
+                  transform.second);
     cufftSetStream(plan, cudaStreamPerThread);
     measure(name + " batch" + text(transform.second), points, [&] {
       return cufftExecC2C(plan, reinterpret_cast<cufftComplex*>(a), reinterpret_cast<cufftComplex*>(c), CUFFT_FORWARD);

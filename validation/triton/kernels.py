@@ -1,5 +1,8 @@
 """Five Triton kernels of the kinds that its tutorials teach."""
 
+# A kernel's types are Triton's own.
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
+
 import triton
 import triton.language as tl
 

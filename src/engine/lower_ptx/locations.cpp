@@ -28,8 +28,9 @@ std::vector<SourceLine> frames_at(std::uint32_t index, const ptx::Body& body, co
 
 bool is_library_file(std::string_view path) {
   // nvcc finds the toolkit's headers relative to its own folder, wherever that is installed.
-  constexpr std::array kParts = {"/site-packages/", "/dist-packages/", "/bin/../",       "/include/cccl/", "/include/cub/",   "/include/thrust/",
-                                 "/include/cuda/", "/include/c++/",  "-linux/include/", "/share/stridescope/include/"};
+  constexpr std::array kParts = {
+      "/site-packages/",  "/dist-packages/", "/bin/../",      "/include/cccl/",  "/include/cub/",
+      "/include/thrust/", "/include/cuda/",  "/include/c++/", "-linux/include/", "/share/stridescope/include/"};
   constexpr std::array kRoots = {"/usr/include/", "/usr/lib/", "/usr/local/cuda"};
   return std::ranges::any_of(kParts, [&](const char* part) { return path.find(part) != std::string_view::npos; }) ||
          std::ranges::any_of(kRoots, [&](const char* root) { return path.starts_with(root); });

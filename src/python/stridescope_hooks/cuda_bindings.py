@@ -12,7 +12,9 @@ def use_our_runtime(cyruntime: Any) -> None:
     if major not in ("12", "13"):
         raise TypeError(f"it is made for CUDA {major}")
     runtime = model.library(f"libcudart.so.{major}")
-    point = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(("PyCapsule_SetPointer", ctypes.pythonapi))
+    point = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(
+        ("PyCapsule_SetPointer", ctypes.pythonapi)
+    )
     # CUDA 12's header gives these names to later revisions.
     revised = ("cudaGetDeviceProperties", "cudaStreamGetCaptureInfo") if major == "12" else ()
     for name, capsule in cyruntime.__pyx_capi__.items():

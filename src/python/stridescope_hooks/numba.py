@@ -50,7 +50,9 @@ def describe_kernels(dispatcher: Any) -> None:
             arguments = zip(inspect.signature(self.py_func).parameters, self.argtypes)
             names = [name for argument in arguments for name in _parameters(*argument)]
             options = [f"-maxrregcount={code._max_registers}"] if code._max_registers else []
-            model.describe_kernel(bytes(image.code), ptx, "numba", self.entry_name, self.py_func.__name__, names, options)
+            model.describe_kernel(
+                bytes(image.code), ptx, "numba", self.entry_name, self.py_func.__name__, names, options
+            )
         original(self)
 
 

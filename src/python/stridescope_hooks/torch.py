@@ -151,7 +151,9 @@ def _run(operator: Any, args: Any, kwargs: Any) -> Any:
     if torch.cuda.is_current_stream_capturing():
         model.refuse(f"PyTorch's {operator} in a CUDA graph", "Run that step without the graph.")
     if (name in PRODUCTS or torch.Tag.pointwise in operator.tags) and any(t.is_cpu and t.dim() > 0 for t in given):
-        raise RuntimeError("Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!")
+        raise RuntimeError(
+            "Expected all tensors to be on the same device, but found at least two devices, cuda:0 and cpu!"
+        )
     views = {id(tensor): _on_host(tensor) for tensor in given if tensor.is_cuda}
     originals = {id(views[id(tensor)]): tensor for tensor in given if tensor.is_cuda}
     host_args, host_kwargs = _each(lambda tensor: views.get(id(tensor), tensor), (args, kwargs))

@@ -24,7 +24,9 @@ def _parameters(name: str, kind: Any) -> Iterator[str]:
 def _form(kernel: Any) -> dict[str, object]:
     source = kernel.src
     constants = getattr(source, "constants", {}).items()
-    named = {source.fn.arg_names[path[0]]: getattr(value, "value", value) for path, value in constants if len(path) == 1}
+    named = {
+        source.fn.arg_names[path[0]]: getattr(value, "value", value) for path, value in constants if len(path) == 1
+    }
     return {**named, "num_warps": kernel.metadata.num_warps, "num_stages": kernel.metadata.num_stages}
 
 

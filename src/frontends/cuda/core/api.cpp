@@ -105,7 +105,8 @@ void call_back(Body body) {
 void unsupported(std::string_view what, std::string_view advice) {
   const auto lock = Context::lock();
   singleton<DeviceState>().flush_output();
-  Context::get().fail_and_exit(fmt::format("{}{} cannot be modelled.{}{}", calling_place(), what, advice.empty() ? "" : " ", advice));
+  Context::get().fail_and_exit(
+      fmt::format("{}{} cannot be modelled.{}{}", calling_place(), what, advice.empty() ? "" : " ", advice));
 }
 
 // What the jump tables call for a function that has no entry point.

@@ -20,7 +20,8 @@ namespace stridescope::cuda {
 namespace {
 
 // Each one's functions begin with its name, and its file with "lib" and its name.
-constexpr std::array<std::string_view, 7> kClosed = {"cudnn", "cusolver", "cusparse", "cutensor", "nccl", "npp", "nvjpeg"};
+constexpr std::array<std::string_view, 7> kClosed = {"cudnn", "cusolver", "cusparse", "cutensor",
+                                                     "nccl",  "npp",      "nvjpeg"};
 
 bool has_closed_prefix(std::string_view name) {
   return std::ranges::any_of(kClosed, [&](std::string_view prefix) { return name.starts_with(prefix); });

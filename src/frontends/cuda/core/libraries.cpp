@@ -90,9 +90,10 @@ std::optional<runtime::ModuleSource> source_of_image(std::string_view image) {
   if (auto made = recall_image(image)) return made;
   if (is_text && image.find(".version") == std::string_view::npos)
     refuse(cudaErrorInvalidKernelImage, "it is not device code");
-  std::optional<toolchain::PtxText> ptx = is_text                      ? toolchain::PtxText{std::string(image)}
-                                          : toolchain::is_cubin(image) ? toolchain::ptx_in_cubin(image)
-                                                                       : toolchain::ptx_in_fat_binary(image, device_capability());
+  std::optional<toolchain::PtxText> ptx = is_text ? toolchain::PtxText{std::string(image)}
+                                          : toolchain::is_cubin(image)
+                                              ? toolchain::ptx_in_cubin(image)
+                                              : toolchain::ptx_in_fat_binary(image, device_capability());
   if (!ptx) return std::nullopt;
   if (toolchain::is_cubin(image)) ptx->text = toolchain::with_lines_of_cubin(ptx->text, image, engine::is_library_file);
   return runtime::ModuleSource{.ptx = {std::move(ptx->text)}, .ptxas_options = std::move(ptx->ptxas_options)};

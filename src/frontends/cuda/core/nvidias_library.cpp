@@ -47,8 +47,9 @@ void* open_nvidias_library(std::string_view file, std::string_view wheel) {
     if (void* library = dlopen((folder / "./." / file).c_str(), RTLD_LAZY)) return library;
   }
   const auto lock = Context::lock();
-  Context::get().fail_and_exit(fmt::format(
-      "NVIDIA's {} was not found. Install it with `pip install {}`, or add its folder to LD_LIBRARY_PATH.", file, wheel));
+  Context::get().fail_and_exit(
+      fmt::format("NVIDIA's {} was not found. Install it with `pip install {}`, or add its folder to LD_LIBRARY_PATH.",
+                  file, wheel));
 }
 
 bool is_loaded(std::string_view file) {

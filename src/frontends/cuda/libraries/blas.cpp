@@ -40,8 +40,8 @@ T& result(T* pointer) {
 }
 
 // A vector is copied as a matrix of one row.
-void copy_matrix(std::int64_t rows, std::int64_t columns, std::int64_t element, In from, std::int64_t from_leading, Out to,
-                 std::int64_t to_leading, const cudaStream_t* stream) {
+void copy_matrix(std::int64_t rows, std::int64_t columns, std::int64_t element, In from, std::int64_t from_leading,
+                 Out to, std::int64_t to_leading, const cudaStream_t* stream) {
   require_argument(rows >= 0 && columns >= 0 && element > 0 && from_leading > 0 && to_leading > 0,
                    "a size or a step is not positive");
   if (rows == 0 || columns == 0) return;
@@ -81,7 +81,8 @@ BlasHandle& blas_handle(const void* handle) {
 }
 
 int blas_entry(Body body, const char* entry) {
-  return entry_point({kExecutionFailed, [](int status) -> std::string_view { return text_of(status).name; }}, body, entry);
+  return entry_point({kExecutionFailed, [](int status) -> std::string_view { return text_of(status).name; }}, body,
+                     entry);
 }
 
 void require_argument(bool condition, std::string_view problem) {
@@ -90,7 +91,8 @@ void require_argument(bool condition, std::string_view problem) {
 
 Matrix operated(Operation operation, std::string_view name, const void* data, cudaDataType type, std::int64_t rows,
                 std::int64_t columns, std::int64_t leading) {
-  require_argument(operation >= Operation::none && operation <= Operation::conjugate, "an operation is not one of cuBLAS's");
+  require_argument(operation >= Operation::none && operation <= Operation::conjugate,
+                   "an operation is not one of cuBLAS's");
   require_argument(rows >= 0 && columns >= 0, "a size is negative");
   const bool transposes = operation == Operation::transpose || operation == Operation::conjugate_transpose;
   if (transposes) std::swap(rows, columns);
@@ -101,16 +103,19 @@ Matrix operated(Operation operation, std::string_view name, const void* data, cu
   return transposes ? matrix.transposed() : matrix;
 }
 
-#define STRIDESCOPE_PLAIN(name, parameters, ...) \
-  STRIDESCOPE_EXPORT int stridescope_cublas##name parameters { return blas_entry([&] { __VA_ARGS__; }); }
-#define STRIDESCOPE_SETTING(name, suffix, Type, member)                                            \
+#define STRIDESCOPE_PLAIN(name, parameters, ...)               \
+  STRIDESCOPE_EXPORT int stridescope_cublas##name parameters { \
+    return blas_entry([&] { __VA_ARGS__; });                   \
+  }
+#define STRIDESCOPE_SETTING(name, suffix, Type, member)                                             \
   STRIDESCOPE_PLAIN(Set##name##suffix, (In handle, Type value), blas_handle(handle).member = value) \
   STRIDESCOPE_PLAIN(Get##name##suffix, (In handle, Type * value), result(value) = blas_handle(handle).member)
 
 STRIDESCOPE_PLAIN(Create_v2, (Out * handle), result(handle) = &create<BlasHandle>())
 STRIDESCOPE_PLAIN(Destroy_v2, (In handle), destroy<BlasHandle>(&blas_handle(handle)))
 STRIDESCOPE_PLAIN(GetVersion_v2, (In /*handle*/, int* version), result(version) = kVersion)
-STRIDESCOPE_PLAIN(GetProperty, (libraryPropertyType part, int* value), result(value) = part == MAJOR_VERSION ? kVersion / 10000 : 0)
+STRIDESCOPE_PLAIN(GetProperty, (libraryPropertyType part, int* value),
+                  result(value) = part == MAJOR_VERSION ? kVersion / 10000 : 0)
 STRIDESCOPE_PLAIN(SetWorkspace_v2, (In handle), blas_handle(handle))
 STRIDESCOPE_SETTING(Stream, _v2, cudaStream_t, stream)
 STRIDESCOPE_SETTING(PointerMode, _v2, int, scalars_on_device)
@@ -123,14 +128,16 @@ STRIDESCOPE_EXPORT const char* stridescope_cublasGetStatusString(int status) { r
 STRIDESCOPE_EXPORT std::size_t stridescope_cublasLtGetVersion() { return kVersion; }
 STRIDESCOPE_EXPORT std::size_t stridescope_cublasGetCudartVersion() { return CUDART_VERSION; }
 
-#define STRIDESCOPE_COPIES(direction)                                                                                  \
-  STRIDESCOPE_BLAS(direction##Vector, CUDA_R_8U, (Int n, Int size, In x, Int incx, Out y, Int incy),                   \
-                   copy_matrix(1, n, size, x, incx, y, incy, nullptr))                                                 \
-  STRIDESCOPE_BLAS(direction##VectorAsync, CUDA_R_8U, (Int n, Int size, In x, Int incx, Out y, Int incy, cudaStream_t stream), \
-                   copy_matrix(1, n, size, x, incx, y, incy, &stream))                                                 \
-  STRIDESCOPE_BLAS(direction##Matrix, CUDA_R_8U, (Int m, Int n, Int size, In a, Int lda, Out b, Int ldb),              \
-                   copy_matrix(m, n, size, a, lda, b, ldb, nullptr))                                                   \
-  STRIDESCOPE_BLAS(direction##MatrixAsync, CUDA_R_8U, (Int m, Int n, Int size, In a, Int lda, Out b, Int ldb, cudaStream_t stream), \
+#define STRIDESCOPE_COPIES(direction)                                                                     \
+  STRIDESCOPE_BLAS(direction##Vector, CUDA_R_8U, (Int n, Int size, In x, Int incx, Out y, Int incy),      \
+                   copy_matrix(1, n, size, x, incx, y, incy, nullptr))                                    \
+  STRIDESCOPE_BLAS(direction##VectorAsync, CUDA_R_8U,                                                     \
+                   (Int n, Int size, In x, Int incx, Out y, Int incy, cudaStream_t stream),               \
+                   copy_matrix(1, n, size, x, incx, y, incy, &stream))                                    \
+  STRIDESCOPE_BLAS(direction##Matrix, CUDA_R_8U, (Int m, Int n, Int size, In a, Int lda, Out b, Int ldb), \
+                   copy_matrix(m, n, size, a, lda, b, ldb, nullptr))                                      \
+  STRIDESCOPE_BLAS(direction##MatrixAsync, CUDA_R_8U,                                                     \
+                   (Int m, Int n, Int size, In a, Int lda, Out b, Int ldb, cudaStream_t stream),          \
                    copy_matrix(m, n, size, a, lda, b, ldb, &stream))
 STRIDESCOPE_COPIES(Set)
 STRIDESCOPE_COPIES(Get)

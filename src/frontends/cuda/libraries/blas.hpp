@@ -10,7 +10,8 @@
 
 namespace stridescope::cuda::libraries {
 
-inline constexpr int kNotInitialized = 1, kInvalidValue = 7, kMappingError = 11, kExecutionFailed = 13, kNotSupported = 15;
+inline constexpr int kNotInitialized = 1, kInvalidValue = 7, kMappingError = 11, kExecutionFailed = 13,
+                     kNotSupported = 15;
 
 enum class Operation : int { none, transpose, conjugate_transpose, conjugate };
 enum class Fill : int { lower, upper, full };
@@ -59,21 +60,21 @@ Matrix operated(Operation operation, std::string_view name, const void* data, cu
 
 // Defines an entry point for one type, with 32-bit sizes and, under the name that ends in _64, with 64-bit ones. The
 // parameters and the statement may use Int, kType and `handle`.
-#define STRIDESCOPE_BLAS_SIZED(symbol, size, type, parameters, ...)                  \
-  namespace symbol##_scope {                                                         \
-    using Int = size;                                                                \
-    [[maybe_unused]] constexpr cudaDataType kType = type;                            \
-    STRIDESCOPE_EXPORT int stridescope_##symbol parameters {                         \
-      return blas_entry([&] { __VA_ARGS__; });                                       \
-    }                                                                                \
+#define STRIDESCOPE_BLAS_SIZED(symbol, size, type, parameters, ...) \
+  namespace symbol##_scope {                                        \
+    using Int = size;                                               \
+    [[maybe_unused]] constexpr cudaDataType kType = type;           \
+    STRIDESCOPE_EXPORT int stridescope_##symbol parameters {        \
+      return blas_entry([&] { __VA_ARGS__; });                      \
+    }                                                               \
   }
-#define STRIDESCOPE_BLAS(name, type, parameters, ...)                    \
+#define STRIDESCOPE_BLAS(name, type, parameters, ...)                      \
   STRIDESCOPE_BLAS_SIZED(cublas##name, int, type, parameters, __VA_ARGS__) \
   STRIDESCOPE_BLAS_SIZED(cublas##name##_64, std::int64_t, type, parameters, __VA_ARGS__)
-#define STRIDESCOPE_BLAS_REAL(name, parameters, ...)            \
+#define STRIDESCOPE_BLAS_REAL(name, parameters, ...)             \
   STRIDESCOPE_BLAS(S##name, CUDA_R_32F, parameters, __VA_ARGS__) \
   STRIDESCOPE_BLAS(D##name, CUDA_R_64F, parameters, __VA_ARGS__)
-#define STRIDESCOPE_BLAS_COMPLEX(name, parameters, ...)         \
+#define STRIDESCOPE_BLAS_COMPLEX(name, parameters, ...)          \
   STRIDESCOPE_BLAS(C##name, CUDA_C_32F, parameters, __VA_ARGS__) \
   STRIDESCOPE_BLAS(Z##name, CUDA_C_64F, parameters, __VA_ARGS__)
 #define STRIDESCOPE_BLAS_ALL(name, parameters, ...)    \

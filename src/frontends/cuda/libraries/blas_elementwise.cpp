@@ -12,7 +12,9 @@ using std::int64_t;
 using Type = cudaDataType;
 
 // Double precision rounds a * x + y once, as the device's fused multiply-add does.
-void with_wide_type(Type type, const auto& function) { is_complex(type) ? function(std::complex<double>()) : function(0.0); }
+void with_wide_type(Type type, const auto& function) {
+  is_complex(type) ? function(std::complex<double>()) : function(0.0);
+}
 
 Effort effort_of(const Matrix& matrix) {
   return {.arithmetic = is_double(matrix.type) ? Arithmetic::fp64 : Arithmetic::fp32,
@@ -35,7 +37,8 @@ void add(const BlasHandle& handle, std::vector<Term> terms, const Matrix& sum) {
         const T factor = narrowed_to<T>(term.factor.get());
         const std::vector<T> values = load<T>(term.matrix);
         const bool is_first = &term == terms.data();
-        for (std::size_t i = 0; i < total.size(); ++i) total[i] = is_first ? factor * values[i] : total[i] + factor * values[i];
+        for (std::size_t i = 0; i < total.size(); ++i)
+          total[i] = is_first ? factor * values[i] : total[i] + factor * values[i];
       }
       store(sum, total);
     });
@@ -62,8 +65,8 @@ void geam(In given, In alpha, const Matrix& a, In beta, const Matrix& b, const M
 
 // Applies a function to each pair of elements, and stores the operands that it may change.
 template <class Function>
-void update_pairs(In handle, const Matrix& x, const Matrix& y, const Matrix* new_x, const Matrix& new_y, Function function,
-                  const std::vector<Operand>& scalars = {}) {
+void update_pairs(In handle, const Matrix& x, const Matrix& y, const Matrix* new_x, const Matrix& new_y,
+                  Function function, const std::vector<Operand>& scalars = {}) {
   if (y.rows == 0 || y.columns == 0) return;
   Call call{.reads = scalars, .writes = {new_y.operand()}, .effort = effort_of(y)};
   call.reads.insert(call.reads.end(), {x.operand(), y.operand()});
@@ -87,7 +90,8 @@ void rotate(In handle, const Matrix& x, const Matrix& y, In cosine, In sine) {
   const Scalar c = blas_handle(handle).scalar("c", cosine, x.type), s = blas_handle(handle).scalar("s", sine, x.type);
   const auto turn = [=](auto& first, auto& second) {
     const double cos = c.get().real(), sin = s.get().real();
-    for (std::size_t i = 0; i < first.size(); ++i) second[i] = cos * second[i] - sin * std::exchange(first[i], cos * first[i] + sin * second[i]);
+    for (std::size_t i = 0; i < first.size(); ++i)
+      second[i] = cos * second[i] - sin * std::exchange(first[i], cos * first[i] + sin * second[i]);
   };
   update_pairs(handle, x, y, &x, y, turn, {c.operand(), s.operand()});
 }
@@ -123,7 +127,10 @@ void reduce(In given, Reduction reduction, Matrix x, Out place, Type type) {
   const BlasHandle& handle = blas_handle(given);
   const Matrix result = handle.scalar_at("result", place, type);
   if (x.row_step <= 0) x.rows = 0;
-  Call call{.reads = {x.operand()}, .writes = {result.operand()}, .effort = effort_of(x), .returns_to_host = result.is_on_host};
+  Call call{.reads = {x.operand()},
+            .writes = {result.operand()},
+            .effort = effort_of(x),
+            .returns_to_host = result.is_on_host};
   call.effort.kernels = 2;
   call.compute = [=] {
     with_wide_type(x.type, [&]<class T>(T) { store(result, std::vector{reduced(reduction, load<T>(x))}); });

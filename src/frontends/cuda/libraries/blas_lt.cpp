@@ -16,7 +16,17 @@ using std::int64_t;
 using std::size_t;
 
 // The numbers of cublasLtMatrixLayoutAttribute_t, and of cublasLtMatmulDescAttributes_t.
-enum LayoutAttribute : std::uint8_t { kType, kOrder, kRows, kColumns, kLeading, kBatchCount, kBatchStride, kPlaneOffset, kBatchMode };
+enum LayoutAttribute : std::uint8_t {
+  kType,
+  kOrder,
+  kRows,
+  kColumns,
+  kLeading,
+  kBatchCount,
+  kBatchStride,
+  kPlaneOffset,
+  kBatchMode
+};
 enum ProductAttribute : std::uint8_t {
   kCompute = 0,
   kScaleType = 1,
@@ -119,12 +129,16 @@ void add_epilogue(Product& product, const Descriptor& d, int64_t index) {
   const int64_t epilogue = d.get(kEpilogue);
   if ((epilogue & kHasAuxiliary) != 0 && (epilogue & (kRelu | kReluGradient)) != 0) unsupported_use("ReLU's bit mask");
   using enum Product::Activation;
-  product.activation = (epilogue & kRelu) != 0 ? relu : (epilogue & kGelu) != 0 ? gelu : (epilogue & kGeluGradient) != 0 ? gelu_gradient : none;
+  product.activation = (epilogue & kRelu) != 0           ? relu
+                       : (epilogue & kGelu) != 0         ? gelu
+                       : (epilogue & kGeluGradient) != 0 ? gelu_gradient
+                                                         : none;
   const Matrix& result = product.d;
   if ((epilogue & kHasAuxiliary) != 0) {
-    product.activation_input = operated(Operation::none, "the auxiliary matrix", d.pointer(kAuxiliary), d.type(kAuxiliaryType, result.type),
-                                        result.rows, result.columns, d.get(kAuxiliaryLeading))
-                                   .moved_by(index * d.get(kAuxiliaryStride));
+    product.activation_input =
+        operated(Operation::none, "the auxiliary matrix", d.pointer(kAuxiliary), d.type(kAuxiliaryType, result.type),
+                 result.rows, result.columns, d.get(kAuxiliaryLeading))
+            .moved_by(index * d.get(kAuxiliaryStride));
   }
   const cudaDataType usual = bytes_of(result.type) == 1 ? product.c.type : result.type;
   const Matrix bias = Matrix::vector("bias", d.pointer(kBias), d.type(kBiasType, usual),
@@ -132,21 +146,29 @@ void add_epilogue(Product& product, const Descriptor& d, int64_t index) {
                           .moved_by(index * d.get(kBiasStride));
   if ((epilogue & kAddsBias) != 0) product.bias = bias;
   if ((epilogue & (kSumsResult | kSumsA | kSumsB)) != 0) product.bias_gradient = bias;
-  if ((epilogue & (kSumsA | kSumsB)) != 0) product.summed = (epilogue & kSumsA) != 0 ? Product::Summed::a : Product::Summed::b;
+  if ((epilogue & (kSumsA | kSumsB)) != 0)
+    product.summed = (epilogue & kSumsA) != 0 ? Product::Summed::a : Product::Summed::b;
   if (d.get(kLargest) != 0) product.largest = Matrix::vector("amax", d.pointer(kLargest), CUDA_R_32F, 1, 1);
 }
 
 Factors factors_of(const Descriptor& d, In alpha, In beta) {
   const auto is_set = [&](int attribute) { return d.get(attribute) != 0; };
-  if (d.get(kPointerMode) > 1 || std::ranges::any_of(std::array{kScaleModeA, kScaleModeB, kScaleModeD, kAuxiliaryScale, kAuxiliaryLargest}, is_set))
+  if (d.get(kPointerMode) > 1 ||
+      std::ranges::any_of(std::array{kScaleModeA, kScaleModeB, kScaleModeD, kAuxiliaryScale, kAuxiliaryLargest},
+                          is_set))
     unsupported_use("a vector of scales, or a scale for the auxiliary matrix,");
   const BlasHandle mode{.scalars_on_device = static_cast<int>(d.get(kPointerMode))};
   const cudaDataType type = d.type(kScaleType, CUDA_R_32F);
   const auto scale = [&](int attribute) {
     return is_set(attribute) ? Scalar(Matrix::vector("a scale", d.pointer(attribute), CUDA_R_32F, 1, 1)) : Scalar(1);
   };
-  return {mode.scalar("alpha", alpha, type), mode.scalar("beta", beta, type), static_cast<Compute>(d.get(kCompute)),
-          scale(kScaleA), scale(kScaleB), scale(kScaleC), scale(kScaleD)};
+  return {mode.scalar("alpha", alpha, type),
+          mode.scalar("beta", beta, type),
+          static_cast<Compute>(d.get(kCompute)),
+          scale(kScaleA),
+          scale(kScaleB),
+          scale(kScaleC),
+          scale(kScaleD)};
 }
 
 // cublasLtMatmulHeuristicResult_t.
@@ -160,28 +182,34 @@ struct Heuristic {
 
 }  // namespace
 
-#define STRIDESCOPE_LT(name, parameters, ...) \
-  STRIDESCOPE_EXPORT int stridescope_cublasLt##name parameters { return blas_entry([&] { __VA_ARGS__; }); }
+#define STRIDESCOPE_LT(name, parameters, ...)                    \
+  STRIDESCOPE_EXPORT int stridescope_cublasLt##name parameters { \
+    return blas_entry([&] { __VA_ARGS__; });                     \
+  }
 
 // Those of the other descriptors are these under other names (../exports/cublasLt.txt).
-STRIDESCOPE_LT(MatmulDescSetAttribute, (In handle, int attribute, In value, size_t size), set_attribute(handle, attribute, value, size))
+STRIDESCOPE_LT(MatmulDescSetAttribute, (In handle, int attribute, In value, size_t size),
+               set_attribute(handle, attribute, value, size))
 STRIDESCOPE_LT(MatmulDescGetAttribute, (In handle, int attribute, Out value, size_t size, size_t* written),
                get_attribute(handle, attribute, value, size, written))
 STRIDESCOPE_LT(MatmulDescDestroy, (In handle), singleton<Handles<Descriptor>>().erase(handle))
 
-STRIDESCOPE_LT(MatmulDescCreate, (Out * handle, int compute, int scale), make(handle, {{kCompute, compute}, {kScaleType, scale}, {kEpilogue, 1}}))
+STRIDESCOPE_LT(MatmulDescCreate, (Out * handle, int compute, int scale),
+               make(handle, {{kCompute, compute}, {kScaleType, scale}, {kEpilogue, 1}}))
 STRIDESCOPE_LT(MatmulDescInit_internal, (In handle, size_t /*size*/, int compute, int scale),
                make_at(handle, {{kCompute, compute}, {kScaleType, scale}, {kEpilogue, 1}}))
 STRIDESCOPE_LT(MatrixLayoutCreate, (Out * handle, int type, int64_t rows, int64_t columns, int64_t leading),
                make(handle, layout(type, rows, columns, leading)))
-STRIDESCOPE_LT(MatrixLayoutInit_internal, (In handle, size_t /*size*/, int type, int64_t rows, int64_t columns, int64_t leading),
+STRIDESCOPE_LT(MatrixLayoutInit_internal,
+               (In handle, size_t /*size*/, int type, int64_t rows, int64_t columns, int64_t leading),
                make_at(handle, layout(type, rows, columns, leading)))
 STRIDESCOPE_LT(MatmulPreferenceCreate, (Out * handle), make(handle, {}))
 STRIDESCOPE_LT(MatmulPreferenceInit_internal, (In handle), make_at(handle, {}))
 
 // There is one algorithm, which needs no workspace.
-STRIDESCOPE_EXPORT int stridescope_cublasLtMatmulAlgoGetHeuristic(In handle, In product, In /*a*/, In /*b*/, In /*c*/, In /*d*/,
-                                                                  In /*preference*/, int room, Heuristic* results, int* count) {
+STRIDESCOPE_EXPORT int stridescope_cublasLtMatmulAlgoGetHeuristic(In handle, In product, In /*a*/, In /*b*/, In /*c*/,
+                                                                  In /*d*/, In /*preference*/, int room,
+                                                                  Heuristic* results, int* count) {
   return blas_entry([&] {
     blas_handle(handle);
     descriptor(product);
@@ -191,9 +219,9 @@ STRIDESCOPE_EXPORT int stridescope_cublasLtMatmulAlgoGetHeuristic(In handle, In 
   });
 }
 
-STRIDESCOPE_EXPORT int stridescope_cublasLtMatmul(In handle, In product, In alpha, In a, In a_layout, In b, In b_layout, In beta,
-                                                  In c, In c_layout, Out d, In d_layout, In /*algorithm*/, Out /*workspace*/,
-                                                  size_t /*workspace_bytes*/, cudaStream_t stream) {
+STRIDESCOPE_EXPORT int stridescope_cublasLtMatmul(In handle, In product, In alpha, In a, In a_layout, In b, In b_layout,
+                                                  In beta, In c, In c_layout, Out d, In d_layout, In /*algorithm*/,
+                                                  Out /*workspace*/, size_t /*workspace_bytes*/, cudaStream_t stream) {
   return blas_entry([&] {
     blas_handle(handle);
     const Descriptor& how = descriptor(product);

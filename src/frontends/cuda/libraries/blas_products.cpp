@@ -40,7 +40,8 @@ void queue_batch(const BlasHandle& handle, const Product& first, const Factors& 
     const Matrix& matrix = first.*member;
     std::vector<In> pointers;
     if (batch.has_tables)
-      pointers = pointers_in(handle.stream, tables.emplace_back(pointer_table(matrix.name, argument.data, batch.count)));
+      pointers =
+          pointers_in(handle.stream, tables.emplace_back(pointer_table(matrix.name, argument.data, batch.count)));
     for (int64_t i = 0; i < batch.count; ++i) {
       products[i].*member = matrix.moved_by(i * argument.stride);
       if (batch.has_tables) (products[i].*member).address += address_of(pointers[i]) - address_of(argument.data);
@@ -74,16 +75,21 @@ void gemv(In given, Operation op, int64_t m, int64_t n, In alpha, const Argument
                       .b = vector("x", x.data, x.type, n, x.leading),
                       .c = vector("y", y.data, y.type, m, y.leading),
                       .a_stored = stored};
-  if (n > 0) queue_batch(handle, first, factors_of(handle, alpha, beta, handle.compute_in(y.type), y.type), a, x, y, batch);
+  if (n > 0)
+    queue_batch(handle, first, factors_of(handle, alpha, beta, handle.compute_in(y.type), y.type), a, x, y, batch);
 }
 
-void ger(In given, int64_t m, int64_t n, In alpha, const Argument& x, const Argument& y, const Argument& a, bool conjugate,
-         Fill written = Fill::full) {
+void ger(In given, int64_t m, int64_t n, In alpha, const Argument& x, const Argument& y, const Argument& a,
+         bool conjugate, Fill written = Fill::full) {
   const BlasHandle& handle = blas_handle(given);
   const Matrix row = vector("y", y.data, y.type, n, y.leading).transposed();
   const Matrix sum = operated(Operation::none, "A", a.data, a.type, m, n, a.leading);
   queue_products(handle.stream,
-                 {{.a = vector("x", x.data, x.type, m, x.leading), .b = conjugate ? row.conjugated() : row, .c = sum, .d = sum, .d_written = written}},
+                 {{.a = vector("x", x.data, x.type, m, x.leading),
+                   .b = conjugate ? row.conjugated() : row,
+                   .c = sum,
+                   .d = sum,
+                   .d_written = written}},
                  {handle.scalar("alpha", alpha, a.type), {1}});
 }
 
@@ -91,12 +97,13 @@ void dot(In given, int64_t n, const Argument& x, const Argument& y, Out result, 
   const BlasHandle& handle = blas_handle(given);
   const Matrix row = Matrix::vector("x", x.data, x.type, n, x.leading).transposed();
   const Matrix sum = handle.scalar_at("result", result, type);
-  queue_products(handle.stream, {{conjugate ? row.conjugated() : row, Matrix::vector("y", y.data, y.type, n, y.leading), sum, sum}},
+  queue_products(handle.stream,
+                 {{conjugate ? row.conjugated() : row, Matrix::vector("y", y.data, y.type, n, y.leading), sum, sum}},
                  {{1}, {0}});
 }
 
-void symm(In given, Side side, Fill stored, int64_t m, int64_t n, In alpha, const Argument& a, const Argument& b, In beta,
-          const Argument& c) {
+void symm(In given, Side side, Fill stored, int64_t m, int64_t n, In alpha, const Argument& a, const Argument& b,
+          In beta, const Argument& c) {
   const BlasHandle& handle = blas_handle(given);
   const int64_t order = side == Side::left ? m : n;
   const Matrix result = operated(Operation::none, "C", c.data, c.type, m, n, c.leading);
@@ -109,11 +116,13 @@ void symm(In given, Side side, Fill stored, int64_t m, int64_t n, In alpha, cons
   queue_products(handle.stream, {product}, factors_of(handle, alpha, beta, handle.compute_in(c.type), c.type));
 }
 
-void syrk(In given, Fill written, Operation op, int64_t n, int64_t k, In alpha, const Argument& a, In beta, const Argument& c) {
+void syrk(In given, Fill written, Operation op, int64_t n, int64_t k, In alpha, const Argument& a, In beta,
+          const Argument& c) {
   const BlasHandle& handle = blas_handle(given);
   const Matrix factor = operated(op, "A", a.data, a.type, n, k, a.leading);
   const Matrix result = operated(Operation::none, "C", c.data, c.type, n, n, c.leading);
-  queue_products(handle.stream, {{.a = factor, .b = factor.transposed(), .c = result, .d = result, .d_written = written}},
+  queue_products(handle.stream,
+                 {{.a = factor, .b = factor.transposed(), .c = result, .d = result, .d_written = written}},
                  factors_of(handle, alpha, beta, handle.compute_in(c.type), c.type));
 }
 

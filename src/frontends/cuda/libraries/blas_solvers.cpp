@@ -10,7 +10,9 @@ namespace {
 
 using std::int64_t;
 
-void with_type(cudaDataType type, const auto& function) { with_number_type(is_double(type), is_complex(type), function); }
+void with_type(cudaDataType type, const auto& function) {
+  with_number_type(is_double(type), is_complex(type), function);
+}
 
 Effort effort_of(const Matrix& square, double sides, std::size_t batch) {
   const auto order = static_cast<double>(square.rows);
@@ -19,7 +21,8 @@ Effort effort_of(const Matrix& square, double sides, std::size_t batch) {
 }
 
 // The matrices that a table points to, each like `shape`, whose address is the table's. Adds them to the operands.
-std::vector<Matrix> batch_of(const BlasHandle& handle, const Matrix& shape, int64_t count, Call& call, bool is_written) {
+std::vector<Matrix> batch_of(const BlasHandle& handle, const Matrix& shape, int64_t count, Call& call,
+                             bool is_written) {
   std::vector<Matrix> matrices;
   call.reads.push_back(pointer_table(shape.name, pointer_to(shape.address), count));
   for (const In pointer : pointers_in(handle.stream, call.reads.back())) {
@@ -30,7 +33,8 @@ std::vector<Matrix> batch_of(const BlasHandle& handle, const Matrix& shape, int6
 }
 
 // With a count, the two addresses are those of tables.
-void solve(In given, Side side, Fill fill, Operation op, bool unit, In alpha, Matrix a, Matrix b, std::optional<int64_t> count = {}) {
+void solve(In given, Side side, Fill fill, Operation op, bool unit, In alpha, Matrix a, Matrix b,
+           std::optional<int64_t> count = {}) {
   const BlasHandle& handle = blas_handle(given);
   const Scalar factor = alpha == nullptr ? Scalar(1) : handle.scalar("alpha", alpha, b.type);
   // x A = b is the transpose of a system that has A on the left.
@@ -48,7 +52,8 @@ void solve(In given, Side side, Fill fill, Operation op, bool unit, In alpha, Ma
         std::vector<T> x = load<T>(sides[i]);
         const T scale = narrowed_to<T>(factor.get());
         for (T& value : x) value *= scale;
-        host::solve_triangle(is_upper, unit, static_cast<int>(b.rows), static_cast<int>(b.columns), load<T>(triangles[i]), x);
+        host::solve_triangle(is_upper, unit, static_cast<int>(b.rows), static_cast<int>(b.columns),
+                             load<T>(triangles[i]), x);
         store(sides[i], x);
       }
     });
@@ -63,8 +68,10 @@ Matrix pivots_at(In data, int64_t order, int64_t count) {
 
 void factorise(In given, const Matrix& shape, Out pivot_data, Out info_data, int64_t count) {
   const BlasHandle& handle = blas_handle(given);
-  const Matrix pivots = pivots_at(pivot_data, shape.rows, count), infos = Matrix::vector("infoArray", info_data, CUDA_R_32I, count, 1);
-  Call call{.writes = {pivots.operand(), infos.operand()}, .effort = effort_of(shape, static_cast<double>(shape.rows) * 2 / 3, count)};
+  const Matrix pivots = pivots_at(pivot_data, shape.rows, count),
+               infos = Matrix::vector("infoArray", info_data, CUDA_R_32I, count, 1);
+  Call call{.writes = {pivots.operand(), infos.operand()},
+            .effort = effort_of(shape, static_cast<double>(shape.rows) * 2 / 3, count)};
   const std::vector<Matrix> matrices = batch_of(handle, shape, count, call, true);
   call.compute = [=] {
     with_type(shape.type, [&]<class T>(T) {
@@ -84,12 +91,16 @@ void factorise(In given, const Matrix& shape, Out pivot_data, Out info_data, int
 }
 
 // With `info_data`, the right-hand sides are the identity, and each matrix's first zero pivot goes there.
-void solve_factored(In given, Operation op, const Matrix& a, In pivot_data, const Matrix& b, Out info_data, int64_t count) {
+void solve_factored(In given, Operation op, const Matrix& a, In pivot_data, const Matrix& b, Out info_data,
+                    int64_t count) {
   const BlasHandle& handle = blas_handle(given);
   const Matrix pivots = pivots_at(pivot_data, a.rows, count);
   const Matrix infos = Matrix::vector("infoArray", info_data, CUDA_R_32I, info_data == nullptr ? 0 : count, 1);
-  Call call{.reads = {pivots.operand()}, .writes = {infos.operand()}, .effort = effort_of(a, 2.0 * static_cast<double>(b.columns), count)};
-  const std::vector<Matrix> factors = batch_of(handle, a, count, call, false), sides = batch_of(handle, b, count, call, true);
+  Call call{.reads = {pivots.operand()},
+            .writes = {infos.operand()},
+            .effort = effort_of(a, 2.0 * static_cast<double>(b.columns), count)};
+  const std::vector<Matrix> factors = batch_of(handle, a, count, call, false),
+                            sides = batch_of(handle, b, count, call, true);
   call.compute = [=] {
     with_type(a.type, [&]<class T>(T) {
       const std::vector<double> all_pivots = load<double>(pivots);

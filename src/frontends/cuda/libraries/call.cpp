@@ -68,7 +68,8 @@ void check_bounds(const Operand& operand) {
     overrun.array_bytes = static_cast<double>(near->size);
     overrun.is_freed = near->freed();
   }
-  Context::get().record({.faults = {{.details = overrun, .where = calling_line(), .array = std::string(operand.name)}}});
+  Context::get().record(
+      {.faults = {{.details = overrun, .where = calling_line(), .array = std::string(operand.name)}}});
   throw BadOperand();
 }
 
@@ -103,9 +104,9 @@ void queue(cudaStream_t stream, Call call, std::string name) {
   const Effort& effort = call.effort;
   const double time = estimate_ns(Context::get().gpu(), effort);
   Context::get().state().clock_ns += time;
-  Context::get().record({.library_calls = {{name, calling_line(), 1, time, effort.operations, effort.bytes, effort.strided.number,
-                                            effort.strided.element_bytes, effort.strided.stride_bytes,
-                                            stride_ns(Context::get().gpu(), effort)}}});
+  Context::get().record({.library_calls = {{name, calling_line(), 1, time, effort.operations, effort.bytes,
+                                            effort.strided.number, effort.strided.element_bytes,
+                                            effort.strided.stride_bytes, stride_ns(Context::get().gpu(), effort)}}});
 }
 
 int entry_point(const Statuses& statuses, Body body, const char* entry) {

@@ -33,9 +33,13 @@ std::string_view status_name(int status) {
                                    : "CUFFT_EXEC_FAILED";
 }
 
-int fft_entry(Body body, const char* entry = __builtin_FUNCTION()) { return entry_point({kExecFailed, status_name}, body, entry); }
+int fft_entry(Body body, const char* entry = __builtin_FUNCTION()) {
+  return entry_point({kExecFailed, status_name}, body, entry);
+}
 
-int64_t product_of(const Shape& shape) { return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies()); }
+int64_t product_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+}
 
 // How the input or the output lies in memory. Without `embedding` it is dense.
 struct Layout {
@@ -106,7 +110,8 @@ void make_dense_plan(int handle, std::initializer_list<int> sizes, int kind, int
 }
 
 // One side of a transform as matrices whose columns, one after the other, are the elements in their dense order.
-std::vector<Matrix> planes_of(const Plan& plan, const Layout& given, std::string_view name, const void* data, bool in_place) {
+std::vector<Matrix> planes_of(const Plan& plan, const Layout& given, std::string_view name, const void* data,
+                              bool in_place) {
   Shape shape = plan.shape;
   const int64_t halved = shape.back() / 2 + 1;
   if (plan.is_real() && is_complex(given.type)) shape.back() = halved;
@@ -133,7 +138,8 @@ std::vector<Matrix> planes_of(const Plan& plan, const Layout& given, std::string
 std::vector<Complex> with_line_length(const std::vector<Complex>& values, size_t from, size_t to) {
   std::vector<Complex> result(values.size() / from * to);
   for (size_t line = 0; line < values.size() / from; ++line) {
-    for (size_t i = 0; i < to; ++i) result[line * to + i] = i < from ? values[line * from + i] : std::conj(values[line * from + to - i]);
+    for (size_t i = 0; i < to; ++i)
+      result[line * to + i] = i < from ? values[line * from + i] : std::conj(values[line * from + to - i]);
   }
   return result;
 }
@@ -161,7 +167,8 @@ Effort effort_of(const Plan& plan) {
   constexpr int64_t kLongestInOnePass = 8192, kPointsInAPass = 2048;
   const auto points = static_cast<double>(product_of(plan.shape));
   double passes = 0;
-  for (const int64_t size : plan.shape) passes += size <= kLongestInOnePass ? size > 1 : std::ceil(std::log2(size) / std::log2(kPointsInAPass));
+  for (const int64_t size : plan.shape)
+    passes += size <= kLongestInOnePass ? size > 1 : std::ceil(std::log2(size) / std::log2(kPointsInAPass));
   return {.arithmetic = is_double(plan.in.type) ? Arithmetic::fp64 : Arithmetic::fp32,
           .operations = (plan.is_real() ? 2.5 : 5) * points * std::log2(points) * static_cast<double>(plan.batch),
           .passes = std::max(passes, 1.0),
@@ -172,7 +179,8 @@ Effort effort_of(const Plan& plan) {
 void execute(int handle, int kind, const void* input, void* output, int direction) {
   const Plan& plan = plan_of(handle);
   if (plan.shape.empty()) throw Failed{kInvalidPlan, "the plan has not been made"};
-  if (kind != 0 && types_of(kind) != std::pair(plan.in.type, plan.out.type)) throw Failed{kExecFailed, "the plan is of another type"};
+  if (kind != 0 && types_of(kind) != std::pair(plan.in.type, plan.out.type))
+    throw Failed{kExecFailed, "the plan is of another type"};
   if (input == nullptr || output == nullptr || (!plan.is_real() && std::abs(direction) != 1))
     throw Failed{kInvalidValue, "a pointer is null, or the direction is neither forward nor inverse"};
   const bool inverse = plan.is_real() ? is_complex(plan.in.type) : direction == 1;
@@ -188,8 +196,10 @@ using Long = long long;
 
 }  // namespace
 
-#define STRIDESCOPE_FFT(name, parameters, ...) \
-  STRIDESCOPE_EXPORT int stridescope_cufft##name parameters { return fft_entry([&] { __VA_ARGS__; }); }
+#define STRIDESCOPE_FFT(name, parameters, ...)                \
+  STRIDESCOPE_EXPORT int stridescope_cufft##name parameters { \
+    return fft_entry([&] { __VA_ARGS__; });                   \
+  }
 
 // clang-format off
 #define STRIDESCOPE_MANY(Int) int rank, const Int* sizes, const Int* in, Int in_stride, Int in_distance, const Int* out, \

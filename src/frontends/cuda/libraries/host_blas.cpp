@@ -39,7 +39,8 @@ void call(std::string_view routine, const Arguments*... arguments) {
 }  // namespace
 
 template <class T>
-std::vector<T> multiply(std::int64_t m, std::int64_t n, std::int64_t k, const std::vector<T>& a, const std::vector<T>& b) {
+std::vector<T> multiply(std::int64_t m, std::int64_t n, std::int64_t k, const std::vector<T>& a,
+                        const std::vector<T>& b) {
   if (std::max({m, n, k}) > INT_MAX) unsupported_use("a side of more than 2147483647 elements");
   std::vector<T> c(static_cast<std::size_t>(m * n));
   const int rows = static_cast<int>(m), columns = static_cast<int>(n), depth = static_cast<int>(k);
@@ -71,10 +72,11 @@ void solve_factored(char operation, int n, int sides, const std::vector<T>& a, c
   if (!b.empty()) call<T>("getrs", &operation, &n, &sides, a.data(), &n, pivots.data(), b.data(), &n, &info);
 }
 
-#define STRIDESCOPE_INSTANTIATE(T)                                                                                     \
-  template std::vector<T> multiply(std::int64_t, std::int64_t, std::int64_t, const std::vector<T>&, const std::vector<T>&); \
-  template void solve_triangle(bool, bool, int, int, const std::vector<T>&, std::vector<T>&);                          \
-  template int factor(int, std::vector<T>&, std::vector<int>&);                                                        \
+#define STRIDESCOPE_INSTANTIATE(T)                                                                  \
+  template std::vector<T> multiply(std::int64_t, std::int64_t, std::int64_t, const std::vector<T>&, \
+                                   const std::vector<T>&);                                          \
+  template void solve_triangle(bool, bool, int, int, const std::vector<T>&, std::vector<T>&);       \
+  template int factor(int, std::vector<T>&, std::vector<int>&);                                     \
   template void solve_factored(char, int, int, const std::vector<T>&, const std::vector<int>&, std::vector<T>&);
 STRIDESCOPE_INSTANTIATE(float)
 STRIDESCOPE_INSTANTIATE(double)

@@ -9,7 +9,8 @@ namespace stridescope::cuda::libraries::host {
 
 // The product of a, which has m rows and k columns, and b, which has k rows and n columns.
 template <class T>
-std::vector<T> multiply(std::int64_t m, std::int64_t n, std::int64_t k, const std::vector<T>& a, const std::vector<T>& b);
+std::vector<T> multiply(std::int64_t m, std::int64_t n, std::int64_t k, const std::vector<T>& a,
+                        const std::vector<T>& b);
 
 // Solves a x = b in place, for a triangle a of m rows and n right-hand sides.
 template <class T>

@@ -56,7 +56,8 @@ struct Fourier::Plan {
   std::vector<Complex> chirp, spectrum;
 };
 
-Fourier::Fourier(std::size_t length, bool inverse) : plan_(length > 1 ? std::make_unique<Plan>(length, inverse) : nullptr) {}
+Fourier::Fourier(std::size_t length, bool inverse)
+    : plan_(length > 1 ? std::make_unique<Plan>(length, inverse) : nullptr) {}
 Fourier::~Fourier() = default;
 
 void Fourier::transform(std::span<Complex> values, std::size_t inner) const {

@@ -105,7 +105,8 @@ Matrix Matrix::by_columns(std::string_view name, const void* data, cudaDataType 
   return {name, address_of(data), type, rows, columns, 1, leading};
 }
 
-Matrix Matrix::vector(std::string_view name, const void* data, cudaDataType type, std::int64_t size, std::int64_t step) {
+Matrix Matrix::vector(std::string_view name, const void* data, cudaDataType type, std::int64_t size,
+                      std::int64_t step) {
   const Matrix column{name, address_of(data), type, std::max<std::int64_t>(size, 0), 1, step};
   return step < 0 ? column.moved_by((1 - size) * step) : column;
 }
@@ -138,7 +139,8 @@ Operand Matrix::operand() const {
   };
   auto fine = axis(row_step, rows), coarse = axis(column_step, columns);
   if (coarse < fine) std::swap(fine, coarse);
-  const std::int64_t below = std::min<std::int64_t>(0, row_step * (rows - 1)) + std::min<std::int64_t>(0, column_step * (columns - 1));
+  const std::int64_t below =
+      std::min<std::int64_t>(0, row_step * (rows - 1)) + std::min<std::int64_t>(0, column_step * (columns - 1));
   const std::uint64_t size = bytes_of(type), run = fine.first * (fine.second - 1) + 1, start = moved_by(below).address;
   if (coarse.first <= run) return {name, start, (coarse.first * (coarse.second - 1) + run) * size};
   return {name, start, run * size, coarse.second, coarse.first * size};
@@ -170,7 +172,7 @@ void store(const Matrix& matrix, const std::vector<T>& elements) {
   });
 }
 
-#define STRIDESCOPE_INSTANTIATE(T)               \
+#define STRIDESCOPE_INSTANTIATE(T)             \
   template std::vector<T> load(const Matrix&); \
   template void store(const Matrix&, const std::vector<T>&);
 STRIDESCOPE_INSTANTIATE(float)

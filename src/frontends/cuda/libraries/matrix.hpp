@@ -22,7 +22,8 @@ struct Matrix {
   static Matrix by_columns(std::string_view name, const void* data, cudaDataType type, std::int64_t rows,
                            std::int64_t columns, std::int64_t leading);
   // One column. With a negative step, as in BLAS, the first element lies last.
-  static Matrix vector(std::string_view name, const void* data, cudaDataType type, std::int64_t size, std::int64_t step);
+  static Matrix vector(std::string_view name, const void* data, cudaDataType type, std::int64_t size,
+                       std::int64_t step);
 
   Matrix transposed() const;
   Matrix conjugated() const;

@@ -27,7 +27,8 @@ bool lies_in(Fill fill, std::int64_t row, std::int64_t column) {
 Arithmetic arithmetic_of(const Product& product, Compute compute) {
   if (is_double(product.a.type)) return Arithmetic::fp64;
   if (bytes_of(product.a.type) <= 2) return bytes_of(product.a.type) == 1 ? Arithmetic::fp8 : Arithmetic::fp16;
-  if (std::min(product.d.rows, product.d.columns) == 1 || Context::get().gpu().compute_major < 8) return Arithmetic::fp32;
+  if (std::min(product.d.rows, product.d.columns) == 1 || Context::get().gpu().compute_major < 8)
+    return Arithmetic::fp32;
   if (compute == Compute::fast_fp16 || compute == Compute::fast_bf16) return Arithmetic::fp16;
   return compute == Compute::fast_tf32 ? Arithmetic::tf32 : Arithmetic::fp32;
 }
@@ -87,7 +88,8 @@ void apply_epilogue(const Product& p, const Factors& factors, std::vector<T>& d)
     const std::int64_t count = p.bias_gradient->rows, columns = std::ssize(terms) / count;
     store(*p.bias_gradient, host::multiply(count, 1, columns, terms, std::vector<T>(columns, 1)));
   }
-  if (p.largest) store(*p.largest, std::vector{std::abs(std::ranges::max(d, {}, [](T value) { return std::abs(value); }))});
+  if (p.largest)
+    store(*p.largest, std::vector{std::abs(std::ranges::max(d, {}, [](T value) { return std::abs(value); }))});
   if (const T scale = narrowed_to<T>(factors.d_scale.get()); scale != 1) {
     for (T& value : d) value *= scale;
   }
@@ -134,7 +136,8 @@ cudaDataType scale_type(Compute compute, cudaDataType result) {
   return is_double(result) || is_complex(result) ? result : CUDA_R_32F;
 }
 
-void queue_products(cudaStream_t stream, std::vector<Product> products, const Factors& factors, std::vector<Operand> tables) {
+void queue_products(cudaStream_t stream, std::vector<Product> products, const Factors& factors,
+                    std::vector<Operand> tables) {
   if (products.empty() || products[0].d.rows == 0 || products[0].d.columns == 0) return;
   const Product& first = products[0];
   const bool complex = is_complex(first.d.type), is_dot = first.d.rows == 1 && first.d.columns == 1;
@@ -142,10 +145,12 @@ void queue_products(cudaStream_t stream, std::vector<Product> products, const Fa
   const bool wide = is_double(first.d.type) || is_integer(factors.compute) || is_dot;
   Call call{.reads = std::move(tables),
             .effort = product_effort(arithmetic_of(first, factors.compute), static_cast<double>(first.d.rows),
-                                     static_cast<double>(first.d.columns), static_cast<double>(first.a.columns) * (complex ? 4 : 1),
+                                     static_cast<double>(first.d.columns),
+                                     static_cast<double>(first.a.columns) * (complex ? 4 : 1),
                                      static_cast<double>(products.size())),
             .returns_to_host = first.d.is_on_host};
-  for (const Scalar& scalar : {factors.alpha, factors.beta, factors.a_scale, factors.b_scale, factors.c_scale, factors.d_scale})
+  for (const Scalar& scalar :
+       {factors.alpha, factors.beta, factors.a_scale, factors.b_scale, factors.c_scale, factors.d_scale})
     call.reads.push_back(scalar.operand());
   for (const Product& product : products) add_operands(product, factors, call);
   call.compute = [products = std::move(products), factors, wide, complex] {

@@ -16,7 +16,7 @@ struct Product {
   // cuBLASLt's epilogues.
   enum class Activation : std::uint8_t { none, relu, gelu, gelu_gradient };
   Activation activation = Activation::none;
-  std::optional<Matrix> bias;           // One for each row.
+  std::optional<Matrix> bias;              // One for each row.
   std::optional<Matrix> activation_input;  // Written, or for a gradient read.
   // The sums of the rows of the result, of A, or of B's transpose.
   enum class Summed : std::uint8_t { result, a, b };

@@ -46,7 +46,8 @@ void call(const char* name, Arguments... arguments) {
 struct DeviceGenerators : std::map<const void*, cudaStream_t> {};
 
 template <class... Parameters>
-void generate(const char* name, void* generator, void* output, size_t count, size_t element_bytes, Parameters... parameters) {
+void generate(const char* name, void* generator, void* output, size_t count, size_t element_bytes,
+              Parameters... parameters) {
   const auto stream = singleton<DeviceGenerators>().find(generator);
   if (stream == singleton<DeviceGenerators>().end()) return call(name, generator, output, count, parameters...);
   if (count == 0) return;
@@ -62,20 +63,25 @@ void generate(const char* name, void* generator, void* output, size_t count, siz
   }
   // The default generator's few threads take as long for a number as the whole device for this many operations.
   constexpr double kOperationsForBits = 200, kOperationsForANormal = 800;
-  queue(stream->second, {.writes = {numbers},
-                         .effort = {.operations = static_cast<double>(count) * (sizeof...(parameters) > 0 ? kOperationsForANormal : kOperationsForBits)},
-                         .compute = [=] { std::ranges::copy(*drawn, bytes_of(numbers)); }});
+  queue(stream->second,
+        {.writes = {numbers},
+         .effort = {.operations = static_cast<double>(count) *
+                                  (sizeof...(parameters) > 0 ? kOperationsForANormal : kOperationsForBits)},
+         .compute = [=] { std::ranges::copy(*drawn, bytes_of(numbers)); }});
 }
 
 }  // namespace
 
-#define STRIDESCOPE_RAND(name, parameters, ...) \
-  STRIDESCOPE_EXPORT int stridescope_curand##name parameters { return rand_entry([&] { __VA_ARGS__; }); }
+#define STRIDESCOPE_RAND(name, parameters, ...)                \
+  STRIDESCOPE_EXPORT int stridescope_curand##name parameters { \
+    return rand_entry([&] { __VA_ARGS__; });                   \
+  }
 // These take at most two integers or pointers, which travel in registers.
 #define STRIDESCOPE_FORWARD(name) STRIDESCOPE_RAND(name, (void* a, void* b), call("curand" #name, a, b))
-#define STRIDESCOPE_GENERATE(name, T) \
-  STRIDESCOPE_RAND(name, (void* generator, void* output, size_t count), generate("curand" #name, generator, output, count, sizeof(T)))
-#define STRIDESCOPE_GENERATE_NORMAL(name, T)                                                   \
+#define STRIDESCOPE_GENERATE(name, T)                                   \
+  STRIDESCOPE_RAND(name, (void* generator, void* output, size_t count), \
+                   generate("curand" #name, generator, output, count, sizeof(T)))
+#define STRIDESCOPE_GENERATE_NORMAL(name, T)                                                 \
   STRIDESCOPE_RAND(name, (void* generator, void* output, size_t count, T mean, T deviation), \
                    generate("curand" #name, generator, output, count, sizeof(T), mean, deviation))
 

@@ -37,13 +37,15 @@ Effort product_effort(Arithmetic arithmetic, double rows, double columns, double
 double stride_ns(const device::Gpu& gpu, const Effort& effort) {
   constexpr double kLineBytes = 128;
   const StridedInput& input = effort.strided;
-  const double requests = input.elements * (std::min(input.stride_bytes, kLineBytes) - input.element_bytes) / kLineBytes;
+  const double requests =
+      input.elements * (std::min(input.stride_bytes, kLineBytes) - input.element_bytes) / kLineBytes;
   return std::max(requests, 0.0) * gpu.l2.read_request_ns / gpu.l2.slices;
 }
 
 double estimate_ns(const device::Gpu& gpu, const Effort& effort) {
   const ProductFit& fit = kProductFits[static_cast<std::size_t>(effort.arithmetic)];
-  const double arithmetic = effort.operations / operations_per_ns(gpu, effort.arithmetic, effort.is_product) / fit.share_of_peak;
+  const double arithmetic =
+      effort.operations / operations_per_ns(gpu, effort.arithmetic, effort.is_product) / fit.share_of_peak;
   const bool fits_l2 = effort.bytes < kShareOfL2Size * static_cast<double>(gpu.l2.bytes);
   const double bandwidth = fits_l2 ? kShareOfL2 * gpu.l2.read_gb_per_s : kShareOfDram * gpu.dram.read_gb_per_s;
   const double memory = effort.passes * effort.bytes / bandwidth + stride_ns(gpu, effort);

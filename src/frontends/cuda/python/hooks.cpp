@@ -31,7 +31,10 @@ std::vector<libraries::Operand> operands_in(const std::uint64_t* list) {
 }
 
 Arithmetic arithmetic_named(std::string_view name) {
-  return name == "fp64" ? Arithmetic::fp64 : name == "tf32" ? Arithmetic::tf32 : name == "fp16" ? Arithmetic::fp16 : Arithmetic::fp32;
+  return name == "fp64"   ? Arithmetic::fp64
+         : name == "tf32" ? Arithmetic::tf32
+         : name == "fp16" ? Arithmetic::fp16
+                          : Arithmetic::fp32;
 }
 
 // No library holds a lock of its own while a hook runs, so the script's line can always be asked for.
@@ -48,11 +51,13 @@ STRIDESCOPE_EXPORT void stridescope_python_note(const char* text) {
   query([&] { Context::get().note(text); });
 }
 
-STRIDESCOPE_EXPORT void stridescope_python_describe_kernel(const void* image, const char* const* ptx, const char* const* options,
-                                                           const char* language, const char* symbol, const char* name, const char* configuration,
-                                                           const char* const* parameters) {
+STRIDESCOPE_EXPORT void stridescope_python_describe_kernel(const void* image, const char* const* ptx,
+                                                           const char* const* options, const char* language,
+                                                           const char* symbol, const char* name,
+                                                           const char* configuration, const char* const* parameters) {
   query([&] {
-    set_language(symbol, std::string_view(language) == "triton" ? profile::Language::triton : profile::Language::numba, configuration);
+    set_language(symbol, std::string_view(language) == "triton" ? profile::Language::triton : profile::Language::numba,
+                 configuration);
     remember_image(toolchain::image_at(image), {.ptx = strings_in(ptx),
                                                 .ptxas_options = strings_in(options),
                                                 .parameter_names = {{symbol, strings_in(parameters)}},
@@ -94,7 +99,8 @@ STRIDESCOPE_EXPORT void* stridescope_python_host_address(std::uint64_t address, 
   void* place = nullptr;
   hook([&] {
     const engine::Allocation* const allocation = Context::get().memory().find(address);
-    if (allocation == nullptr || !allocation->holds(address, size)) unsupported("An operator on memory that is not allocated");
+    if (allocation == nullptr || !allocation->holds(address, size))
+      unsupported("An operator on memory that is not allocated");
     runtime::before_host_reads(*allocation);
     place = libraries::bytes_of({"", address, size});
   });
@@ -102,12 +108,15 @@ STRIDESCOPE_EXPORT void* stridescope_python_host_address(std::uint64_t address, 
 }
 
 STRIDESCOPE_EXPORT void stridescope_python_operator(const char* name, cudaStream_t stream, const std::uint64_t* reads,
-                                                    const std::uint64_t* writes, const char* format, const std::uint64_t* shape, const std::uint64_t* strided) {
+                                                    const std::uint64_t* writes, const char* format,
+                                                    const std::uint64_t* shape, const std::uint64_t* strided) {
   hook([&] {
     const auto size = [&](int axis) { return static_cast<double>(shape[axis]); };
-    libraries::Effort effort =
-        *format == 0 ? libraries::Effort() : product_effort(arithmetic_named(format), size(0), size(1), size(2), size(3));
-    effort.strided = {static_cast<std::uint32_t>(strided[0]), static_cast<double>(strided[1]), static_cast<double>(strided[2]), static_cast<double>(strided[3])};
+    libraries::Effort effort = *format == 0
+                                   ? libraries::Effort()
+                                   : product_effort(arithmetic_named(format), size(0), size(1), size(2), size(3));
+    effort.strided = {static_cast<std::uint32_t>(strided[0]), static_cast<double>(strided[1]),
+                      static_cast<double>(strided[2]), static_cast<double>(strided[3])};
     libraries::queue(stream, {operands_in(reads), operands_in(writes), effort}, name);
   });
 }

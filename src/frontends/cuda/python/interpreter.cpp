@@ -130,7 +130,8 @@ void note_caller(std::string_view entry) {
   const bool is_alone = api().PyInterpreterState_ThreadHead(api().PyInterpreterState_Main()) == thread &&
                         api().PyThreadState_Next(thread) == nullptr;
   // An allocator makes the other calls under a lock of its own, which a thread that has the interpreter's may want.
-  const bool may_wait = is_alone || loads || holds_any(entry, {"Launch", "Memcpy", "Memset", "cublas", "cufft", "curand"});
+  const bool may_wait =
+      is_alone || loads || holds_any(entry, {"Launch", "Memcpy", "Memset", "cublas", "cufft", "curand"});
   if (!may_wait && api().PyGILState_Check() == 0) return;
 
   const Visit visit;

@@ -98,7 +98,8 @@ std::string own_name(const std::string& file, const std::string& text) {
   const auto [entry, is_new] = known.own_names.try_emplace({file, text}, file);
   if (const std::size_t number = is_new ? ++known.texts_by_name[file] : 0; number > 1) {
     const fs::path path(file);
-    entry->second = path.parent_path() / fmt::format("{}-{}{}", path.stem().string(), number, path.extension().string());
+    entry->second =
+        path.parent_path() / fmt::format("{}-{}{}", path.stem().string(), number, path.extension().string());
   }
   return entry->second;
 }

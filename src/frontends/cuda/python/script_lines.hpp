@@ -1,5 +1,5 @@
-// Code that a script compiles as it runs has no file that the user knows. Its lines become the script's own: the line of
-// the string that holds them, or for code that a library wrote, the line that called it.
+// Code that a script compiles as it runs has no file that the user knows. Its lines become the script's own: the line
+// of the string that holds them, or for code that a library wrote, the line that called it.
 #pragma once
 
 #include <string>

@@ -1,0 +1,31 @@
+"""The stand-ins for cuBLAS, cuBLASLt, cuFFT and cuRAND."""
+
+import shutil
+import unittest
+from pathlib import Path
+
+from support.end_to_end import BUILD, EndToEnd, line_of
+
+PROGRAM = Path(__file__).parent / "programs/libraries.cu"
+LINKED = ["-lcublas", "-lcublasLt", "-lcufft", "-lcurand"]
+TOOLKIT = Path(shutil.which("nvcc") or BUILD / "env/cuda/bin/nvcc").resolve().parents[1]
+
+
+@unittest.skipUnless((TOOLKIT / "include/cublasLt.h").exists(), "NVIDIA's libraries are not installed")
+class StandIns(EndToEnd):
+    def test_results_agree_with_plain_loops(self):
+        result = self.analyse(PROGRAM, *LINKED, options=["--no-fix"])
+        self.assertEqual(result.stdout, "400 checks\n")
+        self.assertEqual(result.findings(severity="error"), [])
+        [scaling] = [calls for calls in result.profile["library_calls"] if calls["name"] == "cublasSscal"]
+        self.assertEqual((scaling["calls"], scaling["where"]["line"]), (2, line_of(PROGRAM, "cublasSscal")))
+        self.assertIn("estimated, not analysed", result.stderr)
+
+    def test_mistakes_are_named_on_their_lines(self):
+        result = self.analyse(PROGRAM, *LINKED, "--", "mistakes", options=["--no-fix"], status=125)
+        self.assertEqual(result.stdout.split(), ["7", "13"])
+        [overrun] = result.findings("out-of-bounds")
+        self.assertEqual((overrun["array"], overrun["line"]), ("C", line_of(PROGRAM, "cublasSgemm(")))
+        self.assertIn("256 bytes from byte 0 of C, which holds 252", overrun["message"])
+        self.assertIn("leading dimension of 7", result.findings("failed-call")[0]["message"])
+        self.assertIn(f"{line_of(PROGRAM, 'cublasSsbmv')}: The call cublasSsbmv", result.profile["failures"][0])

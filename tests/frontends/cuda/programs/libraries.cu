@@ -1,0 +1,357 @@
+// Checks cuBLAS, cuBLASLt, cuFFT and cuRAND against plain loops, on seeded random shapes. It prints each check that
+// fails, and then how many ran. With an argument it makes mistakes instead.
+#include <cublasLt.h>
+#include <cublas_v2.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cufft.h>
+#include <curand.h>
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstdio>
+#include <random>
+#include <vector>
+
+using Complex = std::complex<double>;
+
+std::mt19937 engine(1);
+int checks = 0;
+
+int between(int low, int high) { return low + static_cast<int>(engine() % (high - low + 1)); }
+// Eighths, which every format holds exactly.
+double number() { return between(-8, 8) / 8.0; }
+
+void check(bool holds, const char* what) {
+  ++checks;
+  if (!holds) std::printf("wrong: %s\n", what);
+}
+
+template <class T>
+struct Array {
+  explicit Array(std::size_t size) : before(size) {
+    for (T& value : before) {
+      if constexpr (std::is_same_v<T, Complex>) {
+        value = {number(), number()};
+      } else {
+        value = static_cast<T>(static_cast<float>(number()));
+      }
+    }
+    cudaMalloc(&device, size * sizeof(T));
+    upload();
+  }
+  Array(const Array&) = delete;
+  ~Array() { cudaFree(device); }
+
+  void upload() { cudaMemcpy(device, before.data(), before.size() * sizeof(T), cudaMemcpyHostToDevice); }
+  std::vector<T> after() const {
+    std::vector<T> values(before.size());
+    cudaMemcpy(values.data(), device, values.size() * sizeof(T), cudaMemcpyDeviceToHost);
+    return values;
+  }
+  static Complex wide(T value) {
+    if constexpr (std::is_same_v<T, Complex> || std::is_same_v<T, double>) {
+      return value;
+    } else {
+      return static_cast<float>(value);
+    }
+  }
+  Complex operator[](std::size_t i) const { return wide(before[i]); }
+  std::vector<Complex> widened() const {
+    std::vector<Complex> values;
+    for (const T& value : before) values.push_back(wide(value));
+    return values;
+  }
+  void expect(const std::vector<Complex>& wanted, double tolerance, const char* what) const {
+    const std::vector<T> got = after();
+    bool close = true;
+    for (std::size_t i = 0; i < got.size(); ++i)
+      close &= std::abs(wide(got[i]) - wanted[i]) <= tolerance * (1 + std::abs(wanted[i]));
+    check(close, what);
+  }
+
+  std::vector<T> before;
+  T* device = nullptr;
+};
+
+template <class T>
+Complex element(const Array<T>& matrix, int op, int leading, int row, int column, int start = 0) {
+  if (op == CUBLAS_OP_N) return matrix[start + column * leading + row];
+  const Complex value = matrix[start + row * leading + column];
+  return op == CUBLAS_OP_C ? std::conj(value) : value;
+}
+
+template <class T, class Scale>
+void products(cublasHandle_t blas, cudaDataType type, cublasComputeType_t compute, double tolerance) {
+  const int m = between(1, 20), n = between(1, 20), k = between(1, 20), batch = between(1, 3);
+  const auto op_a = cublasOperation_t(between(0, 2)), op_b = cublasOperation_t(between(0, 2));
+  const int lda = (op_a ? k : m) + between(0, 3), ldb = (op_b ? n : k) + between(0, 3), ldc = m + between(0, 3);
+  constexpr int kStride = 500;
+  Array<T> a(batch * kStride), b(batch * kStride), c(batch * kStride);
+  const Scale alpha = 0.5, beta = between(0, 1) * 2.0;
+  std::vector<Complex> wanted = c.widened();
+  for (int s = 0; s < batch * kStride; s += kStride) {
+    for (int i = 0; i < m * n; ++i) {
+      Complex sum = 0, &result = wanted[s + i / m * ldc + i % m];
+      for (int p = 0; p < k; ++p) sum += element(a, op_a, lda, i % m, p, s) * element(b, op_b, ldb, p, i / m, s);
+      result = Complex(alpha) * sum + Complex(beta) * result;
+    }
+  }
+  cublasGemmStridedBatchedEx(blas, op_a, op_b, m, n, k, &alpha, a.device, type, lda, kStride, b.device, type, ldb,
+                             kStride, &beta, c.device, type, ldc, kStride, batch, compute, CUBLAS_GEMM_DEFAULT);
+  c.expect(wanted, tolerance, "strided products");
+
+  void** table;
+  cudaMallocManaged(&table, 9 * sizeof(void*));
+  for (int i = 0; i < batch; ++i)
+    table[i] = a.device + i * kStride, table[3 + i] = b.device + i * kStride, table[6 + i] = c.device + i * kStride;
+  c.upload();
+  cublasGemmBatchedEx(blas, op_a, op_b, m, n, k, &alpha, table, type, lda, table + 3, type, ldb, &beta, table + 6, type,
+                      ldc, batch, compute, CUBLAS_GEMM_DEFAULT);
+  c.expect(wanted, tolerance, "products from tables");
+  cudaFree(table);
+}
+
+void vectors(cublasHandle_t blas) {
+  const int n = between(1, 30), m = between(1, 30), incx = between(1, 3), incy = between(0, 1) ? 2 : -2;
+  Array<float> x(100), y(100), a(1000), on_device(1);
+  const auto at_y = [&](int i, int size) { return incy > 0 ? i * incy : (i + 1 - size) * incy; };
+  const float alpha = 3, beta = -1;
+  Complex dot = 0;
+  double squares = 0, sizes = 0;
+  int largest = 0;
+  for (int i = 0; i < n; ++i) {
+    dot += x[i * incx] * y[at_y(i, n)], squares += std::norm(x[i * incx]), sizes += std::abs(x[i * incx]);
+    if (std::abs(x[i * incx]) > std::abs(x[largest * incx])) largest = i;
+  }
+  float result = NAN;
+  int index = 0;
+  check(cublasSdot(blas, n, x.device, incx, y.device, incy, &result) == 0 && result == dot.real(), "dot");
+  check(cublasSnrm2(blas, n, x.device, incx, &result) == 0 && std::abs(result - std::sqrt(squares)) < 1e-6, "nrm2");
+  check(cublasSasum(blas, n, x.device, incx, &result) == 0 && result == sizes, "asum");
+  check(cublasIsamax(blas, n, x.device, incx, &index) == 0 && index == largest + 1, "amax");
+  cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE);
+  cublasSdot(blas, n, x.device, incx, y.device, incy, on_device.device);
+  cublasSaxpy(blas, n, on_device.device, x.device, incx, y.device, incy);
+  cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_HOST);
+  std::vector<Complex> wanted = y.widened();
+  for (int i = 0; i < n; ++i) wanted[at_y(i, n)] += dot * x[i * incx];
+  y.expect(wanted, 0, "axpy by a scalar on the device");
+
+  y.upload(), wanted = y.widened();
+  const auto op = cublasOperation_t(between(0, 1));
+  const int rows = op ? n : m, columns = op ? m : n;
+  cublasSgemv(blas, op, m, n, &alpha, a.device, 32, x.device, incx, &beta, y.device, incy);
+  for (int i = 0; i < rows; ++i) {
+    wanted[at_y(i, rows)] *= beta;
+    for (int j = 0; j < columns; ++j) wanted[at_y(i, rows)] += 3.0 * element(a, op, 32, i, j) * x[j * incx];
+  }
+  y.expect(wanted, 0, "gemv");
+
+  y.upload(), wanted = a.widened();
+  cublasSger(blas, m, n, &alpha, x.device, incx, y.device, incy, a.device, 32);
+  for (int i = 0; i < m * n; ++i) wanted[i / m * 32 + i % m] += 3.0 * x[i % m * incx] * y[at_y(i / m, n)];
+  a.expect(wanted, 0, "ger");
+
+  Array<float> b(1000), c(1000);
+  a.upload(), wanted = c.widened();
+  cublasSgeam(blas, op, CUBLAS_OP_N, m, n, &alpha, a.device, 32, &beta, b.device, 31, c.device, 30);
+  for (int i = 0; i < m * n; ++i)
+    wanted[i / m * 30 + i % m] = 3.0 * element(a, op, 32, i % m, i / m) - element(b, 0, 31, i % m, i / m);
+  c.expect(wanted, 0, "geam");
+}
+
+void triangles(cublasHandle_t blas) {
+  constexpr int n = 6;
+  const auto side = cublasSideMode_t(between(0, 1));
+  const auto fill = cublasFillMode_t(between(0, 1));
+  const auto op = cublasOperation_t(between(0, 1));
+  Array<double> a(n * n), x(n * n), b(n * n);
+  for (int i = 0; i < n; ++i) a.before[i * n + i] += 8;
+  a.upload();
+  const auto is_stored = [&](int row, int column) {
+    return fill == CUBLAS_FILL_MODE_LOWER ? row >= column : row <= column;
+  };
+  const auto triangle = [&](int row, int column) {
+    return (op ? is_stored(column, row) : is_stored(row, column)) ? element(a, op, n, row, column) : 0;
+  };
+  const auto symmetric = [&](int row, int column) { return element(a, !is_stored(row, column), n, row, column); };
+  const auto times_x = [&](const auto& factor) {
+    std::vector<Complex> product(n * n);
+    for (int i = 0; i < n * n * n; ++i) {
+      const int row = i % n, column = i / n % n, p = i / n / n;
+      product[i % (n * n)] +=
+          side == CUBLAS_SIDE_LEFT ? factor(row, p) * x[column * n + p] : x[p * n + row] * factor(p, column);
+    }
+    return product;
+  };
+  const double one = 1, zero = 0;
+  cublasDsymm(blas, side, fill, n, n, &one, a.device, n, x.device, n, &zero, b.device, n);
+  b.expect(times_x(symmetric), 0, "symm");
+  const std::vector<Complex> sides = times_x(triangle);
+  for (int i = 0; i < n * n; ++i) b.before[i] = sides[i].real();
+  b.upload();
+  cublasDtrsm(blas, side, fill, op, CUBLAS_DIAG_NON_UNIT, n, n, &one, a.device, n, b.device, n);
+  b.expect(x.widened(), 1e-12, "trsm");
+
+  double** table;
+  cudaMallocManaged(&table, 2 * sizeof(double*));
+  table[0] = a.device, table[1] = b.device;
+  Array<int> pivots(n), info(1);
+  cublasDgetrfBatched(blas, n, table, n, pivots.device, info.device, 1);
+  cublasDgetriBatched(blas, n, table, n, pivots.device, table + 1, n, info.device, 1);
+  a.upload();
+  cublasDgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, a.device, n, b.device, n, &zero, x.device, n);
+  std::vector<Complex> identity(n * n);
+  for (int i = 0; i < n; ++i) identity[i * n + i] = 1;
+  x.expect(identity, 1e-12, "inverse");
+  cudaFree(table);
+}
+
+void epilogue(cublasLtHandle_t lt, cublasLtEpilogue_t kind) {
+  constexpr int m = 16, n = 8, k = 24;
+  Array<float> a(m * k), b(k * n), d(m * n), bias(m), input(m * n);
+  cublasLtMatmulDesc_t product;
+  cublasLtMatrixLayout_t a_layout, b_layout, d_layout;
+  cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  const auto set = [&](auto attribute, auto value) {
+    cublasLtMatmulDescSetAttribute(product, attribute, &value, sizeof value);
+  };
+  set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE, kind);
+  set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.device);
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, input.device);
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, std::int64_t{m});
+  cublasLtMatrixLayoutCreate(&a_layout, CUDA_R_32F, k, m, k);
+  cublasLtMatrixLayoutCreate(&b_layout, CUDA_R_32F, k, n, k);
+  cublasLtMatrixLayoutCreate(&d_layout, CUDA_R_32F, m, n, m);
+  const float one = 1, zero = 0;
+  check(cublasLtMatmul(lt, product, &one, a.device, a_layout, b.device, b_layout, &zero, d.device, d_layout, d.device,
+                       d_layout, nullptr, nullptr, 0, nullptr) == 0,
+        "cublasLtMatmul's status");
+  const auto gelu = [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); };
+  std::vector<Complex> wanted(m * n), sums(m), inputs = input.widened();
+  for (int i = 0; i < m * n; ++i) {
+    double x = 0;
+    for (int p = 0; p < k; ++p) x += (element(a, 1, k, i % m, p) * b[i / m * k + p]).real();
+    const double biased = x + bias[i % m].real(), at = input[i].real();
+    wanted[i] = kind == CUBLASLT_EPILOGUE_RELU_BIAS       ? std::max(biased, 0.0)
+                : kind == CUBLASLT_EPILOGUE_GELU_AUX_BIAS ? gelu(biased)
+                                                          : x * (gelu(at + 1e-5) - gelu(at - 1e-5)) / 2e-5;
+    if (kind == CUBLASLT_EPILOGUE_GELU_AUX_BIAS) inputs[i] = biased;
+    sums[i % m] += wanted[i];
+  }
+  d.expect(wanted, 1e-4, "an epilogue's result");
+  input.expect(inputs, 0, "an epilogue's auxiliary matrix");
+  bias.expect(kind == CUBLASLT_EPILOGUE_DGELU_BGRAD ? sums : bias.widened(), 1e-4, "an epilogue's bias");
+}
+
+void transforms() {
+  const int rank = between(1, 3), batch = between(1, 2);
+  int shape[3] = {1, 1, 1}, *sizes = shape + 3 - rank;
+  for (int i = 0; i < rank; ++i) sizes[i] = between(2, rank == 1 ? 100 : 8);
+  const int points = shape[0] * shape[1] * shape[2], kept = shape[2] / 2 + 1, lines = batch * points / shape[2];
+  const auto spectrum = [&](const auto& signal, int at, int sign) {
+    Complex sum = 0;
+    for (int i = 0; i < points; ++i) {
+      double turns = 0;
+      for (int axis = 2, j = i, f = at; axis >= 0; j /= shape[axis], f /= shape[axis--])
+        turns += double(j % shape[axis]) * (f % shape[axis]) / shape[axis];
+      sum += signal[at / points * points + i] * std::polar(1.0, sign * 2 * M_PI * turns);
+    }
+    return sum;
+  };
+  const auto raw = [](Array<Complex>& array) { return reinterpret_cast<cufftDoubleComplex*>(array.device); };
+  cufftHandle plan;
+  Array<Complex> signal(batch * points), half(lines * kept);
+  const int sign = between(0, 1) ? CUFFT_FORWARD : CUFFT_INVERSE;
+  std::vector<Complex> wanted;
+  for (int i = 0; i < batch * points; ++i) wanted.push_back(spectrum(signal, i, sign));
+  cufftPlanMany(&plan, rank, sizes, nullptr, 1, 0, nullptr, 1, 0, CUFFT_Z2Z, batch);
+  cufftExecZ2Z(plan, raw(signal), raw(signal), sign);
+  signal.expect(wanted, 1e-10, "a complex transform in place");
+
+  Array<double> real(batch * points);
+  wanted.clear();
+  for (int i = 0; i < lines * kept; ++i) wanted.push_back(spectrum(real, i / kept * shape[2] + i % kept, -1));
+  cufftPlanMany(&plan, rank, sizes, nullptr, 1, 0, nullptr, 1, 0, CUFFT_D2Z, batch);
+  cufftExecD2Z(plan, real.device, raw(half));
+  half.expect(wanted, 1e-10, "a real transform");
+  // In place, each real line is padded to the length of a complex one.
+  cufftPlanMany(&plan, rank, sizes, nullptr, 1, 0, nullptr, 1, 0, CUFFT_Z2D, batch);
+  cufftExecZ2D(plan, raw(half), reinterpret_cast<double*>(half.device));
+  const std::vector<Complex> padded = half.after();
+  bool returns = true;
+  for (int i = 0; i < batch * points; ++i)
+    returns &=
+        std::abs(reinterpret_cast<const double*>(padded.data())[i / shape[2] * 2 * kept + i % shape[2]] / points -
+                 real[i]) < 1e-10;
+  check(returns, "the way back in place");
+}
+
+void random_numbers() {
+  curandGenerator_t generator;
+  curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_PHILOX4_32_10);
+  curandSetPseudoRandomGeneratorSeed(generator, 0);
+  Array<unsigned> bits(4);
+  curandGenerate(generator, bits.device, 4);
+  check(bits.after()[0] == 0x6627e8d5, "Philox's published first word");
+  Array<float> normal(4096);
+  curandGenerateNormal(generator, normal.device, 4096, 5, 2);
+  double sum = 0, squares = 0;
+  for (const float value : normal.after()) sum += value, squares += (value - 5) * (value - 5);
+  check(std::abs(sum / 4096 - 5) < 0.15 && std::abs(squares / 4096 - 4) < 0.4, "a normal's mean and variance");
+  curandDestroyGenerator(generator);
+}
+
+__global__ void add_one(float* values) { values[threadIdx.x] += 1; }
+
+void graph(cublasHandle_t blas) {
+  Array<float> x(32);
+  cudaStream_t stream;
+  cudaGraph_t captured;
+  cudaGraphExec_t launchable;
+  cudaStreamCreate(&stream), cublasSetStream(blas, stream);
+  const float two = 2;
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  add_one<<<1, 32, 0, stream>>>(x.device);
+  cublasSscal(blas, 32, &two, x.device, 1);
+  cudaStreamEndCapture(stream, &captured), cudaGraphInstantiate(&launchable, captured);
+  x.expect(x.widened(), 0, "a capture computes nothing");
+  cudaGraphLaunch(launchable, stream), cudaGraphLaunch(launchable, stream);
+  std::vector<Complex> wanted = x.widened();
+  for (Complex& value : wanted) value = 4.0 * value + 6.0;
+  x.expect(wanted, 0, "a graph's two launches");
+}
+
+void mistakes(cublasHandle_t blas) {
+  Array<float> a(64), c(63);
+  const float one = 1;
+  const auto product = [&](int leading) {
+    return cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 8, 8, 8, &one, a.device, leading, a.device, 8, &one, c.device,
+                       8);
+  };
+  std::printf("%d\n", product(7));
+  std::printf("%d\n", product(8));
+  cublasSsbmv(blas, CUBLAS_FILL_MODE_LOWER, 4, 1, &one, a.device, 2, a.device, 1, &one, c.device, 1);
+}
+
+int main(int argc, char**) {
+  cublasHandle_t blas;
+  cublasLtHandle_t lt;
+  if (cublasCreate(&blas) != 0 || cublasLtCreate(&lt) != 0) return 1;
+  if (argc > 1) return mistakes(blas), 0;
+  for (int round = 0; round < 16; ++round) {
+    products<float, float>(blas, CUDA_R_32F, CUBLAS_COMPUTE_32F, 0);
+    products<float, float>(blas, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, 0);
+    products<Complex, Complex>(blas, CUDA_C_64F, CUBLAS_COMPUTE_64F, 0);
+    products<__half, float>(blas, CUDA_R_16F, CUBLAS_COMPUTE_32F, 1e-3);
+    products<__nv_bfloat16, float>(blas, CUDA_R_16BF, CUBLAS_COMPUTE_32F, 1e-2);
+    vectors(blas), triangles(blas), transforms();
+  }
+  for (const auto kind : {CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_EPILOGUE_GELU_AUX_BIAS, CUBLASLT_EPILOGUE_DGELU_BGRAD})
+    epilogue(lt, kind);
+  random_numbers(), graph(blas);
+  std::printf("%d checks\n", checks);
+}

@@ -1,0 +1,31 @@
+"""Numba: a strided store, a bank conflict, a race, and a kernel that asks for Numba's cache."""
+
+import numpy as np
+from numba import cuda, float32
+
+
+@cuda.jit(device=True)
+def put(matrix, row, column, value):
+    matrix[row, column] = value  # expect: uncoalesced-access target
+
+
+@cuda.jit(cache=True)
+def transpose(source, target):
+    x, y = cuda.grid(2)
+    put(target, x, y, source[y, x])
+
+
+@cuda.jit
+def reverse(scale, data):
+    tile = cuda.shared.array(256, float32)
+    tile[cuda.threadIdx.x] = data[cuda.threadIdx.x]
+    data[cuda.threadIdx.x] = scale * tile[255 - cuda.threadIdx.x]  # expect: data-race tile
+
+
+n = 1024
+host = np.random.default_rng(0).random((n, n), dtype=np.float32)
+out = cuda.device_array_like(host)
+transpose[(n // 32, n // 8), (32, 8)](cuda.to_device(host), out)
+assert (out.copy_to_host() == host.T).all()
+reverse[1, 256](float32(2), cuda.to_device(host[0]))
+print("ok")

@@ -1,0 +1,71 @@
+"""Triton, CuPy and Numba from their wheels, and how `run` starts Python."""
+
+import os
+
+from scripts_case import PROGRAMS, ScriptsCase
+from support.end_to_end import line_of
+
+
+class Libraries(ScriptsCase):
+    def test_triton(self):
+        for _ in range(2):
+            result = self.run_marked("with_triton.py")
+            forms = {(kernel["name"], kernel["configuration"].split(",")[0]) for kernel in result.profile["kernels"]}
+            self.assertLessEqual({("gather", "STRIDE=8"), ("gather", "STRIDE=1")}, forms)
+            self.assertEqual(result.kernel("twice")["launches"], 1)
+            [strided] = result.findings("uncoalesced-access", "warning")
+            self.assertIn("tl.arange", strided["fix"]["text"])
+            self.assertIn("mask=", result.findings("out-of-bounds")[0]["fix"]["text"])
+            self.assertEqual(result.findings("redundant-store"), [])
+
+    def test_cupy(self):
+        for _ in range(2):
+            result = self.run_marked("with_cupy.py")
+            calls = {call["name"]: call["where"]["line"] for call in result.profile["library_calls"]}
+            self.assertEqual(calls["cufftExecR2C"], line_of(PROGRAMS / "with_cupy.py", "cp.fft"))
+            self.assertIn(line_of(PROGRAMS / "with_cupy.py", "small @ small"), calls.values())
+
+    def test_numba(self):
+        result = self.run_marked("with_numba.py")
+        self.assertEqual({kernel["name"] for kernel in result.profile["kernels"]}, {"transpose", "reverse"})
+        self.assertIn("cuda.syncthreads()", result.findings("data-race")[0]["fix"]["text"])
+        self.assertNotIn("<<<", result.stderr)
+        self.assertEqual(list(self.folder.rglob("*.nbi")), [])
+
+    def test_pytest(self):
+        self.write(
+            "test_it.py",
+            "import cupy\n"
+            "def test_clear():\n"
+            "    clear = cupy.RawKernel('extern \"C\" __global__ void clear(int* p) { p[threadIdx.x] = 0; }', 'clear')\n"
+            "    clear((1,), (5,), (cupy.empty(4, 'i'),))\n",
+        )
+        result = self.run_python("python3", "--", "-m", "pytest", "-q")
+        self.assertIn("1 passed", result.stdout)
+        self.assertEqual([finding["line"] for finding in result.findings("out-of-bounds")], [3])
+
+
+class Refusals(ScriptsCase):
+    def test_machine_code_in_a_wheel_is_named_with_the_scripts_line(self):
+        self.write("a.py", "import cupy\n\ncupy.random.default_rng(0).random(4)\n")
+        [failure] = self.run_python("a.py", status=125).profile["failures"]
+        self.assertRegex(failure, r"a\.py:3: A call into _generator_api.* on the CPU")
+
+    def test_a_hook_that_does_not_fit_refuses(self):
+        self.write("triton/__init__.py", "__version__ = '9.0'\nfrom . import testing\n")
+        self.write("triton/testing.py", "")
+        self.write("a.py", "import triton\nprint('went on')\n")
+        result = self.run_python("a.py", status=125)
+        self.assertEqual(result.stdout, "")
+        self.assertRegex(result.profile["failures"][0], r"triton 9\.0.*pip install 'triton==")
+
+
+class Start(ScriptsCase):
+    def test_arguments_and_the_users_own_start_up_file_are_kept(self):
+        self.write("site/sitecustomize.py", "MARK = 'mine'\n")
+        self.write("a b.py", "import sitecustomize, sys\nprint(sitecustomize.MARK, sys.argv[1:])\n")
+        result = self.stridescope(
+            "run", "a b.py", "--", "-x", environment={"PYTHONPATH": os.fspath(self.folder / "site")}
+        )
+        self.assertEqual(result.stdout, "mine ['-x']\n")
+        self.assertIn("no CUDA", result.stderr)

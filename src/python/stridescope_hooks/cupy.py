@@ -25,14 +25,30 @@ def sort_on_host(thrust: Any) -> None:
     def record(name: str, read: model.Range, written: model.Range) -> None:
         model.record_operator(name, sys.modules["cupy"].cuda.get_current_stream().ptr, [read], [written])
 
+    def order_of(values: Any, descending: bool) -> Any:
+        """Stable, with NaNs last."""
+        if not descending:
+            return values.argsort(kind="stable")
+        order = values.shape[-1] - 1 - values[..., ::-1].argsort(kind="stable")[..., ::-1]
+        is_nan = numpy.isnan(numpy.take_along_axis(values, order, -1))
+        return numpy.take_along_axis(order, is_nan.argsort(kind="stable"), -1)
+
     @model.wrap(thrust, "sort")
-    def sort(_: Any, dtype: Any, data: int, _keys: int, shape: list[int]) -> None:
+    def sort(_: Any, dtype: Any, data: int, _keys: int, shape: list[int], descending: bool = False) -> None:
         values, where = view(data, dtype, shape)
-        values.sort(kind="stable")
+        values[...] = numpy.take_along_axis(values, order_of(values, descending), -1)
         record("cupy.sort", where, where)
 
     @model.wrap(thrust, "argsort")
-    def argsort(_: Any, dtype: Any, order: int, data: int, _keys: int, shape: list[int]) -> None:
+    def argsort(
+        _: Any, dtype: Any, order: int, data: int, _keys: int, shape: list[int], descending: bool = False
+    ) -> None:
         (values, read), (indices, written) = view(data, dtype, shape), view(order, numpy.intp, shape)
-        indices[...] = values.argsort(kind="stable")
+        indices[...] = order_of(values, descending)
         record("cupy.argsort", read, written)
+
+    @model.wrap(thrust, "lexsort")
+    def lexsort(_: Any, dtype: Any, order: int, data: int, count: int, length: int) -> None:
+        (keys, read), (indices, written) = view(data, dtype, [count, length]), view(order, numpy.intp, [length])
+        indices[...] = numpy.lexsort(keys)
+        record("cupy.lexsort", read, written)

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <mutex>
-#include <set>
 #include <optional>
+#include <set>
 
 #include "support/error.hpp"
 #include "support/files.hpp"

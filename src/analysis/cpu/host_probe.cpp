@@ -227,7 +227,7 @@ class Probe {
     const double first_miss = std::max(1.0, extra(small, beyond_first, &Places::latency_ns));
     const double both_miss = std::max(first_miss + 1, extra(small, most, &Places::latency_ns));
     figures_["l1_tlb.entries"] = static_cast<double>(round_up(first_entries, host_.tlbs.front().ways));
-    figures_["l2_tlb.entries"] = static_cast<double>(reach(beyond_first, first_miss + (both_miss - first_miss) / 4));
+    figures_["l2_tlb.entries"] = static_cast<double>(reach(beyond_first, (first_miss + both_miss) / 2));
     set("l1_tlb.miss_latency", first_miss);
     set("l2_tlb.miss_latency", both_miss - first_miss);
     constexpr double kShortestInterval = 0.25;

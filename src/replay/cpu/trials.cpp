@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <span>
 
+#include "memory/cpu/indexing.hpp"
 #include "replay/cpu/layouts.hpp"
 #include "replay/cpu/patterns.hpp"
 #include "support/bits.hpp"
@@ -28,15 +30,21 @@ bool placement_matters(const device::Cpu& cpu) {
 }
 
 profile::Range range_of_misses(const CpuRun& run, Replayer& replayer) {
-  profile::Range range{replayer.before().misses, replayer.before().misses};
-  for (unsigned other = 0; other <= kOtherPlacements && placement_matters(run.device); ++other) {
+  const double own = replayer.before().misses;
+  if (!placement_matters(run.device)) return {own, own};
+  std::vector<double> figures;
+  for (unsigned other = 0; other <= kOtherPlacements; ++other) {
     device::Cpu::Pages pages = run.device.pages;
     pages.placement = other == 0 ? device::Placement::contiguous : device::Placement::scattered;
     pages.seed += other;
-    const double misses = std::round(replayer.after({.pages = pages}).misses);
-    range = {std::min(range.low, misses), std::max(range.high, misses)};
+    figures.push_back(replayer.after({.pages = pages}).misses);
   }
-  return range;
+  // Each figure is relative to the few pages that the sample has of the run's own placement, which may have fallen
+  // well or badly. The whole run is nearer the mean of all the scattered ones.
+  const double mean = std::reduce(figures.begin() + 1, figures.end(), own) / (kOtherPlacements + 1);
+  const double scale = memory::PagePlacement(run.device).scattered() && mean > 0 ? own / mean : 1;
+  const auto [low, high] = std::ranges::minmax(figures);
+  return {std::min(own, std::round(scale * low)), std::max(own, std::round(scale * high))};
 }
 
 struct Candidate {

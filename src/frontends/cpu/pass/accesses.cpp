@@ -166,8 +166,9 @@ bool record(const AffineLoop& affine, const Analyses& analyses, Writer& writer) 
   IRBuilder<> builder(entry);
   const auto expand = [&](const SCEV* value) { return expander.expandCodeFor(value, value->getType(), entry); };
   const auto write_loop = [&](std::size_t streams, Value* iterations, Value* first) {
+    Value* is_long = first ? nullptr : builder.CreateICmpUGE(iterations, builder.getInt64(kLongLoop));
     writer.control(builder, Op::loop, iterations, builder.getInt32(streams));
-    writer.keep_together(2 * streams, first ? nullptr : builder.CreateICmpUGE(iterations, builder.getInt64(kLongLoop)));
+    writer.keep_together(2 * streams, is_long);
     for (std::size_t i = 0; i < streams; ++i) {
       Value* address = expand(affine.streams[i].first);
       Value* stride = builder.CreateSExtOrTrunc(expand(affine.streams[i].second), builder.getInt64Ty());

@@ -26,7 +26,8 @@ class Writer {
   // Each goes at the builder's insertion point.
   void access(llvm::IRBuilder<>& builder, llvm::Value* address, llvm::Value* tag, llvm::Value* active = nullptr);
   void control(llvm::IRBuilder<>& builder, Op op, llvm::Value* value = nullptr, llvm::Value* argument = nullptr);
-  // The last record and the next few go in one chunk, which is a new one if the condition holds.
+  // The last record and the next few go in one chunk, which is a new one if the condition holds. That must be
+  // worked out before the record.
   void keep_together(std::size_t followers, llvm::Value* ends_chunk = nullptr);
 
   // Records stay out of the plain form, but for the last so many.

@@ -5,6 +5,15 @@ install(DIRECTORY ${STRIDESCOPE_DATA_DIRECTORY} DESTINATION share USE_SOURCE_PER
 install(DIRECTORY docs examples DESTINATION share/doc/stridescope)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/stridescope)
 
+# The NVIDIA tools that scripts/setup had to fetch go with an installation, but not into packages, which are passed on.
+install(CODE "
+  if(EXISTS \"${PROJECT_BINARY_DIR}/env/cuda\")
+    file(REAL_PATH \"${PROJECT_BINARY_DIR}/env/cuda\" tools)
+    file(INSTALL \"\${tools}/\" DESTINATION \"\${CMAKE_INSTALL_PREFIX}/lib/stridescope/env/cuda\"
+         USE_SOURCE_PERMISSIONS MESSAGE_NEVER)
+  endif()" COMPONENT nvidia)
+set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} ${PROJECT_NAME} Unspecified /)
+
 # The manual page is written by the program, from the same table as --help.
 set(manual ${PROJECT_BINARY_DIR}/stridescope.1)
 add_custom_command(OUTPUT ${manual} COMMAND stridescope --manual > ${manual} DEPENDS stridescope VERBATIM)
@@ -22,6 +31,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "clang-19, libclc-19")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "binutils, clang-19, libclc-19")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libomp-19-dev, ocl-icd-opencl-dev, python3-venv")
 include(CPack)

@@ -1,6 +1,6 @@
 stridescope_library(advice
   SOURCES *.cpp rules/*/*.cpp
-  LINK stridescope_cpu_analysis stridescope_profile)
+  LINK stridescope_diff stridescope_cpu_analysis stridescope_profile)
 
 # Each file of rules/ is a rule.
 file(GLOB rules CONFIGURE_DEPENDS rules/*/*.cpp)

@@ -33,6 +33,13 @@ void settle_cost(Finding& finding, const Context& context) {
     finding.severity = Severity::note;
 }
 
+void take_patch(Finding& finding, const Context& context) {
+  const profile::Change* change = context.best_change(finding);
+  if (change == nullptr || !change->patch || change->patch->diff.empty()) return;
+  finding.fix.patch = change->patch->diff;
+  finding.fix.patch_proof = change->patch->proof;
+}
+
 // Ties keep the order of the rules, in which causes come before their effects.
 void rank(Findings& findings, std::vector<profile::CombinedFix>& combined_fixes) {
   std::vector<std::size_t> order(findings.size()), position(findings.size());
@@ -96,7 +103,8 @@ std::string verdict(const profile::Profile& profile) {
   const bool saw_cpu = profile.cpu && profile.cpu->metrics[Metric::loads] + profile.cpu->metrics[Metric::stores] > 0;
   if (profile.kernels.empty() && !saw_cpu && !(profile.cpu && profile.cpu->time.clock))
     return "No kernel launch and no CPU access was analysed, so there is no verdict.";
-  if (!profile.complete || !profile.failures.empty()) return "Nothing is worth fixing in the part that was analysed.";
+  if (!profile.complete || !profile.failures.empty() || !profile.run.unjudged.empty())
+    return "Nothing is worth fixing in the part that was analysed.";
   if (const double share = share_of_small_fixes(profile); share >= kSmallestShareOfMany) {
     return fmt::format("No one fix saves much, but the notes add up to {} of the time.", format_share(share));
   }
@@ -106,14 +114,17 @@ std::string verdict(const profile::Profile& profile) {
                      cached.empty() ? "" : fmt::format(" {}, so a larger input may meet other limits.", cached));
 }
 
-void advise(profile::Profile& profile, std::span<const RuleDefinition> rules) {
-  const Context context(profile);
+void advise(profile::Profile& profile, std::span<const RuleDefinition> rules, HostPatcher patcher) {
+  const Context context(profile, std::move(patcher));
   Findings findings;
   for (const RuleDefinition& rule : rules) std::ranges::move(rule.find(context), std::back_inserter(findings));
   std::ranges::move(library_findings(context), std::back_inserter(findings));
   fit_to_python(findings, context);
   profile.combined_fixes = apply_trials(findings, context);
-  for (Finding& finding : findings) settle_cost(finding, context);
+  for (Finding& finding : findings) {
+    take_patch(finding, context);
+    settle_cost(finding, context);
+  }
   rank(findings, profile.combined_fixes);
   profile.findings = std::move(findings);
   profile.verdict = verdict(profile);

@@ -29,12 +29,13 @@ std::string why_cut_short(const Profile& before, const Profile& after) {
     if (!profile->complete || !profile->failures.empty()) {
       return fmt::format("the {} profile is of a run that was not analysed to its end", name);
     }
+    if (!profile->run.unjudged.empty()) return fmt::format("in the {} run {}", name, profile->run.unjudged.front());
   }
   if (before.run.status != after.run.status) {
     return fmt::format("the program ended with status {} in the first run and {} in the second", before.run.status,
                        after.run.status);
   }
-  return has_costs(before) && !has_costs(after) ? "the second profile holds no kernel and no CPU code" : "";
+  return !has_costs(after) ? "the second profile holds no kernel and no CPU code" : "";
 }
 
 void require_same_setup(const Profile& before, const Profile& after) {
@@ -47,6 +48,16 @@ void require_same_setup(const Profile& before, const Profile& after) {
   }
   if (before.run.overrides != after.run.overrides || before.run.cold != after.run.cold) {
     throw Error("the profiles differ in --set or --cold, so they cannot be compared");
+  }
+  if (before.run.gpu_digest != after.run.gpu_digest || before.run.cpu_digest != after.run.cpu_digest) {
+    throw Error("the profiles are for different descriptions of {}, so they cannot be compared", devices(after));
+  }
+  const auto judged = [](const profile::RunInfo& run) {
+    return std::tie(run.checks, run.chosen_kernels, run.skip_launches, run.launch_count);
+  };
+  if (judged(before.run) != judged(after.run)) {
+    throw Error(
+        "the profiles differ in --no-checks, --kernel, --skip-launches or --launch-count, so they cannot be compared");
   }
 }
 

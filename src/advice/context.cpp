@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "advice/patch.hpp"
 #include "advice/replayed.hpp"
+#include "source/diff.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 
@@ -18,7 +18,8 @@ bool answers(const profile::Change& change, const profile::Finding& finding) {
          (change.array.empty() || change.array == finding.array);
 }
 
-Context::Context(const profile::Profile& profile) : profile_(profile) {
+Context::Context(const profile::Profile& profile, HostPatcher patcher)
+    : profile_(profile), patcher_(std::move(patcher)) {
   for (const profile::Kernel& kernel : profile.kernels) {
     kernels_[kernel.symbol] = &kernel;
     totals_.merge(kernel.metrics);
@@ -70,15 +71,17 @@ std::string Context::patch(std::vector<Edit> edits) const {
   }
   std::string patch;
   for (const auto& [file, lines] : files) {
-    // git takes no path outside the current folder, so such a file is patched from its own.
-    const std::filesystem::path path = path_from(profile_.run.folder, file);
-    const bool outside = path.is_absolute() || *path.begin() == "..";
-    const std::string diff =
-        unified_diff((outside ? path.filename() : path.lexically_normal()).string(), profile_.sources.at(file), lines);
+    const std::string diff = source::unified_diff(profile_.run.folder, file, profile_.sources.at(file), lines);
     if (diff.empty()) return "";
     patch += diff;
   }
   return patch;
+}
+
+void Context::offer_patch(const source::HostEdit& edit, profile::Fix& fix) const {
+  source::Patch proved = patcher_ ? patcher_(edit) : source::Patch();
+  fix.patch = std::move(proved.diff);
+  fix.patch_proof = std::move(proved.proof);
 }
 
 const profile::Change* Context::best_change(const profile::Finding& finding) const {

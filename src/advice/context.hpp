@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "profile/profile.hpp"
+#include "source/edits.hpp"
 
 namespace stridescope::advice {
 
@@ -16,6 +18,11 @@ struct Edit {
   std::string text;
 };
 
+inline constexpr const char* kUnnamedLocalArray = "a local array";
+
+// Makes a patch for CPU code, if it can prove it. Only the command that ran the program has the source for that.
+using HostPatcher = std::function<source::Patch(const source::HostEdit&)>;
+
 // Whether a replay's change is a fix for the finding. A change with no line, or no array, stands for any.
 bool answers(const profile::Change& change, const profile::Finding& finding);
 
@@ -23,7 +30,7 @@ bool answers(const profile::Change& change, const profile::Finding& finding);
 // that needs a figure of the device reads it from the profile's facts.
 class Context {
  public:
-  explicit Context(const profile::Profile& profile);
+  explicit Context(const profile::Profile& profile, HostPatcher patcher = {});
 
   const profile::Profile& profile() const { return profile_; }
   const profile::Kernel* kernel(std::string_view symbol) const;
@@ -41,6 +48,8 @@ class Context {
   std::string place(const SourceLine& where) const;
   // A diff that `git apply` takes in the run's folder. Empty if a line's source is not known.
   std::string patch(std::vector<Edit> edits) const;
+  // Gives the fix a patch, if the edit can be proved.
+  void offer_patch(const source::HostEdit& edit, profile::Fix& fix) const;
 
   // The replayed change that the finding's fix will be checked against, or null. Set the finding's rule, symbol, line
   // and array first; then word the fix and draw the picture from this change.
@@ -50,6 +59,7 @@ class Context {
 
  private:
   const profile::Profile& profile_;
+  HostPatcher patcher_;
   profile::Metrics totals_;
   std::map<std::string_view, const profile::Kernel*> kernels_;
   std::map<std::string_view, std::vector<const profile::Trial*>> trials_;

@@ -85,13 +85,4 @@ std::string exact_bytes(double bytes) {
   return std::abs(bytes) < 1e6 ? counted(std::abs(bytes), "byte") : format_bytes(std::abs(bytes));
 }
 
-std::size_t find_identifier(std::string_view source, std::string_view name) {
-  const auto is_word = [&](std::size_t at) {
-    return at < source.size() && (std::isalnum(static_cast<unsigned char>(source[at])) || source[at] == '_');
-  };
-  std::size_t at = source.find(name);
-  while (at != std::string_view::npos && (is_word(at - 1) || is_word(at + name.size()))) at = source.find(name, at + 1);
-  return at;
-}
-
 }  // namespace stridescope::advice

@@ -40,7 +40,4 @@ void add_related(profile::Finding& finding, const SourceLine& where);
 // "3,072 bytes"
 std::string exact_bytes(double bytes);
 
-// Where `name` stands as a whole word in a line of source, or npos.
-std::size_t find_identifier(std::string_view source, std::string_view name);
-
 }  // namespace stridescope::advice

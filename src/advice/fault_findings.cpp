@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "advice/declarations.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -14,13 +13,13 @@ std::string position_text(const std::vector<std::uint32_t>& position) {
 
 }  // namespace
 
-profile::Finding error_for(const Context& context, const profile::Fault& fault) {
+profile::Finding error_for(const Context& /*context*/, const profile::Fault& fault) {
   const bool unnamed = fault.space == profile::Space::local && fault.array.empty();
   return {.rule = fault.rule(),
           .severity = profile::Severity::error,
           .symbol = fault.symbol,
           .where = fault.where,
-          .array = unnamed ? local_array_on(context, fault.where) : fault.array,
+          .array = unnamed ? kUnnamedLocalArray : fault.array,
           .related = fault.related};
 }
 

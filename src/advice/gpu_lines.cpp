@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "advice/declarations.hpp"
-
 namespace stridescope::advice {
 namespace {
 
@@ -37,7 +35,7 @@ Findings from_lines(const Context& context, Rule rule, profile::Space space,
     for (const profile::Line& line : kernel.lines) {
       if (line.space != space) continue;
       profile::Finding finding{.rule = rule, .symbol = kernel.symbol, .where = line.where, .array = line.array};
-      if (space == profile::Space::local && line.array.empty()) finding.array = local_array_on(context, line.where);
+      if (space == profile::Space::local && line.array.empty()) finding.array = kUnnamedLocalArray;
       const double saved = judge({kernel, line, line.example.value_or(profile::AccessExample()),
                                   terms_for(context, kernel.symbol), context.best_change(finding), finding});
       if (!(saved > 0)) continue;

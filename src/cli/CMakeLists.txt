@@ -6,6 +6,7 @@ target_link_libraries(stridescope PRIVATE
   stridescope_device
   stridescope_opencl_compiler
   stridescope_report
+  stridescope_source
   stridescope_toolchain
   CLI11::CLI11)
 # Parsing a command line is never the slow part, and this halves the time to compile the library.

@@ -68,8 +68,8 @@ class Doctor : public Command {
     const Need host_compiler = from_package("g++", !toolchain::programs_on_path("g++").empty(), "g++");
     const bool ready[] = {
         print_front_end("C and C++", {own_part("stridescope-cpu-pass.so"), tool(Tool::clang), tool(Tool::clangxx)}),
-        print_front_end("CUDA", {own_part("libcudart.so.13"), tool(Tool::nvcc), host_compiler, tool(Tool::ptxas),
-                                 tool(Tool::nvdisasm)}),
+        print_front_end("CUDA", {own_part("libcudart.so.13"), own_part("stridescope-parser"), tool(Tool::nvcc),
+                                 host_compiler, tool(Tool::ptxas), tool(Tool::nvdisasm)}),
         print_front_end("OpenCL", {own_part("libstridescope-opencl.so"), tool(Tool::clang),
                                    from_package("libclc", fs::exists("/usr/lib/clc/nvptx64--nvidiacl.bc"), "libclc-19"),
                                    from_package("OpenCL headers", has_header("CL/cl.h"), "ocl-icd-opencl-dev"),

@@ -50,6 +50,11 @@ profile::Profile with_previews(const profile::Profile& finished, const fs::path&
 }
 
 std::string first_findings(profile::Profile profile) {
+  // The source has yet to show whether these threads returned early.
+  std::erase_if(profile.faults, [](const profile::Fault& fault) {
+    const auto* barrier = std::get_if<profile::BarrierDivergence>(&fault.details);
+    return barrier != nullptr && barrier->exited;
+  });
   advice::advise(profile);
   std::erase_if(profile.findings, [](const auto& finding) { return finding.severity == profile::Severity::note; });
   if (profile.findings.empty()) return "";

@@ -4,6 +4,7 @@
 #include "cli/launcher/request.hpp"
 #include "cli/session.hpp"
 #include "cli/signals.hpp"
+#include "source/units.hpp"
 #include "support/error.hpp"
 #include "toolchain/installation.hpp"
 
@@ -40,6 +41,11 @@ class Kernel : public Command {
     options_.kernels.clear();
 
     Session session(options_, device::Kind::gpu);
+    if (toolchain::language_of(request_.file) == toolchain::Language::cuda) {
+      Words words = request_.flags;
+      words.push_back(request_.file);
+      session.reader().add_program(source::units_of(toolchain::Sources(words)), true);
+    }
     Words command = request_.to_words();
     command.insert(command.begin(), toolchain::library_folder() / "stridescope-launcher");
     session.run({command});

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "cli/command.hpp"
+#include "source/units.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "toolchain/wrappers/wrappers.hpp"
@@ -12,7 +13,8 @@ int main(int count, char** arguments) {
   using namespace stridescope;
   try {
     if (count > 2 && std::string_view(arguments[1]) == "--as-compiler") {
-      process::become(toolchain::wrapped_command(arguments[2], {arguments + 3, arguments + count}));
+      const toolchain::Words given(arguments + 3, arguments + count);
+      return source::compile_and_record(toolchain::wrapped_command(arguments[2], given), given);
     }
     // A write past the limit on file sizes then fails like any other. A handler, unlike SIG_IGN, is not inherited.
     std::signal(SIGXFSZ, [](int) {});

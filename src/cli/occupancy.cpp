@@ -99,6 +99,7 @@ class Occupancy : public Command {
   }
 
   int run() override {
+    check_output("--json", json_);
     const device::Gpu gpu = select_gpu();
     const std::vector<KernelResources> kernels = select_kernels(gpu);
     std::FILE* const terminal = json_ == "-" ? stderr : stdout;

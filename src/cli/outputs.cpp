@@ -1,42 +1,65 @@
 #include "cli/outputs.hpp"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <set>
 
+#include "cli/gate.hpp"
 #include "profile/json.hpp"
 #include "report/html/page.hpp"
 #include "report/sarif.hpp"
 #include "report/terminal.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/text.hpp"
 #include "toolchain/sources.hpp"
 
 namespace stridescope::cli {
 namespace fs = std::filesystem;
 namespace {
 
-void check_output(std::string_view option, const fs::path& path) {
-  if (path.empty() || path == "-") return;
-  // As in `run --html a.cu b.cu`, where the file's name was forgotten.
-  if (toolchain::language_of(path) || path.extension() == ".cl" || path.extension() == ".ptx") {
-    throw Error("{} {} would overwrite a source file; name the file to write after {}", option, path.string(), option);
+constexpr std::size_t kBytesExamined = 4096;
+
+std::string start_of(const fs::path& path) {
+  std::string start(kBytesExamined, '\0');
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  start.resize(fs::is_regular_file(path) ? std::max<ssize_t>(0, read(file.get(), start.data(), start.size())) : 0);
+  return start;
+}
+
+// What would be lost, as in `run --html a.cu b.cu`, where the file's name was forgotten. Empty for a file that is new,
+// or that may be an earlier report.
+std::string_view precious_content(const fs::path& path) {
+  constexpr std::array kSourceEndings = {".h",    ".hh",   ".hpp",  ".hxx",  ".h++", ".cuh", ".inc", ".inl",
+                                         ".ipp",  ".tpp",  ".tcc",  ".cl",   ".ptx", ".py",  ".s",   ".glsl",
+                                         ".hlsl", ".vert", ".frag", ".comp", ".spv", ".sh",  ".toml"};
+  std::error_code missing;
+  for (const fs::path& name : {path, fs::canonical(path, missing)}) {
+    const std::string ending = lower_case(name.extension().string());
+    if (toolchain::language_of(name) || std::ranges::count(kSourceEndings, ending) > 0) return "a source file";
   }
-  if (fs::is_directory(path)) throw Error("{} {}: that is a folder", option, path.string());
-  const bool stream = fs::exists(path) && (!fs::is_regular_file(path) || path.parent_path() == "/dev");
-  if (!stream && access(fs::absolute(path).parent_path().c_str(), W_OK) != 0) {
-    throw Error("cannot write {}: {}", path.string(), std::strerror(errno));
+  const std::string start = start_of(path);
+  if (start.starts_with("\177ELF") || start.starts_with("!<arch>") || start.starts_with("#!")) return "a program";
+  if (start.find('\0') != start.npos) return "a binary file";
+  for (const std::string_view line : split_lines(start)) {
+    // A header need have no ending.
+    for (const char* directive : {"#include", "#define", "#pragma", "#ifndef"}) {
+      if (!start.starts_with('<') && line.starts_with(directive)) return "a source file";
+    }
   }
+  return "";
 }
 
 bool holds_profile(const fs::path& path) {
-  const std::string start = try_read_file(path).value_or("").substr(0, 20);
+  const std::string start = start_of(path).substr(0, 20);
   return start.starts_with('{') && start.find("\"format\"") != start.npos;
 }
 
@@ -54,6 +77,19 @@ bool shows_colour(std::FILE* stream) {
 }
 
 }  // namespace
+
+void check_output(std::string_view option, const std::string& name) {
+  if (name.empty() || name == "-") return;
+  const fs::path path = name;
+  if (fs::is_directory(path)) throw Error("{} {}: that is a folder", option, name);
+  if (fs::exists(path) && (!fs::is_regular_file(path) || path.parent_path() == "/dev")) return;
+  if (const std::string_view content = precious_content(path); !content.empty()) {
+    throw Error("{0} {1} would overwrite {2}; name the file to write after {0}", option, name, content);
+  }
+  if (access(fs::absolute(path).parent_path().c_str(), W_OK) != 0) {
+    throw Error("cannot write {}: {}", name, std::strerror(errno));
+  }
+}
 
 void write_output(const std::string& path, std::string_view bytes) {
   if (path != "-") return write_file(path, bytes);
@@ -108,10 +144,8 @@ void Outputs::write(const profile::Profile& profile, std::FILE* terminal) const 
   if (!failures.empty()) throw Error("{}", failures);
 }
 
-bool Outputs::fails(const profile::Profile& profile) const {
-  if (fail_on_.empty()) return false;
-  const profile::Severity mildest = parse_fail_on(fail_on_);
-  return std::ranges::any_of(profile.findings, [&](const auto& finding) { return finding.severity <= mildest; });
+int Outputs::status(const profile::Profile& profile) const {
+  return fail_on_.empty() ? 0 : gate_status(profile, parse_fail_on(fail_on_));
 }
 
 }  // namespace stridescope::cli

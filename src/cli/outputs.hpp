@@ -17,14 +17,16 @@ class Outputs {
   // Prints the report and writes each file. A file that cannot be written does not cost the others.
   void write(const profile::Profile& profile, std::FILE* terminal) const;
   bool is_gate() const { return !fail_on_.empty(); }
-  // Whether a finding is as severe as --fail-on says.
-  bool fails(const profile::Profile& profile) const;
+  // What --fail-on makes of the profile, or 0 without that option.
+  int status(const profile::Profile& profile) const;
 
  private:
   std::string json_, html_, sarif_, fail_on_;
   bool all_ = false;
 };
 
+// Refuses a file that cannot be written, or that holds a source or a program.
+void check_output(std::string_view option, const std::string& name);
 // Writes a file that an option names; "-" is stdout.
 void write_output(const std::string& path, std::string_view bytes);
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 
 #include "advice/advise.hpp"
@@ -17,8 +18,11 @@ profile::Profile read_merged(const Words& files) {
     return only;
   }
   profile::Merger merger;
+  std::vector<profile::Finding> patched;
   for (const std::string& file : files) {
     const profile::Profile part = profile::read_profile(file);
+    std::ranges::copy_if(part.findings, std::back_inserter(patched),
+                         [](const auto& one) { return !one.fix.patch.empty(); });
     try {
       merger.add(part);
     } catch (const Error& error) {
@@ -27,6 +31,15 @@ profile::Profile read_merged(const Words& files) {
   }
   profile::Profile merged = merger.total();
   advice::advise(merged);
+  // A patch of CPU code was proved from source that only its own run had.
+  for (profile::Finding& finding : merged.findings) {
+    const auto same = std::ranges::find_if(patched, [&](const profile::Finding& other) {
+      return other.rule == finding.rule && other.where == finding.where && other.fix.text == finding.fix.text;
+    });
+    if (same == patched.end() || !finding.fix.patch.empty()) continue;
+    finding.fix.patch = same->fix.patch;
+    finding.fix.patch_proof = same->fix.patch_proof;
+  }
   return merged;
 }
 
@@ -56,7 +69,7 @@ class Report : public Command {
     } else {
       fmt::print("{}", report::line_to_terminal(profile, parse_place(line_)));
     }
-    return outputs_.fails(profile);
+    return outputs_.status(profile);
   }
 
  private:

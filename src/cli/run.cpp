@@ -1,14 +1,14 @@
 #include <unistd.h>
 
-#include <future>
+#include <algorithm>
 
 #include "cli/python_program.hpp"
 #include "cli/session.hpp"
 #include "cli/signals.hpp"
+#include "source/units.hpp"
 #include "support/elf.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
-#include "toolchain/bool_complement.hpp"
 #include "toolchain/compile.hpp"
 #include "toolchain/tools.hpp"
 
@@ -71,6 +71,7 @@ class RunCommand : public Command {
           words_.front());
     }
     Session session(options_, std::nullopt);
+    session.reader().add_binary(fs::canonical(program));
     session.run({start + arguments_, wheel_environment(session)});
     return session.finish(title());
   }
@@ -80,9 +81,9 @@ class RunCommand : public Command {
     const device::Device& gpu = session.devices().gpu;
     const fs::path folder = session.folder() / "bin";
     fs::create_directory(folder);
-    auto complements = std::async(std::launch::async, [&] {
-      return options_.no_checks ? profile::Profile() : toolchain::find_bool_complements(sources);
-    });
+    const auto is_installed = [](const std::string& library) { return library.starts_with("-l"); };
+    session.reader().add_program(source::units_of(sources),
+                                 std::ranges::all_of(sources.libraries, is_installed) && !sources.has_flag({"-L"}));
     toolchain::Program program;
     try {
       program = toolchain::compile_program(sources, compute_capability(gpu), folder);
@@ -93,7 +94,7 @@ class RunCommand : public Command {
     fmt::print(stderr, "{}", printable(replace_all(program.warnings, "\r\n", "\n")));
 
     session.run({Words{program.path} + arguments_});
-    profile::Profile known = complements.get();
+    profile::Profile known;
     if (sources.kind == ProgramKind::cuda) known.gpu_device = gpu.name;
     return session.finish(title(), std::move(known));
   }

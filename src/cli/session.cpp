@@ -8,13 +8,19 @@
 #include <set>
 
 #include "advice/advise.hpp"
+#include "analysis/cpu/trace.hpp"
 #include "cli/early_report.hpp"
 #include "cli/signals.hpp"
 #include "frontends/cpu/wait.hpp"
 #include "profile/merge.hpp"
 #include "profile/recorder.hpp"
+#include "source/host_patches.hpp"
+#include "source/review.hpp"
+#include "source/server.hpp"
 #include "support/error.hpp"
+#include "support/exit_watch.hpp"
 #include "support/text.hpp"
+#include "toolchain/cache.hpp"
 #include "toolchain/installation.hpp"
 #include "toolchain/sources.hpp"
 
@@ -35,8 +41,12 @@ std::string unused(const device::Device& device, std::string_view reason) {
   return fmt::format("--device {} had no effect, since {}.", device.name, reason);
 }
 
+std::string digest_of(const device::Device& device) {
+  return device.bundled ? "" : toolchain::CacheKey(device.name).add(to_toml(device.description)).name();
+}
+
 // The files that the report may quote, where a front end has not given their text.
-void read_sources(profile::Profile& profile) {
+void read_sources(profile::Profile& profile, source::Reader& reader) {
   std::set<std::string> files;
   for (const profile::Kernel& kernel : profile.kernels) {
     files.insert(kernel.where.file);
@@ -52,8 +62,27 @@ void read_sources(profile::Profile& profile) {
   }
   for (const std::string& file : files) {
     std::error_code missing;
-    if (profile.sources.contains(file) || fs::file_size(file, missing) > kLargestSource) continue;
-    if (auto text = try_read_file(file)) profile.sources[file] = *std::move(text);
+    if (profile.sources.contains(file) || (fs::file_size(file, missing) > kLargestSource && !missing)) continue;
+    if (auto text = reader.text(file)) profile.sources[file] = *std::move(text);
+  }
+}
+
+// The status of the command's own child is known, and other processes leave a mark.
+void add_unfinished_processes(const fs::path& folder, profile::Profile& profile) {
+  std::set<std::string> names;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
+    if (file.path().extension() != kUnfinishedExtension) continue;
+    const std::string mark = try_read_file(file.path()).value_or("");
+    const std::string name = mark.substr(mark.find(' ') + 1);
+    if (!mark.empty() && (name == cpu::kModelProgram || std::atoi(mark.c_str()) != getpid())) names.insert(name);
+  }
+  for (const std::string& name : names) {
+    profile.complete = false;
+    if (name == cpu::kModelProgram) {
+      profile.failures.push_back(fmt::format("the model's process, {}, died. It may have run out of memory.", name));
+    } else {
+      profile.notes.push_back(fmt::format("A process of {} crashed, was killed or was still running.", name));
+    }
   }
 }
 
@@ -122,6 +151,7 @@ void Session::run(process::Command command) {
   std::jthread early_report = report_early(folder(), !options_.quick);
   // The same addresses in every run give the same figures. A container may forbid this, and the run goes on without.
   personality(static_cast<unsigned>(personality(0xffffffff)) | ADDR_NO_RANDOMIZE);
+  const source::Server server(folder(), reader_);
   exit_ = run_in_foreground(command);
   early_report.request_stop();
   cpu::wait_for_models(folder(), [] { return received_signal() != 0; });
@@ -135,6 +165,7 @@ profile::Profile Session::merge(profile::Profile known) const {
     known.notes.push_back(
         fmt::format("The program was ended by signal {} ({}).", exit_.signal, strsignal(exit_.signal)));
   known.complete = exit_.signal == 0 && received_signal() == 0;
+  add_unfinished_processes(folder(), known);
   if (std::optional<std::string> failure = cpu::failure_to_start(folder())) {
     known.failures.push_back(std::move(*failure));
   } else if (records.empty() && !known.gpu_device && received_signal() == 0) {
@@ -152,16 +183,21 @@ profile::Profile Session::merge(profile::Profile known) const {
   const bool chooses_launches = !options_.kernels.empty() || options_.skip_launches > 0;
   if (chooses_launches && profile.kernels.empty() && profile.complete && profile.failures.empty())
     profile.failures.emplace_back("no launch was chosen by --kernel and --skip-launches, so none was analysed.");
-  const bool unchanged = options_.overrides.empty();
   profile.run = {.folder = fs::current_path(),
                  .status = exit_.status,
                  .processes = records.size(),
                  .cold = run_options_.cold,
                  .checks = run_options_.checks,
                  .replays = run_options_.replay,
-                 .gpu_validated = profile.gpu_device && devices_.gpu.validated && unchanged,
-                 .cpu_validated = profile.cpu_device && devices_.cpu.validated && unchanged,
-                 .overrides = options_.overrides};
+                 .gpu_validated = profile.gpu_device && devices_.gpu.validated,
+                 .cpu_validated = profile.cpu_device && devices_.cpu.validated,
+                 .overrides = options_.overrides,
+                 .gpu_digest = profile.gpu_device ? digest_of(devices_.gpu) : "",
+                 .cpu_digest = profile.cpu_device ? digest_of(devices_.cpu) : "",
+                 .chosen_kernels = options_.kernels,
+                 .skip_launches = run_options_.skip_launches,
+                 .launch_count = run_options_.launch_count,
+                 .unjudged = std::move(profile.run.unjudged)};
   return profile;
 }
 
@@ -171,15 +207,17 @@ int Session::finish(const Words& title, profile::Profile known) {
   profile.run.exact = options_.exact;
   for (const std::string& word : title)
     profile.run.command += (profile.run.command.empty() ? "" : " ") + shell_quoted(word);
-  read_sources(profile);
-  advice::advise(profile);
+  source::review(profile, reader_);
+  read_sources(profile, reader_);
+  advice::advise(profile, advice::all_rules(),
+                 [&](const source::HostEdit& edit) { return source::prove_host_edit(reader_, edit); });
   // Source that the program assembled as it ran has no file that git could patch.
   for (profile::Finding& finding : profile.findings) {
-    if (!finding.fix.patch.empty() && !fs::exists(finding.where.file)) finding.fix.patch.clear();
+    if (!finding.fix.patch.empty() && !fs::exists(finding.where.file)) finding.fix.patch = finding.fix.patch_proof = "";
   }
   options_.outputs.write(profile, stderr);
   if (!profile.failures.empty()) return kFailureStatus;
-  return exit_.status != 0 ? exit_.status : options_.outputs.fails(profile);
+  return exit_.status != 0 ? exit_.status : options_.outputs.status(profile);
 }
 
 }  // namespace stridescope::cli

@@ -7,6 +7,7 @@
 #include "cli/outputs.hpp"
 #include "device/catalog.hpp"
 #include "profile/run_options.hpp"
+#include "source/reader.hpp"
 #include "support/files.hpp"
 #include "support/process.hpp"
 
@@ -33,6 +34,8 @@ class Session {
   const device::Selection& devices() const { return devices_; }
   const std::filesystem::path& folder() const { return folder_.path(); }
 
+  source::Reader& reader() { return reader_; }
+
   // Runs a program once, offering it every front end.
   void run(process::Command command);
   // Merges the records with what the caller knows, advises and reports. Returns the exit status. `title` is the command
@@ -47,6 +50,7 @@ class Session {
   TemporaryFolder folder_;
   profile::RunOptions run_options_;
   process::Exit exit_;
+  source::Reader reader_{compute_capability(devices_.gpu)};
 };
 
 }  // namespace stridescope::cli

@@ -27,11 +27,6 @@ Fields read_all(const Description& description) {
   return fields;
 }
 
-Device checked(Description description) {
-  Fields fields = read_all(description);
-  return {fields.kind(), fields.name(), fields.product(), fields.validated(), std::move(description)};
-}
-
 struct Override {
   std::string field;
   Value value;
@@ -103,6 +98,15 @@ Description Catalog::from_file(const std::filesystem::path& file) const {
   return description;
 }
 
+Device Catalog::checked(Description description) const {
+  Fields fields = read_all(description);
+  Device device{fields.kind(), fields.name(), fields.product(), fields.validated(), std::move(description)};
+  const std::optional<Description> original = known(device.name);
+  device.bundled = original && original->values == device.description.values;
+  if (!device.bundled && std::exchange(device.validated, false)) device.description.values["validated"] = false;
+  return device;
+}
+
 std::string Catalog::unknown_device_message(const std::string& name) const {
   return fmt::format("unknown device {}; the known ones are {}", name, fmt::join(names(), ", "));
 }
@@ -135,6 +139,7 @@ Selection Catalog::select(const std::vector<std::string>& devices, const std::ve
     const Override change = parse_override(text);
     (owner_of(change, selection, program) == Kind::cpu ? cpu : gpu).values[change.field] = change.value;
   }
+  if (overrides.empty()) return selection;
   selection.cpu = checked(std::move(cpu));
   selection.gpu = checked(std::move(gpu));
   return selection;

@@ -18,8 +18,9 @@ inline constexpr const char* kDefaultGpu = "h100";
 struct Device {
   Kind kind = Kind::cpu;
   std::string name, product;
-  bool validated = false;
+  bool validated = false;  // Only ever a bundled device, unchanged.
   Description description;
+  bool bundled = true;  // Whether every field is that of the known device of its name.
 };
 
 struct Selection {
@@ -44,6 +45,7 @@ class Catalog {
 
  private:
   std::optional<Description> known(const std::string& name) const;
+  Device checked(Description description) const;
   Description from_file(const std::filesystem::path& file) const;
   std::string unknown_device_message(const std::string& name) const;
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "profile/limits.hpp"
+#include "profile/register_use.hpp"
 #include "support/dim3.hpp"
 #include "support/source_line.hpp"
 
@@ -76,6 +77,7 @@ struct KernelFacts {
   double blocks_per_sm = 0, warps_per_sm = 0, resident_warps = 0, waves = 0;
   Resource occupancy_limit = Resource::warps;
   std::optional<NextOccupancy> next_occupancy;
+  std::optional<RegisterUse> register_use;  // Where registers spill, or keep out warps that would help.
 
   double launch_ns = 0;               // The fixed part of its time.
   double issue_share = 0;             // Of the rest, the part in which the schedulers issue.
@@ -94,8 +96,9 @@ struct KernelFacts {
 
   STRIDESCOPE_FIELDS(sms, schedulers, warp_width, max_warps_per_sm, registers, scalar_registers, shared_bytes,
                      stack_bytes, spill_store_bytes, spill_load_bytes, blocks_per_sm, warps_per_sm, resident_warps,
-                     waves, occupancy_limit, next_occupancy, launch_ns, issue_share, wait_cycles, bounds_ns, pipeline,
-                     library_barriers, duration_ns, longest_warp, floor_limit, peak_gb_per_s, peak_gflops)
+                     waves, occupancy_limit, next_occupancy, register_use, launch_ns, issue_share, wait_cycles,
+                     bounds_ns, pipeline, library_barriers, duration_ns, longest_warp, floor_limit, peak_gb_per_s,
+                     peak_gflops)
 };
 
 }  // namespace stridescope::profile

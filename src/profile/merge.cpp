@@ -94,6 +94,13 @@ void add_run(RunInfo& total, const RunInfo& part) {
   if (total.overrides != part.overrides || total.cold != part.cold) {
     throw Error("profiles that differ in --set or --cold cannot be merged");
   }
+  const auto add_digest = [](std::string& known, bool is_known, const std::string& other) {
+    if (!other.empty() && other != known && (is_known || !known.empty()))
+      throw Error("profiles for different descriptions of a device cannot be merged");
+    if (known.empty()) known = other;
+  };
+  add_digest(total.gpu_digest, total.gpu_validated, part.gpu_digest);
+  add_digest(total.cpu_digest, total.cpu_validated, part.cpu_digest);
   total.processes += part.processes;
   for (const std::string& cause : part.unjudged) {
     if (std::ranges::count(total.unjudged, cause) == 0) total.unjudged.push_back(cause);
@@ -104,8 +111,8 @@ void add_run(RunInfo& total, const RunInfo& part) {
   total.exact &= part.exact;
   total.analysed_share = std::min(total.analysed_share, part.analysed_share);
   total.replays |= part.replays;
-  total.gpu_validated |= part.gpu_validated;
-  total.cpu_validated |= part.cpu_validated;
+  total.gpu_validated = (total.gpu_validated || part.gpu_validated) && total.gpu_digest.empty();
+  total.cpu_validated = (total.cpu_validated || part.cpu_validated) && total.cpu_digest.empty();
 }
 
 Range range_of(const Cpu& cpu, Metric metric) {

@@ -44,10 +44,21 @@ Json location(const SourceLine& where, const advice::Context& context) {
   Json physical;
   physical["artifactLocation"]["uri"] = (path.starts_with('/') ? "file://" : "") + percent_encoded(path);
   if (!path.starts_with('/')) physical["artifactLocation"]["uriBaseId"] = kRoot;
-  if (where.line > 0) physical["region"]["startLine"] = where.line;
+  physical["region"]["startLine"] = std::max(where.line, 1);
   if (const std::string_view text = context.source_line(where); !text.empty())
     physical["region"]["snippet"]["text"] = text;
   return {{"physicalLocation", std::move(physical)}};
+}
+
+// GitHub rejects a whole file if one result has no location. The program itself stands in for a missing line.
+SourceLine place_of(const profile::Finding& finding, const advice::Context& context) {
+  if (!finding.where.file.empty()) return finding.where;
+  const profile::Kernel* kernel = context.kernel(finding.symbol);
+  if (kernel != nullptr && !kernel->where.file.empty()) return kernel->where;
+  const std::string& command = context.profile().run.command;
+  const std::string program =
+      command.starts_with('\'') ? command.substr(1, command.find('\'', 1) - 1) : command.substr(0, command.find(' '));
+  return {program.empty() ? "program" : program};
 }
 
 Json result(const profile::Finding& finding, const advice::Context& context) {
@@ -58,7 +69,7 @@ Json result(const profile::Finding& finding, const advice::Context& context) {
 
   Json result = {{"ruleId", name_of(finding.rule)}, {"level", name_of(finding.severity)}, {"message", message(text)}};
   result["rank"] = 100 * std::clamp(finding.cost_share, 0.0, 1.0);
-  if (!finding.where.file.empty()) result["locations"].push_back(location(finding.where, context));
+  result["locations"].push_back(location(place_of(finding, context), context));
   for (int id = 0; const SourceLine& where : finding.related) {
     if (where.file.empty()) continue;
     result["relatedLocations"].push_back(location(where, context));
@@ -71,6 +82,7 @@ Json result(const profile::Finding& finding, const advice::Context& context) {
   result["properties"] = {{"array", finding.array}, {"costShare", finding.cost_share}};
   if (kernel) result["properties"]["kernel"] = kernel->name;
   if (!finding.fix.patch.empty()) result["properties"]["patch"] = finding.fix.patch;
+  if (!finding.fix.patch_proof.empty()) result["properties"]["patchProof"] = finding.fix.patch_proof;
   return result;
 }
 
@@ -95,7 +107,7 @@ Json invocation(const profile::Profile& profile) {
   add(caveats(profile), "warning");
   add(setup_lines(profile), "note");
   add(profile.notes, "note");
-  return {{"executionSuccessful", profile.complete && profile.failures.empty()},
+  return {{"executionSuccessful", profile.complete && profile.failures.empty() && profile.run.unjudged.empty()},
           {"toolExecutionNotifications", std::move(notifications)}};
 }
 

@@ -16,8 +16,8 @@ using profile::Metric;
 
 std::string joined(const std::vector<std::string>& parts) { return fmt::format("{}", fmt::join(parts, ", ")); }
 
-std::string device_text(const std::string& name, bool validated) {
-  return fmt::format("{} ({}validated against the hardware)", name, validated ? "" : "not ");
+std::string device_text(const std::string& name, bool validated, std::string_view scope = "") {
+  return fmt::format("{} ({}validated against the hardware{})", name, validated ? "" : "not ", validated ? scope : "");
 }
 
 std::string miss_classes(const profile::Metrics& metrics) {
@@ -54,7 +54,9 @@ std::vector<std::string> setup_lines(const profile::Profile& profile) {
   std::vector<std::string> lines;
   const profile::RunInfo& run = profile.run;
   if (profile.gpu_device) {
-    lines.push_back(device_text(*profile.gpu_device, run.gpu_validated) +
+    const bool has_opencl =
+        std::ranges::count(profile.kernels, profile::Dialect::opencl, &profile::Kernel::dialect) > 0;
+    lines.push_back(device_text(*profile.gpu_device, run.gpu_validated, has_opencl ? " for CUDA only" : "") +
                     (run.cold ? ", cold caches" : ", warm caches"));
   }
   if (profile.cpu_device) lines.push_back(device_text(*profile.cpu_device, run.cpu_validated));
@@ -71,6 +73,7 @@ std::vector<std::string> caveats(const profile::Profile& profile) {
     lines.push_back(
         fmt::format("The program ended with status {}, so the figures are those of a failed run.", profile.run.status));
   }
+  for (const std::string& cause : profile.run.unjudged) lines.push_back(fmt::format("Not judged: {}.", cause));
   if (!profile.run.checks) lines.emplace_back("Races and uninitialised reads were not looked for (--no-checks).");
   return lines;
 }

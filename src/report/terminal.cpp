@@ -162,6 +162,7 @@ class Report {
                 first == number ? without_repeated_lessons(finding.message) + advice : fmt::format("As in {}.", first));
     }
     paragraph(3, fix.replay, fix.checked ? kGreen : kDim);
+    paragraph(3, fix.patch_proof, kDim);
     // At the margin, so that it can be pasted into `git apply`.
     for (const std::string_view text : split_lines(fix.patch)) {
       line(0, text, text.starts_with('+') ? kGreen : text.starts_with('-') ? "31" : kDim);

@@ -11,6 +11,7 @@
 #include "device/catalog.hpp"
 #include "runtime/state.hpp"
 #include "support/error.hpp"
+#include "support/exit_watch.hpp"
 #include "support/text.hpp"
 #include "toolchain/installation.hpp"
 
@@ -105,7 +106,9 @@ SourceLine Context::calling_line() { return program_line(current_stack()); }
 void Context::record(profile::Profile part) {
   part.gpu_device = gpu().name;
   if (state_->edit_record) state_->edit_record(part);
-  if (state_->recorder) state_->recorder->add(part);
+  if (!state_->recorder) return;
+  ExitWatch::start(options().folder.c_str());
+  state_->recorder->add(part);
 }
 
 void Context::edit_records(std::function<void(profile::Profile&)> edit) { state_->edit_record = std::move(edit); }

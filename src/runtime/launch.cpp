@@ -59,7 +59,7 @@ engine::Launch prepare(Context::State& context, Function& function, const Launch
   launch.arguments = request.arguments;
   launch.shared_arguments = request.shared_arguments;
   launch.environment = request.environment;
-  launch.barriers_need_all_threads = function.state().barriers_need_all_threads();
+  launch.barriers_need_all_threads = true;
   launch.sms = context.gpu.sms;
   launch.blocks_per_sm = resident_blocks(function, request);
   launch.threads = static_cast<unsigned>(std::min<std::uint64_t>(context.options.threads, request.grid.count()));

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/early_return.hpp"
 #include "runtime/state.hpp"
+#include "source/questions.hpp"
 #include "support/names.hpp"
 
 namespace stridescope::runtime {
@@ -43,19 +43,19 @@ const std::vector<analysis::ArgumentName>& Function::State::argument_names() {
   if (names) return *names;
   const auto given = module->source.parameter_names.find(kernel->symbol);
   if (given == module->source.parameter_names.end()) {
-    return names.emplace(find_argument_names(module->source_files(), kernel->where, name, kernel->parameters));
+    source::ParameterNames question{*source};
+    for (const engine::Parameter& parameter : kernel->parameters) question.sizes.push_back(parameter.size);
+    names.emplace();
+    for (source::ParameterName& found : source::ask(std::move(question)))
+      names->push_back(
+          {kernel->parameters[found.parameter].offset + found.offset, std::move(found.name), std::move(found.type)});
+    return *names;
   }
   names.emplace();
   for (std::size_t i = 0; i < std::min(given->second.size(), kernel->parameters.size()); ++i) {
     names->push_back({kernel->parameters[i].offset, given->second[i]});
   }
   return *names;
-}
-
-bool Function::State::barriers_need_all_threads() {
-  if (module->source.dialect == profile::Dialect::opencl) return true;
-  if (!never_returns_early) never_returns_early = !may_return_early(module->source_files(), *kernel);
-  return *never_returns_early;
 }
 
 Function::Function(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -102,12 +102,6 @@ engine::CompiledArithmetic Module::State::compiled_arithmetic(std::uint32_t unit
   return lines;
 }
 
-SourceFiles& Module::State::source_files() const {
-  SourceFiles& files = Context::get().state().sources;
-  for (const auto& [file, text] : source.sources) files.provide(file, text);
-  return files;
-}
-
 Module::Module(ModuleSource source) : state_(std::make_unique<State>(std::move(source), Context::get())) {
   if (!state_->source.sources.empty()) Context::get().record({.sources = state_->source.sources});
 }
@@ -129,6 +123,10 @@ Function* Module::State::function(std::string_view symbol) {
   made->kernel = kernel;
   const auto given = source.kernel_names.find(kernel->symbol);
   made->name = given == source.kernel_names.end() ? short_name(symbol) : given->second;
+  source::KernelSource origin{kernel->where, made->name, source.binary, source.sources};
+  for (const auto& [text, options] : source.opencl_units) origin.opencl_units.push_back({text, options});
+  made->source = std::make_shared<source::KernelSource>(origin);
+  source::ask(source::Foresee{std::move(origin)});
   made->chosen = is_chosen(kernel->symbol, made->name);
   return functions.emplace(symbol, std::make_unique<Function>(std::move(made))).first->second.get();
 }

@@ -27,6 +27,8 @@ struct ModuleSource {
   std::map<std::string, std::string> kernel_names;
   // Text made at run time, by the file name that the PTX gives it.
   std::map<std::string, std::string> sources;
+  std::string binary;  // The program or library that held the PTX.
+  std::vector<std::pair<std::string, std::vector<std::string>>> opencl_units;  // Each text, with its options.
   // If set, it answers for a kernel symbol in place of ptxas, and there is no machine code. May throw Error.
   std::function<Resources(const std::string&)> resources;
 };

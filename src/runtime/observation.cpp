@@ -11,7 +11,7 @@ namespace stridescope::runtime {
 
 analysis::ArrayNames names_of(Context::State& context, Function::State& function, const engine::Launch& launch) {
   return analysis::ArrayNames(launch, function.argument_names(), [&context](const engine::Allocation& allocation) {
-    return context.host_names.name_of(allocation, context.sources);
+    return context.host_names.name_of(allocation);
   });
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/context.hpp"
+#include "support/exit_watch.hpp"
 
 namespace stridescope::runtime {
 namespace {
@@ -21,6 +22,7 @@ std::atomic<bool> anything_is_uncomputed = false, host_memory_is_uncomputed = fa
   part.notes = {fmt::format("--quick ended the program {}. Any later launches are not in this report.", when)};
   Context::get().record(std::move(part));
   std::fflush(nullptr);
+  ExitWatch::finish();
   std::_Exit(0);
 }
 

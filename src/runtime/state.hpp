@@ -14,7 +14,6 @@
 #include "runtime/context.hpp"
 #include "runtime/host_names.hpp"
 #include "runtime/module.hpp"
-#include "runtime/parameter_names.hpp"
 #include "toolchain/nvidia/machine_code.hpp"
 
 namespace stridescope::runtime {
@@ -32,7 +31,6 @@ struct Context::State {
   replay::GpuReplayer replayer{gpu, cost_model};
   std::shared_ptr<Launcher> launcher;  // Made by the first launch.
   HostNames host_names;
-  SourceFiles sources;
   double clock_ns = 0;
   std::uint64_t matching_launches = 0;  // Of the kernels that the user chose.
   std::set<std::string> notes, failures;
@@ -42,7 +40,6 @@ struct Context::State {
 
 struct Module::State {
   State(ModuleSource module_source, Context& context);
-  SourceFiles& source_files() const;
   Function* function(std::string_view symbol);
   engine::CompiledArithmetic compiled_arithmetic(std::uint32_t unit, const std::string& kernel);
 
@@ -55,7 +52,6 @@ struct Module::State {
 struct Function::State {
   const analysis::CompiledKernel& compiled();
   const std::vector<analysis::ArgumentName>& argument_names();
-  bool barriers_need_all_threads();
 
   Module::State* module = nullptr;
   const engine::Kernel* kernel = nullptr;
@@ -65,7 +61,8 @@ struct Function::State {
   std::shared_ptr<KernelHistory> history;
   std::optional<analysis::CompiledKernel> compiled_kernel;
   std::optional<std::vector<analysis::ArgumentName>> names;
-  std::optional<bool> never_returns_early;
+  std::shared_ptr<const source::KernelSource> source;
+  std::optional<profile::RegisterUse> register_use;
 };
 
 }  // namespace stridescope::runtime

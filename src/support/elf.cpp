@@ -2,8 +2,10 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "support/files.hpp"
@@ -11,49 +13,45 @@
 namespace stridescope {
 namespace {
 
-class Reader {
- public:
-  explicit Reader(const std::filesystem::path& path)
-      : file_(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)),
-        size_(std::max<off_t>(0, lseek(file_.get(), 0, SEEK_END))) {}
+// Empty for a range that is not in the image.
+std::string_view part_of(std::string_view image, std::uint64_t offset, std::uint64_t count) {
+  return offset > image.size() || count > image.size() - offset ? "" : image.substr(offset, count);
+}
 
-  // Empty for a range that is not in the file.
-  std::string bytes(std::uint64_t offset, std::uint64_t count) const {
-    if (offset > size_ || count > size_ - offset) return "";
-    std::string bytes(count, '\0');
-    return pread(file_.get(), bytes.data(), count, static_cast<off_t>(offset)) == std::ssize(bytes) ? bytes : "";
-  }
-
-  template <class T>
-  T at(std::uint64_t offset) const {
-    T value{};
-    const std::string raw = bytes(offset, sizeof value);
-    std::memcpy(&value, raw.data(), raw.size());
-    return value;
-  }
-
- private:
-  FileDescriptor file_;
-  std::uint64_t size_;
-};
+template <class T>
+T read_at(std::string_view image, std::uint64_t offset) {
+  T value{};
+  const std::string_view raw = part_of(image, offset, sizeof value);
+  std::memcpy(&value, raw.data(), raw.size());
+  return value;
+}
 
 }  // namespace
 
-std::optional<std::string> elf_section(const std::filesystem::path& file, std::string_view name) {
-  const Reader reader(file);
-  const auto header = reader.at<Elf64_Ehdr>(0);
+std::optional<std::string_view> section_in_image(std::string_view image, std::string_view name) {
+  const auto header = read_at<Elf64_Ehdr>(image, 0);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) return std::nullopt;
   const auto section = [&](std::uint64_t index) {
-    return reader.at<Elf64_Shdr>(header.e_shoff + index * sizeof(Elf64_Shdr));
+    return read_at<Elf64_Shdr>(image, header.e_shoff + index * sizeof(Elf64_Shdr));
   };
   const Elf64_Shdr table = section(header.e_shstrndx);
-  const std::string names = reader.bytes(table.sh_offset, table.sh_size);
+  const std::string_view names = part_of(image, table.sh_offset, table.sh_size);
   for (unsigned i = 0; i < header.e_shnum; ++i) {
     const Elf64_Shdr entry = section(i);
-    if (entry.sh_name < names.size() && names.c_str() + entry.sh_name == name)
-      return reader.bytes(entry.sh_offset, entry.sh_size);
+    const std::string_view own = names.substr(std::min<std::size_t>(entry.sh_name, names.size()));
+    if (own.substr(0, own.find('\0')) == name) return part_of(image, entry.sh_offset, entry.sh_size);
   }
   return std::nullopt;
+}
+
+std::optional<std::string> elf_section(const std::filesystem::path& file, std::string_view name) {
+  const FileDescriptor descriptor(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const auto size = static_cast<std::size_t>(std::max<off_t>(0, lseek(descriptor.get(), 0, SEEK_END)));
+  void* image = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+  if (image == MAP_FAILED) return std::nullopt;
+  std::optional<std::string> bytes(section_in_image({static_cast<const char*>(image), size}, name));
+  munmap(image, size);
+  return bytes;
 }
 
 bool has_static_cudart(const std::filesystem::path& program) {

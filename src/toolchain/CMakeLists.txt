@@ -2,6 +2,17 @@ stridescope_library(toolchain SOURCES *.cpp nvidia/*.cpp wrappers/*.cpp
   LINK stridescope_support PkgConfig::zstd PkgConfig::lz4 Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(opencl)
 
+# These load into compilers and build tools, so they need only the C library, and no sanitizer's.
+foreach(shim read_log nvcc_redirect)
+  string(REPLACE _ - name stridescope-${shim})
+  add_library(${name} MODULE shims/${shim}.cpp)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/shims)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${name} PRIVATE -Wall -Wextra -fno-exceptions -fno-threadsafe-statics -fno-sanitize=all)
+  target_link_options(${name} PRIVATE LINKER:--as-needed -fno-sanitize=all)
+  add_dependencies(stridescope_toolchain ${name})
+endforeach()
+
 # Linker scripts that put our libraries in the place of NVIDIA's.
 foreach(major 12 13)
   set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/link/cuda${major})

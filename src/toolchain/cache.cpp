@@ -1,6 +1,7 @@
 #include "toolchain/cache.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,9 +12,11 @@
 #include <chrono>
 #include <cstdlib>
 #include <random>
+#include <set>
 
 #include "support/error.hpp"
 #include "support/files.hpp"
+#include "support/library_files.hpp"
 #include "support/text.hpp"
 
 namespace stridescope::toolchain {
@@ -22,19 +25,35 @@ namespace {
 
 constexpr std::uintmax_t kCacheBytes = 1ULL << 30;
 constexpr std::uintmax_t kBytesBetweenTrims = kCacheBytes / 16;
-constexpr std::uintmax_t kLargestInputRead = 1 << 20;  // Larger ones, such as libraries, go by size and time.
+constexpr std::uint32_t kLargestInputRead = 1 << 20;  // Larger ones, such as libraries, go by size and time.
 constexpr std::string_view kSuffix = ".entry";
 constexpr std::size_t kChecksumLength = 16;
 
 std::string checksum(std::string_view bytes) { return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size())); }
 
-// Entries get executed, so a folder that another user owns, as one under /tmp may be, will not do.
-bool make_own_folder(const fs::path& folder) {
+// Entries get executed, and hold the user's code, so no one else may read or write them. A folder that is open to
+// others is closed if it holds only our entries. Otherwise it is the user's to keep as it is, and the cache goes below
+// it.
+std::optional<fs::path> private_folder(const fs::path& folder, bool may_nest = true) {
   std::error_code ignored;
   fs::create_directories(folder.parent_path(), ignored);
   mkdir(folder.c_str(), 0700);
   struct stat status{};
-  return stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid();
+  const auto is_ours = [&](const fs::path& path) {
+    return lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid();
+  };
+  if (is_ours(folder) && is_ours(fs::canonical(folder, ignored)) && S_ISDIR(status.st_mode)) {
+    if ((status.st_mode & 077) == 0) return folder;
+    const auto is_entry = [&](const fs::directory_entry& file) {
+      return file.path().extension() == kSuffix && is_ours(file.path());
+    };
+    const bool is_shared = (status.st_mode & S_ISVTX) != 0;
+    if (!is_shared && std::all_of(fs::directory_iterator(folder, ignored), {}, is_entry) &&
+        chmod(folder.c_str(), 0700) == 0) {
+      return folder;
+    }
+  }
+  return may_nest ? private_folder(folder / fmt::format("stridescope-{}", geteuid()), false) : std::nullopt;
 }
 
 fs::path entry_path(const CacheKey& key) {
@@ -42,14 +61,48 @@ fs::path entry_path(const CacheKey& key) {
   return folder.empty() ? folder : folder / (key.name() += kSuffix);
 }
 
-// The key under which a compilation stands for as long as its inputs keep their content.
-CacheKey with_inputs(CacheKey key, const std::vector<std::string_view>& inputs) {
-  for (const std::string_view input : inputs) {
-    std::error_code missing;
-    const bool large = fs::file_size(input, missing) > kLargestInputRead;
-    key.add(input).add(missing ? "\n(missing)" : large ? file_identity(input) : try_read_file(input).value_or(""));
+// What a compiler could have learnt from using a file in that way.
+std::string state_of(const std::string& path, FileUse use) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return "";
+  if (S_ISDIR(status.st_mode)) {
+    std::set<std::string> names;
+    std::error_code unreadable;
+    if (use == FileUse::listed) {
+      for (const auto& entry : fs::directory_iterator(path, unreadable)) names.insert(entry.path().filename());
+    }
+    return fmt::format("folder {}", fmt::join(names, "/"));
   }
-  return key;
+  if (use == FileUse::read && status.st_size <= kLargestInputRead) return "text " + try_read_file(path).value_or("");
+  return fmt::format("file {} {}.{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                     status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+// The key under which a compilation stands for as long as its inputs stay as they are. `list` is in the log's form.
+CacheKey with_inputs(CacheKey key, std::string_view list) {
+  const std::string here = fs::current_path().string() + '/';
+  bool depends_on_folder = false;
+  key.add(list);
+  for (const std::string_view entry : split(list, '\0')) {
+    if (entry.empty()) continue;
+    key.add(state_of(std::string(entry.substr(1)), static_cast<FileUse>(entry.front())));
+    // The compiler may have made this path from a relative one.
+    depends_on_folder |= entry.substr(1).starts_with(here);
+  }
+  return key.add(depends_on_folder ? here : "");
+}
+
+// Whether a later look at the file tells what the compiler saw, and another compilation would see the same.
+bool is_repeatable(const Input& input, fs::file_time_type start) {
+  std::error_code missing;
+  const auto changed = fs::last_write_time(input.path, missing);
+  if (input.use == FileUse::absent || missing) return input.use == FileUse::absent && missing;
+  if (input.use != FileUse::read || fs::is_directory(input.path)) return true;
+  if (!fs::is_regular_file(input.path) || (changed > start && changed <= fs::file_time_type::clock::now()))
+    return false;
+  if (is_library_file(input.path) || fs::file_size(input.path) > kLargestInputRead) return true;
+  const std::string text = try_read_file(input.path).value_or("");
+  return text.find("__DATE__") == text.npos && text.find("__TIME") == text.npos;
 }
 
 }  // namespace
@@ -71,14 +124,14 @@ CacheKey& CacheKey::add(const std::vector<std::string>& parts) {
 std::string CacheKey::name() const { return fmt::format("{}-{:016x}{:016x}", kind_, digest_[0], digest_[1]); }
 
 fs::path cache_folder() {
-  for (const auto& [variable, below] : {std::pair{"STRIDESCOPE_CACHE", "."}, std::pair{"XDG_CACHE_HOME", "stridescope"},
+  for (const auto& [variable, below] : {std::pair{"STRIDESCOPE_CACHE", ""}, std::pair{"XDG_CACHE_HOME", "stridescope"},
                                         std::pair{"HOME", ".cache/stridescope"}}) {
     const char* base = std::getenv(variable);
     if (!base || !*base) continue;
-    if (fs::path folder = (fs::absolute(base) / below).lexically_normal(); make_own_folder(folder)) return folder;
+    const fs::path named = (fs::absolute(base) / below).lexically_normal();
+    if (const auto folder = private_folder(named.has_filename() ? named : named.parent_path())) return *folder;
   }
-  const fs::path folder = fmt::format("/tmp/stridescope-cache-{}", geteuid());
-  return make_own_folder(folder) ? folder : fs::path();
+  return private_folder(fmt::format("/tmp/stridescope-cache-{}", geteuid()), false).value_or(fs::path());
 }
 
 std::optional<std::string> load_cached(const CacheKey& key) {
@@ -112,44 +165,19 @@ std::string cached_text(const CacheKey& key, const std::function<std::string()>&
 }
 
 std::string cached_compilation(const CacheKey& key, const std::function<Compiled()>& make) {
-  if (const auto inputs = load_cached(key)) {
-    if (auto bytes = load_cached(with_inputs(key, split(*inputs, '\n')))) return *std::move(bytes);
+  if (const auto list = load_cached(key)) {
+    if (auto bytes = load_cached(with_inputs(key, *list))) return *std::move(bytes);
   }
   const auto start = fs::file_time_type::clock::now();
   Compiled compiled = make();
-  std::string inputs;
-  for (const std::string& input : compiled.inputs) {
-    // A file saved while the compiler ran may not be what the compiler read.
-    std::error_code missing;
-    const auto changed = fs::last_write_time(input, missing);
-    if (missing || (changed > start && changed <= fs::file_time_type::clock::now())) return std::move(compiled.bytes);
-    inputs += input + '\n';
+  std::string list;
+  for (const Input& input : compiled.inputs) list += static_cast<char>(input.use) + input.path + '\0';
+  const CacheKey whole = with_inputs(key, list);
+  if (!list.empty() && std::ranges::all_of(compiled.inputs, [&](const Input& i) { return is_repeatable(i, start); })) {
+    store_cached(whole, compiled.bytes);
+    store_cached(key, list);
   }
-  store_cached(with_inputs(key, split(inputs, '\n')), compiled.bytes);
-  store_cached(key, inputs);
   return std::move(compiled.bytes);
-}
-
-std::vector<std::string> parse_dependency_file(std::string_view text) {
-  std::vector<std::string> inputs;
-  std::string word;
-  bool past_target = false;
-  const std::string rules = replace_all(replace_all(text, "\\\n", " "), "$$", "$") + '\n';
-  for (std::size_t i = 0; i < rules.size(); ++i) {
-    const char c = rules[i];
-    if (c == '\\' && (rules[i + 1] == ' ' || rules[i + 1] == '#')) {
-      word += rules[++i];
-    } else if (c != ' ' && c != '\t' && c != '\n') {
-      word += c;
-    } else {
-      if (past_target && !word.empty()) inputs.push_back(word);
-      past_target = c != '\n' && (past_target || word.ends_with(':'));
-      word.clear();
-    }
-  }
-  std::ranges::sort(inputs);
-  inputs.erase(std::ranges::unique(inputs).begin(), inputs.end());
-  return inputs;
 }
 
 void trim_cache(std::uintmax_t bytes_to_keep) {

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "toolchain/shims/protocol.hpp"
+
 namespace stridescope::toolchain {
 
 // A digest of everything that a result depends on: CacheKey("ptxas").add(tool.identity).add(flags).add(ptx).
@@ -26,6 +28,7 @@ class CacheKey {
 };
 
 // $STRIDESCOPE_CACHE, else stridescope/ in the user's cache folder, else a folder of the user's own under /tmp.
+// No other user can read or write it.
 std::filesystem::path cache_folder();
 
 // An entry may hold any bytes. The cache only saves time: an entry that cannot be stored is made again next time.
@@ -35,16 +38,17 @@ void store_cached(const CacheKey& key, std::string_view bytes);
 // The entry, from `make` if it is missing. Nothing is stored if `make` throws.
 std::string cached_text(const CacheKey& key, const std::function<std::string()>& make);
 
-// For a compilation that reads files which are known only afterwards, such as headers: `make` lists them, and the entry
-// stands while all are unchanged.
+// For a compilation that depends on files which are known only afterwards, such as headers: `make` lists them, and the
+// entry stands while all are unchanged, and those that were absent still are. With no inputs nothing is stored.
+struct Input {
+  std::string path;
+  FileUse use = FileUse::read;
+};
 struct Compiled {
   std::string bytes;
-  std::vector<std::string> inputs;
+  std::vector<Input> inputs;
 };
 std::string cached_compilation(const CacheKey& key, const std::function<Compiled()>& make);
-
-// The inputs that a compiler's -MD lists.
-std::vector<std::string> parse_dependency_file(std::string_view text);
 
 // Removes the entries that were used longest ago. store_cached does so now and then, to keep the cache near 1 GiB.
 void trim_cache(std::uintmax_t bytes_to_keep);

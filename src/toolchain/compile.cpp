@@ -13,6 +13,7 @@
 #include "toolchain/installation.hpp"
 #include "toolchain/nvidia/early_assembly.hpp"
 #include "toolchain/tools.hpp"
+#include "toolchain/traced_run.hpp"
 
 namespace stridescope::toolchain {
 namespace fs = std::filesystem;
@@ -102,14 +103,14 @@ Step link_step(const Sources& sources, int capability) {
 }
 
 CacheKey key_of(std::string_view kind, const Step& step, const Sources& sources) {
-  CacheKey key(kind);
+  CacheKey key(fmt::format("traced-{}", kind));
   key.add(step.command).add(step.identity);
   for (const char* name : {"CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "NVCC_PREPEND_FLAGS",
-                           "NVCC_APPEND_FLAGS", "NVCC_CCBIN"}) {
+                           "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "GCC_EXEC_PREFIX", "COMPILER_PATH", "LD_RUN_PATH",
+                           "CCC_OVERRIDE_OPTIONS", "INCLUDES", "SYSTEM_INCLUDES", "LIBRARIES", "PTXAS_FLAGS"}) {
     key.add(process::variable(name));
   }
   for (const std::string& flag : sources.flags) {
-    if (flag.starts_with('@')) key.add(try_read_file(flag.substr(1)).value_or(""));
     // A cluster's machines share a home folder, and so the cache, but not always an instruction set.
     if (flag.find("=native") != flag.npos) key.add(try_read_file("/proc/sys/kernel/hostname").value_or(""));
   }
@@ -122,21 +123,25 @@ CacheKey key_of(std::string_view kind, const Step& step, const Sources& sources)
 }
 
 // Nothing but nvcc's complaint tells a texture reference from another use of the word.
-process::Output run_compiler(const Words& command) {
+process::Output run_compiler(const Words& command, const fs::path& folder, const Trace& trace) {
   try {
-    return process::run_checked({command});
+    return process::run_checked(trace.around({command, {}, folder}));
   } catch (const Error& error) {
     if (std::string_view(error.what()).find("texture is not a template") == std::string_view::npos) throw;
-    return process::run_checked({command + Words{"-include", "cuda_texture_references.h"}});
+    return process::run_checked(trace.around({command + Words{"-include", "cuda_texture_references.h"}, {}, folder}));
   }
 }
 
-// `inputs` gets the command's stdout, and lists the files that it read.
-Product make(const CacheKey& key, const Words& command, const fs::path& output,
-             const std::function<Words(const std::string&)>& inputs) {
+// The output's folder is the command's own.
+Product make(CacheKey key, const Words& command, const fs::path& output, const PtxRequest& request = {}) {
+  for (const auto& [file, text] : request.texts) key.add(file).add(text).add(request.folder.string());
   const std::string entry = cached_compilation(key, [&] {
-    const process::Output said = run_compiler(command + Words{"-o", output});
-    return Compiled{said.err + '\0' + read_file(output), inputs(said.out)};
+    Trace trace(output.parent_path());
+    for (const auto& [file, text] : request.texts) trace.substitute(file, text);
+    const process::Output said = run_compiler(command + Words{"-o", output}, request.folder, trace);
+    Compiled compiled{said.err + '\0' + read_file(output), trace.inputs()};
+    for (Input& input : compiled.inputs) input.path = request.folder / input.path;
+    return compiled;
   });
   const std::size_t end = entry.find('\0');
   return {entry.substr(0, end), entry.substr(end + 1)};
@@ -153,23 +158,9 @@ void check_source(const Sources& sources, const std::string& file) {
 Product compile(const Sources& sources, const std::string& file, int capability, const fs::path& object) {
   check_source(sources, file);
   const Step step = compile_step(sources, file, capability);
-  const fs::path dependencies = fs::path(object).replace_extension(".d");
-  Words command = step.command + Words{"-MD", "-MF", dependencies, "-c", file};
+  Words command = step.command + Words{"-c", file};
   if (sources.kind == ProgramKind::cuda) command = command + Words{"--keep", "--keep-dir", object.parent_path()};
-  return make(key_of("object", step, sources).add(file), command, object,
-              [&](const std::string&) { return parse_dependency_file(read_file(dependencies)); });
-}
-
-// The linker's --trace names each file that it opens.
-Words linked_files(const std::string& trace, const fs::path& scratch) {
-  Words files;
-  for (const std::string_view line : split_lines(trace)) {
-    const std::string file(line.ends_with(')') ? line.substr(0, line.rfind('(')) : line);
-    if (!file.starts_with(scratch.string()) && fs::exists(file)) files.push_back(file);
-  }
-  std::ranges::sort(files);
-  files.erase(std::ranges::unique(files).begin(), files.end());
-  return files;
+  return make(key_of("object", step, sources).add(file), command, object);
 }
 
 std::vector<Product> compile_all(const Sources& sources, int capability, const Words& objects) {
@@ -206,25 +197,21 @@ Words ptxas_options_in(const Words& flags) {
 
 }  // namespace
 
-Ptx compile_to_ptx(const Sources& sources, int capability, const std::string& instance) {
+Ptx compile_to_ptx(const Sources& sources, int capability, const PtxRequest& request) {
+  const std::string& instance = request.instance;
   const std::string& file = sources.files.at(0);
   check_source(sources, file);
   const Step step = compile_step(sources, file, capability);
   const TemporaryFolder scratch;
-  const fs::path dependencies = scratch.path() / "kernel.d", user = scratch.path() / "instance.cu";
+  const fs::path user = scratch.path() / "instance.cu";
   Words input = {file};
   if (!instance.empty()) {
     write_file(user, fmt::format("#include \"{}\"\nauto* stridescope_instance = {};\n", fs::absolute(file).string(),
                                  instance));
     input = {user};
   }
-  Product product = make(key_of("ptx", step, sources).add(file).add(instance),
-                         step.command + Words{"-MD", "-MF", dependencies, "-ptx"} + input,
-                         scratch.path() / "kernel.ptx", [&](const std::string&) {
-                           Words inputs = parse_dependency_file(read_file(dependencies));
-                           std::erase(inputs, user.string());
-                           return inputs;
-                         });
+  Product product = make(key_of("ptx", step, sources).add(file).add(instance), step.command + Words{"-ptx"} + input,
+                         scratch.path() / "kernel.ptx", request);
   return {std::move(product.bytes), std::move(product.warnings), ptxas_options_in(sources.flags)};
 }
 
@@ -251,9 +238,7 @@ Program compile_program(const Sources& sources, int capability, const fs::path& 
     key.add(products[i].bytes);
     program.warnings += products[i].warnings;
   }
-  const Product linked =
-      make(key, step.command + objects + libraries + Words{"-Xlinker", "--trace"}, scratch.path() / "program",
-           [&](const std::string& trace) { return linked_files(trace, scratch.path()); });
+  const Product linked = make(key, step.command + objects + libraries, scratch.path() / "program");
   program.warnings += linked.warnings;
   write_file(program.path, linked.bytes);
   fs::permissions(program.path, fs::perms::owner_all);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 
 #include "toolchain/sources.hpp"
@@ -21,7 +22,13 @@ struct Ptx {
   Words ptxas_options;  // What the flags ask of ptxas.
 };
 
-// The device code of the first source, a .cu file. `instance` may name a kernel template's instance: "scale<float>".
-Ptx compile_to_ptx(const Sources& sources, int capability, const std::string& instance = {});
+struct PtxRequest {
+  std::string instance;                      // May name a kernel template's instance: "scale<float>".
+  std::filesystem::path folder;              // Where the compiler runs; empty means here.
+  std::map<std::string, std::string> texts;  // To be compiled in place of the files of these names.
+};
+
+// The device code of the first source, a .cu file.
+Ptx compile_to_ptx(const Sources& sources, int capability, const PtxRequest& request = {});
 
 }  // namespace stridescope::toolchain

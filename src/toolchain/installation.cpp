@@ -39,7 +39,7 @@ fs::path library_folder() { return installation_root() / "lib/stridescope"; }
 fs::path data_folder() { return installation_root() / "share/stridescope"; }
 
 std::vector<fs::path> private_environments() {
-  std::vector<fs::path> folders = {installation_root() / "env"};
+  std::vector<fs::path> folders = {installation_root() / "env", library_folder() / "env"};
   if (const char* home = std::getenv("HOME")) folders.push_back(fs::path(home) / ".local/share/stridescope/env");
   return folders;
 }

@@ -67,6 +67,23 @@ class Projects(EndToEnd):
         self.build("make", "-B")
         self.check_kernel("./app")
 
+    def test_an_old_architecture_for_an_nvcc_that_is_named_by_its_path(self):
+        self.write("k.cu", KERNEL)
+        self.write("Makefile", "app: k.cu\n\t$(realpath $(shell command -v nvcc)) -arch sm_35 k.cu -o app\n")
+        self.build("make")
+        self.check_kernel("./app")
+
+    def test_cmake_with_the_old_find_module(self):
+        self.write("src/k.cu", KERNEL)
+        self.write(
+            "src/CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.19)\nproject(app CXX CUDA)\nfind_package(CUDA REQUIRED)\n"
+            "add_executable(app k.cu)\ntarget_link_libraries(app ${CUDA_LIBRARIES})\n",
+        )
+        self.build("cmake", "-S", "src", "-B", "out", "-G", "Ninja")
+        self.build("cmake", "--build", "out")
+        self.check_kernel("out/app")
+
     def test_cmake_with_cuda(self):
         self.write("src/k.cu", KERNEL)
         self.write(

@@ -43,8 +43,8 @@ class Installation(EndToEnd):
         work = self.write("my work/plain.c", C_PROGRAM).parent
         self.write("my work/kernel.cu", CUDA_PROGRAM)
         self.write("my work/host.c", OPENCL_PROGRAM)
-        # NVIDIA's tools are no part of an installation.
-        path = f"{BUILD}/env/cuda/bin:{os.environ['PATH']}"
+        # The installation has its own copy of the NVIDIA tools that the build had to fetch.
+        path = ":".join(folder for folder in os.environ["PATH"].split(":") if not folder.startswith(str(BUILD)))
         for words, expected in [
             (["run", "plain.c"], "CPU code on host"),
             (["run", "kernel.cu"], "idle<<<1,32>>> on h100"),

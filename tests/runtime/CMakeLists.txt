@@ -1,3 +1,3 @@
-stridescope_test(runtime SOURCES names_test.cpp LINK stridescope_source_names)
+stridescope_test(runtime SOURCES names_test.cpp LINK stridescope_array_names)
 stridescope_test(launching SOURCES repeats_test.cpp sampling_test.cpp LINK stridescope_runtime)
 stridescope_python_test(real_sizes real_sizes_test.py)

@@ -77,11 +77,31 @@ TEST_F(Cache, FollowsTheContentOfHeaders) {
     write_file(header, text);
     return cached_compilation(CacheKey("k"), [&] {
       ++compilations;
-      return Compiled{read_file(header), {header}};
+      return Compiled{read_file(header), {{header}}};
     });
   };
   for (const char* text : {"1", "1", "2", "1"}) EXPECT_EQ(compile(text), text);
   EXPECT_EQ(compilations, 2);
+}
+
+TEST_F(Cache, IsPrivateWhateverFolderIsNamed) {
+  const auto others = fs::perms::group_all | fs::perms::others_all;
+  const auto is_private = [&](const fs::path& path) {
+    return (fs::status(path).permissions() & others) == fs::perms::none;
+  };
+  const fs::path named = folder_.path() / "cache";
+  EXPECT_EQ(cache_folder(), named);
+  EXPECT_TRUE(is_private(named));
+
+  fs::permissions(named, fs::perms::all);
+  EXPECT_EQ(cache_folder(), named);
+  EXPECT_TRUE(is_private(named));
+
+  write_file(named / "notes.txt", "");
+  fs::permissions(named, fs::perms::all);
+  EXPECT_EQ(cache_folder().parent_path(), named);
+  EXPECT_TRUE(is_private(cache_folder()));
+  EXPECT_FALSE(is_private(named)) << "a folder with other files is left as it is";
 }
 
 TEST_F(Cache, DropsWhatWasUsedLongestAgoAndNothingElse) {
@@ -95,11 +115,6 @@ TEST_F(Cache, DropsWhatWasUsedLongestAgoAndNothingElse) {
   EXPECT_TRUE(load_cached(used));
   EXPECT_FALSE(load_cached(unused));
   EXPECT_TRUE(fs::exists(cache_folder() / "notes.txt"));
-}
-
-TEST(Dependencies, AreReadWithTheirEscapes) {
-  EXPECT_THAT(parse_dependency_file("/a b/k.o : k.cu \\\n  /my\\ dir/a$$.h b\\#.h\n\nk.cu:\n"),
-              ElementsAre("/my dir/a$.h", "b#.h", "k.cu"));
 }
 
 TEST(Sources, AreToldFromFlagsAndLibraries) {

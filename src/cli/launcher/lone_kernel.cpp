@@ -186,7 +186,7 @@ std::unique_ptr<LoneKernel> compile_cuda(const Request& request) {
   const int capability = gpu().vendor == device::Vendor::nvidia
                              ? static_cast<int>(gpu().compute_major * 10 + gpu().compute_minor)
                              : kDefaultCapability;
-  toolchain::Ptx ptx = toolchain::compile_to_ptx(sources, capability, is_instance ? request.kernel : "");
+  toolchain::Ptx ptx = toolchain::compile_to_ptx(sources, capability, {is_instance ? request.kernel : ""});
   fmt::print(stderr, "{}", printable(ptx.warnings));
   return std::make_unique<CudaKernel>(request, std::move(ptx.text), std::move(ptx.ptxas_options));
 }

@@ -1,7 +1,6 @@
 #include "engine/lower_ptx/locations.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace stridescope::engine {
@@ -25,16 +24,6 @@ std::vector<SourceLine> frames_at(std::uint32_t index, const ptx::Body& body, co
 }
 
 }  // namespace
-
-bool is_library_file(std::string_view path) {
-  // nvcc finds the toolkit's headers relative to its own folder, wherever that is installed.
-  constexpr std::array kParts = {
-      "/site-packages/",  "/dist-packages/", "/bin/../",      "/include/cccl/",  "/include/cub/",
-      "/include/thrust/", "/include/cuda/",  "/include/c++/", "-linux/include/", "/share/stridescope/include/"};
-  constexpr std::array kRoots = {"/usr/include/", "/usr/lib/", "/usr/local/cuda"};
-  return std::ranges::any_of(kParts, [&](const char* part) { return path.find(part) != std::string_view::npos; }) ||
-         std::ranges::any_of(kRoots, [&](const char* root) { return path.starts_with(root); });
-}
 
 SourceLine first_line(const ptx::Body& body, const ptx::Unit& unit) {
   for (const ptx::Position& position : body.positions) {

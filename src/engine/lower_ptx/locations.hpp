@@ -7,11 +7,9 @@
 
 #include "engine/kernel.hpp"
 #include "ptx/syntax.hpp"
+#include "support/library_files.hpp"
 
 namespace stridescope::engine {
-
-// Whether a file belongs to the toolkit or the system rather than to the user.
-bool is_library_file(std::string_view path);
 
 // Charges code to the innermost line of the user's own through which it was reached.
 class Locations {

@@ -11,6 +11,7 @@
 #include "profile/run_options.hpp"
 #include "replay/cpu/trials.hpp"
 #include "support/error.hpp"
+#include "support/exit_watch.hpp"
 
 namespace stridescope::cpu {
 namespace {
@@ -69,6 +70,7 @@ int main() {
     return kFailureStatus;
   }
   cpu::leave_program();
+  ExitWatch::start(options->folder.c_str(), true);
   try {
     profile::Recorder recorder(options->folder);
     recorder.set_busy(true);

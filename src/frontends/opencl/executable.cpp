@@ -7,8 +7,8 @@
 
 #include "device/gpu.hpp"
 #include "runtime/context.hpp"
+#include "source/complements.hpp"
 #include "support/bits.hpp"
-#include "toolchain/bool_complement.hpp"
 #include "toolchain/opencl/options.hpp"
 
 namespace stridescope::opencl {
@@ -28,6 +28,7 @@ runtime::ModuleSource module_source(const Sources& sources, const toolchain::Ope
                                .ptxas_options = toolchain::ptxas_options_of(sources.units.front().options),
                                .dialect = profile::Dialect::opencl,
                                .sources = sources.texts};
+  for (const toolchain::OpenclUnit& unit : sources.units) source.opencl_units.emplace_back(unit.text, unit.options);
   for (const OpenclKernel& kernel : build.kernels) {
     std::vector<std::string>& names = source.parameter_names[kernel.name];
     for (const OpenclArgument& argument : kernel.arguments) names.push_back(argument.name);
@@ -97,7 +98,7 @@ std::vector<std::uint32_t> environment_of(const NdRange& range) {
 
 Executable::Executable(Sources sources)
     : sources_(std::move(sources)), build_(toolchain::build_opencl(sources_.units, gpu().target)) {
-  std::vector<profile::Fault> faults = toolchain::bool_complements_in(build_.log);
+  std::vector<profile::Fault> faults = source::bool_complements_in(build_.log);
   if (!faults.empty() && runtime::Context::get().options().checks)
     runtime::Context::get().record({.faults = std::move(faults)});
 }

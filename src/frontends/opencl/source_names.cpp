@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <optional>
 #include <ranges>
@@ -12,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "source/questions.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 
@@ -64,35 +64,14 @@ std::optional<std::string> file_holding(std::string_view text) {
   return std::nullopt;
 }
 
-bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
-
-// The word after the first `void` that follows `kernel` in a declaration. Macros such as KERNEL count.
-std::string first_kernel(std::string_view text) {
-  bool in_kernel = false, after_void = false;
-  for (auto next = text.begin(); next != text.end();) {
-    const auto end = std::find_if_not(next, text.end(), is_word_character);
-    const std::string_view word(next, end);
-    if (word.empty()) {
-      if (*next == ';' || *next == '{') in_kernel = after_void = false;
-      ++next;
-      continue;
-    }
-    if (after_void && !word.starts_with("__attribute")) return std::string(word);
-    if (after_void) break;
-    after_void = in_kernel && word == "void";
-    in_kernel = in_kernel || word == "kernel" || word == "__kernel" || word == "KERNEL";
-    next = end;
-  }
-  return "program";
-}
-
 }  // namespace
 
-std::string SourceNames::name_of(const std::string& text) {
+std::string SourceNames::name_of(const std::string& text, const std::vector<std::string>& options) {
   const auto [entry, is_new] = names_.try_emplace(text);
   if (!is_new) return entry->second;
   if (const std::optional<std::string> file = file_holding(text)) return entry->second = *file;
-  const std::string kernel = first_kernel(text);
+  std::string kernel = source::ask(source::FirstKernelName{{text, options}});
+  if (kernel.empty()) kernel = "program";
   const unsigned use = ++uses_[kernel];
   return entry->second = fmt::format("generated/{}{}.cl", kernel, use == 1 ? "" : fmt::format("-{}", use));
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 namespace stridescope::opencl {
 
@@ -10,7 +11,7 @@ class SourceNames {
  public:
   // A file near the program that holds this text, or else "generated/KERNEL.cl" after its first
   // kernel. That name stays the same when the text is edited, so two profiles can be compared.
-  std::string name_of(const std::string& text);
+  std::string name_of(const std::string& text, const std::vector<std::string>& options);
 
  private:
   std::map<std::string, std::string> names_;  // By text.

@@ -85,6 +85,16 @@ std::vector<std::uint64_t> EditEvaluator::sample_of(Dim3 grid) const {
   return blocks;
 }
 
+engine::Launch EditEvaluator::sample_launch() const {
+  engine::Launch launch = measured_.launch;
+  launch.sms = sample_sms_;
+  launch.threads = 1;
+  launch.progress = nullptr;
+  launch.blocks = sample_of(launch.grid);
+  launch.keeps_writes = launch.check_definedness = false;
+  return launch;
+}
+
 std::optional<EditEvaluator::Setup> EditEvaluator::apply(std::span<const Edit* const> edits) const {
   const engine::Launch& launch = measured_.launch;
   Setup setup{measured_.compiled, analysis::shape_of(launch), {launch.grid, launch.block}};
@@ -122,15 +132,11 @@ analysis::Price EditEvaluator::price_of(const Setup& setup, Counters counters) c
 
 std::optional<EditEvaluator::SampleResult> EditEvaluator::run(const Setup& setup, std::vector<std::uint64_t> blocks) {
   if (spent_ >= budget_ || blocks.empty()) return std::nullopt;
-  engine::Launch launch = measured_.launch;
+  engine::Launch launch = sample_launch();
   launch.grid = setup.geometry.grid;
   launch.block = setup.geometry.block;
-  launch.sms = sample_sms_;
   launch.blocks_per_sm = setup.blocks_per_sm;
-  launch.threads = 1;
-  launch.progress = nullptr;
   launch.blocks = std::move(blocks);
-  launch.keeps_writes = launch.check_definedness = false;
   launch.instruction_limit = static_cast<std::uint64_t>(1.5 * kLargestSample);
   launch.dimensions = setup.geometry.dimensions;
 

@@ -34,6 +34,9 @@ class EditEvaluator {
   const device::Gpu& gpu() const { return gpu_; }
   const MeasuredLaunch& measured() const { return measured_; }
   double spent() const { return spent_; }
+  analysis::CostModel& model() const { return model_; }
+  // A dry run of the sample, on one host thread.
+  engine::Launch sample_launch() const;
 
   // Nothing if the budget is spent, the device cannot hold the result, or the edits break the kernel.
   std::optional<Result> evaluate(std::span<const Edit* const> edits);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/gpu/patches.hpp"
 #include "replay/gpu/search.hpp"
 
 namespace stridescope::replay {
@@ -60,7 +61,9 @@ void GpuReplayer::replay(const MeasuredLaunch& measured, const Shape& shape, His
   const bool is_longest =
       history.verdicts.empty() || verdict.duration_ns >= history.verdicts.at(history.longest).duration_ns;
   const double fixed = fixed_ns(measured.price);
-  for (profile::Trial& trial : search(evaluator)) {
+  std::vector<profile::Trial> found = search(evaluator);
+  attach_patches(evaluator, found);
+  for (profile::Trial& trial : found) {
     const auto known =
         std::ranges::find_if(history.trials, [&](const auto& other) { return same_changes(other, trial); });
     const auto index = static_cast<std::size_t>(known - history.trials.begin());

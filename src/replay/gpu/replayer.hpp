@@ -11,6 +11,10 @@
 #include "analysis/gpu/cost/cost_model.hpp"
 #include "profile/profile.hpp"
 
+namespace stridescope::source {
+struct KernelSource;
+}
+
 namespace stridescope::replay {
 
 // A launch that has just ended, with what was measured.
@@ -22,6 +26,9 @@ struct MeasuredLaunch {
   const analysis::ArrayNames& names;
   // What the kernel was compiled from. Without units it cannot be compiled again.
   std::span<const std::string> units, ptxas_options;
+  // For patches: the PTX that runs, on any device, and where the command finds its source.
+  std::span<const std::string> ptx;
+  const source::KernelSource* source = nullptr;
 };
 
 // Serves all the launches of one device, within a budget that grows with their work.

@@ -95,6 +95,7 @@ class Page {
     Markup html;
     if (!fix.text.empty()) html.add("<p><b>Fix:</b> {}</p>", fix.text);
     if (!fix.patch.empty()) html += patch_html(fix.patch);
+    if (!fix.patch_proof.empty()) html.add(R"(<p class="quiet">{}</p>)", fix.patch_proof);
     if (!fix.replay.empty())
       html.add(R"(<p class="{}">{}</p>)", fix.checked ? "checked" : "quiet", replace_all(fix.replay, "->", "→"));
     if (fix.checked) html += before_and_after(*fix.checked, together(index));

@@ -32,8 +32,8 @@ profile::Profile report_launch(Context::State& context, Function::State& functio
     const analysis::ArrayNames names = names_of(context, function, launch);
     const ModuleSource& source = function.module->source;
     const auto units = source.resources ? std::span<const std::string>() : function.module->code.units();
-    part.trials = context.replayer.trials(
-        {launch, compiled, figures.counters, figures.priced->price, names, units, source.ptxas_options});
+    part.trials = context.replayer.trials({launch, compiled, figures.counters, figures.priced->price, names, units,
+                                           source.ptxas_options, function.module->code.units(), function.source.get()});
   }
   return part;
 }

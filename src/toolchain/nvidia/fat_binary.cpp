@@ -9,6 +9,7 @@
 #include <cstring>
 #include <tuple>
 
+#include "support/elf.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 
@@ -138,19 +139,11 @@ std::optional<PtxText> ptx_in_fat_binary(std::string_view image, unsigned capabi
 }
 
 std::optional<PtxText> ptx_in_cubin(std::string_view image) {
-  const auto header = read<Elf64_Ehdr>(image);
-  const std::string_view table = part_of(image, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-  const auto section = [&](std::size_t index) { return read<Elf64_Shdr>(table, index * sizeof(Elf64_Shdr)); };
-  const auto bytes_of = [&](const Elf64_Shdr& s) { return part_of(image, s.sh_offset, s.sh_size); };
-  const std::string_view names = bytes_of(section(header.e_shstrndx));
-  for (std::size_t i = 0; i < header.e_shnum; ++i) {
-    const std::string_view name = names.substr(std::min<std::size_t>(section(i).sh_name, names.size()));
-    if (up_to_null(name) != ".nv_debug_ptx_txt") continue;
-    std::string text(bytes_of(section(i)));
-    std::ranges::replace(text, '\0', '\n');
-    return PtxText{text};
-  }
-  return std::nullopt;
+  const std::optional<std::string_view> section = section_in_image(image, ".nv_debug_ptx_txt");
+  if (!section) return std::nullopt;
+  std::string text(*section);
+  std::ranges::replace(text, '\0', '\n');
+  return PtxText{text};
 }
 
 std::vector<std::string> files_named_in(std::string_view ptx) {

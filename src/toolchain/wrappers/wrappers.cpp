@@ -7,6 +7,7 @@
 #include "support/text.hpp"
 #include "toolchain/cache.hpp"
 #include "toolchain/installation.hpp"
+#include "toolchain/shims/protocol.hpp"
 #include "toolchain/tools.hpp"
 
 namespace stridescope::toolchain {
@@ -14,8 +15,6 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr const char* kCapabilityVariable = "STRIDESCOPE_BUILD_CAPABILITY";
-// The user's own NVCC_APPEND_FLAGS, for the wrapper of nvcc, which has no need of ours.
-constexpr const char* kOwnFlagsVariable = "STRIDESCOPE_BUILD_NVCC_FLAGS";
 
 fs::path wrappers_folder() { return library_folder() / "wrappers"; }
 
@@ -29,12 +28,6 @@ bool links(const Words& arguments) {
   const auto is_header = [](const std::string& word) { return word == "c-header" || word == "c++-header"; };
   return std::ranges::any_of(arguments, is_input) && std::ranges::none_of(arguments, is_header) &&
          !has_any(arguments, {"-c", "-S", "-E", "-M", "-MM", "-r", "-fsyntax-only"});
-}
-
-// nvcc splits its variables at spaces, unless the value after a flag's letter is in quotes.
-std::string flag_with_path(std::string_view flag, const fs::path& path) {
-  const bool spaces = path.string().find(' ') != std::string::npos;
-  return fmt::format(fmt::runtime(spaces ? "{}\"{}\"" : "{}{}"), flag, path.string());
 }
 
 Words with_our_cudart(Words arguments) {
@@ -78,12 +71,15 @@ Words instrumenting_command(const std::string& name, Words arguments) {
 
 // PTX alone is all that the model runs, and is many times quicker to build than machine code for a list of cards.
 Words nvcc_command(Words arguments) {
-  const Words nvcc = {require_tool(Tool::nvcc).path};
-  if (has_any(arguments, {"-cubin", "--cubin", "--version", "-V", "--help"})) return nvcc + arguments;
+  const std::string named_nvcc = process::variable(kNamedNvccVariable);
+  const Words nvcc = {named_nvcc.empty() ? require_tool(Tool::nvcc).path : named_nvcc};
+  if (has_any(arguments,
+              {"-cubin", "--cubin", "--version", "-V", "--help", "-h", "--list-gpu-arch", "--list-gpu-code"}))
+    return nvcc + arguments;
   const Words named = take_architectures(arguments);
   const std::string capability = process::variable(kCapabilityVariable);
   if (!has_any(arguments, {"-G", "--device-debug"})) arguments.emplace_back("-lineinfo");
-  return nvcc + Words{"-L" + cuda_link_folder().string()} + arguments + cuda_legacy_flags() +
+  return nvcc + Words{kHostLinesFlag} + with_our_cudart(std::move(arguments)) + cuda_legacy_flags() +
          ptx_flags(choose_architecture(named, capability.empty() ? kDefaultCapability : std::atoi(capability.c_str())));
 }
 
@@ -114,17 +110,11 @@ std::map<std::string, std::string> build_environment(bool instrument, int capabi
   environment["LD_LIBRARY_PATH"] = process::prepended(library_folder(), "LD_LIBRARY_PATH");
   if (!find_tool(Tool::nvcc)) return environment;
 
-  // Makefiles name nvcc by its path, or find the toolkit from it, so only CMake gets the wrapper.
   environment["PATH"] += ":" + (cuda_root() / "bin").string();
-  environment["CUDACXX"] = wrappers_folder() / "cuda/nvcc";
+  environment["LD_AUDIT"] = process::prepended(library_folder() / "shims/libstridescope-nvcc-redirect.so", "LD_AUDIT");
+  // CMake remembers the wrapper, so its later builds need no `stridescope build`.
+  environment[kNvccWrapperVariable] = environment["CUDACXX"] = wrappers_folder() / "cuda/nvcc";
   environment[kCapabilityVariable] = std::to_string(capability);
-  environment[kOwnFlagsVariable] = " " + process::variable("NVCC_APPEND_FLAGS");
-  environment["NVCC_PREPEND_FLAGS"] =
-      flag_with_path("-L", cuda_link_folder()) + ' ' + kHostLinesFlag + ' ' + process::variable("NVCC_PREPEND_FLAGS");
-  const Words ptx = ptx_flags(std::to_string(capability));
-  environment["NVCC_APPEND_FLAGS"] = fmt::format("{} -lineinfo {} {} {} {}", process::variable("NVCC_APPEND_FLAGS"),
-                                                 ptx[0], ptx[1], flag_with_path("-include=", cuda_legacy_flags()[1]),
-                                                 flag_with_path("-isystem=", cuda_legacy_flags()[3]));
   return environment;
 }
 
@@ -133,8 +123,7 @@ process::Command wrapped_command(const fs::path& wrapper, Words arguments) {
   process::Command command;
   if (name == "nvcc") {
     command.arguments = nvcc_command(std::move(arguments));
-    if (std::getenv(kOwnFlagsVariable))
-      command.environment["NVCC_APPEND_FLAGS"] = trim(process::variable(kOwnFlagsVariable));
+    command.environment[kNvccWrapperVariable] = "";
     return command;
   }
   if (links(arguments)) arguments = with_our_cudart(std::move(arguments));

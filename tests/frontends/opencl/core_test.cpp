@@ -67,13 +67,12 @@ TEST(WorkGroup, DividesTheRangeInWholeWarps) {
   EXPECT_EQ(chosen({257, 1, 128}), (Sizes{1, 1, 64}));
 }
 
-TEST(SourceNames, FollowTheFirstKernel) {
+TEST(SourceNames, TellTextsApart) {
   SourceNames names;
-  const std::string text = "void helper() {}\n__kernel __attribute__((reqd_work_group_size(8,1,1))) void scale() {}";
-  EXPECT_EQ(names.name_of(text), "generated/scale.cl");
-  EXPECT_EQ(names.name_of(text + "\n"), "generated/scale-2.cl");
-  EXPECT_EQ(names.name_of(text), "generated/scale.cl");
-  EXPECT_EQ(names.name_of("int f();"), "generated/program.cl");
+  const std::string text = "int f();";
+  EXPECT_EQ(names.name_of(text, {}), "generated/program.cl");
+  EXPECT_EQ(names.name_of(text + "\n", {}), "generated/program-2.cl");
+  EXPECT_EQ(names.name_of(text, {}), "generated/program.cl");
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 
 #include "advice/cpu_terms.hpp"
@@ -16,27 +15,6 @@ using profile::Metric;
 double padded_row(const CpuCase& found) {
   const auto* padding = profile::change_as<profile::PadRows>(found.change);
   return padding ? padding->row_bytes : 0;
-}
-
-// Widens the last dimension in the array's declaration: a[N][N] becomes a[N][N + 16].
-std::string padding_patch(const CpuCase& found, double elements) {
-  std::string source(found.context.source_line(found.facts().array.where));
-  std::size_t at = find_identifier(source, found.line.array);
-  if (at == std::string::npos) return "";
-  std::size_t open = 0, close = 0, dimensions = 0;
-  for (at += found.line.array.size();
-       (at = source.find_first_not_of(" \t", at)) != std::string::npos && source[at] == '['; at = close + 1) {
-    open = at;
-    close = source.find(']', open);
-    if (close == std::string::npos) return "";
-    ++dimensions;
-  }
-  // An initialiser without inner braces would fill the padding.
-  if (dimensions < 2 || (at != std::string::npos && source[at] == '=')) return "";
-  const std::string size = source.substr(open + 1, close - open - 1);
-  const bool is_simple = std::ranges::all_of(size, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
-  source.replace(open + 1, size.size(), fmt::format("{} + {}", is_simple ? size : '(' + size + ')', elements));
-  return found.context.patch({{found.facts().array.where, source}});
 }
 
 std::string arrays_of(const replay::Diagnosis& diagnosis) {
@@ -100,7 +78,12 @@ void advise_padding(const CpuCase& found, profile::Fix& fix) {
   fix.text = fmt::format("Pad each row of {} by {}{}.", found.line.array, amount,
                          declared ? "" : ", and use the longer row wherever it is allocated or indexed");
   fix.replay = fmt::format("with rows {} longer", exact_bytes(padding));
-  if (declared && whole) fix.patch = padding_patch(found, padding / element);
+  if (!declared || !whole) return;
+  found.context.offer_patch(source::PadRows{.array = found.line.array,
+                                            .row_bytes = static_cast<std::uint64_t>(padded_row(found)),
+                                            .padding_bytes = static_cast<std::uint64_t>(padding),
+                                            .use = found.facts().array.where},
+                            fix);
 }
 
 Findings find(const Context& context) {

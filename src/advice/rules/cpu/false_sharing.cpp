@@ -10,10 +10,7 @@
 namespace stridescope::advice {
 namespace {
 
-struct Declared {
-  std::string name;
-  SourceLine where;
-};
+using Declared = source::Align::Declaration;
 
 // The member that holds a byte of the array's element.
 std::optional<Declared> member_at(const CpuCase& found, double offset) {
@@ -22,23 +19,6 @@ std::optional<Declared> member_at(const CpuCase& found, double offset) {
     if (member.offset <= offset) found_member = {member.name, member.where};
   }
   return found_member;
-}
-
-// The attribute follows the name, where it applies to that one declarator, in C and C++ alike.
-std::string alignment_patch(const CpuCase& found, const std::vector<Declared>& declarations) {
-  std::map<SourceLine, std::string> lines;
-  for (const auto& [name, where] : declarations) {
-    std::string& source = lines.try_emplace(where, found.context.source_line(where)).first->second;
-    const std::size_t at = find_identifier(source, name);
-    const std::size_t end = at == std::string::npos ? at : source.find_first_of(",;={(", at);
-    if (end == std::string::npos || source[end] == '(') return "";
-    source.insert(source.find_last_not_of(" \t", end - 1) + 1,
-                  fmt::format(" __attribute__((aligned({})))", found.device().line_bytes));
-  }
-  std::vector<Edit> edits;
-  edits.reserve(lines.size());
-  for (auto& [where, source] : lines) edits.push_back({where, std::move(source)});
-  return found.context.patch(std::move(edits));
 }
 
 // What to align so that the two threads' bytes part. Alignment on the heap would also need another allocator.
@@ -89,7 +69,7 @@ Findings find(const Context& context) {
         line_bytes);
     finding.fix.replay = "with each thread's data on its own line";
     if (const std::vector<Declared> declarations = what_to_align(found, partner); !declarations.empty()) {
-      finding.fix.patch = alignment_patch(found, declarations);
+      found.context.offer_patch(source::Align{declarations, static_cast<std::uint64_t>(line_bytes)}, finding.fix);
     }
   });
 }

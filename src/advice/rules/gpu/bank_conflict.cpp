@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "advice/declarations.hpp"
 #include "advice/gpu_lines.hpp"
 #include "support/format.hpp"
 
@@ -12,7 +11,7 @@ using profile::Metric;
 // Wavefronts against the ideal. Indices that depend on data collide about three-fold by chance, and no layout helps.
 constexpr double kClearExcess = 1.3, kBeyondChance = 4;
 
-void advise(const Context& context, const LineInHand& in, double stride, double width) {
+void advise(const LineInHand& in, double stride, double width) {
   profile::Fix& fix = in.finding.fix;
   const std::string& array = in.line.array;
   if (const auto* swizzle = in.replayed<profile::Swizzle>()) {
@@ -23,9 +22,8 @@ void advise(const Context& context, const LineInHand& in, double stride, double 
     fix.replay = fmt::format("with {} swizzled", array);
   } else if (const auto* padded = in.replayed<profile::PadRows>()) {
     const double row = padded->row_bytes, padding = padded->padding_bytes;
-    fix.patch = patch_row_padding(context, in.line, *padded);
     fix.text =
-        row == stride || !fix.patch.empty()
+        row == stride || in.change->patch
             ? fmt::format("Pad each row of {} from {} to {} bytes, so that a column spreads over the banks.", array,
                           row, row + padding)
             : fmt::format("Leave {} bytes unused after every {} of {}: wherever it is indexed, use i + i / {}{}.",
@@ -42,7 +40,7 @@ void advise(const Context& context, const LineInHand& in, double stride, double 
   }
 }
 
-double judge(const Context& context, const LineInHand& in) {
+double judge(const LineInHand& in) {
   const profile::Metrics& metrics = in.line.metrics;
   const double wavefronts = metrics[Metric::shared_wavefronts], ideal = metrics[Metric::shared_wavefronts_ideal];
   const double requests = metrics[Metric::shared_requests];
@@ -58,14 +56,13 @@ double judge(const Context& context, const LineInHand& in) {
                  : fmt::format("Lanes collide in the banks of {}", in.line.array),
       in.terms.warp, format_number(wavefronts / requests), format_number(ideal / requests), in.terms.shared, banks);
   if (stride == 0 && wavefronts < kBeyondChance * ideal) in.finding.severity = profile::Severity::note;
-  advise(context, in, stride, width);
+  advise(in, stride, width);
   in.finding.pictures.banks = {in.addresses(), in.addresses_after(), width, banks};
   return 1 - ideal / wavefronts;
 }
 
 Findings find(const Context& context) {
-  return from_lines(context, Rule::bank_conflict, profile::Space::shared,
-                    [&](const LineInHand& in) { return judge(context, in); });
+  return from_lines(context, Rule::bank_conflict, profile::Space::shared, judge);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "advice/declarations.hpp"
 #include "advice/gpu_lines.hpp"
 #include "support/format.hpp"
 
@@ -46,12 +45,7 @@ double judge(const LineInHand& in) {
 }
 
 Findings find(const Context& context) {
-  return from_lines(context, Rule::constant_serialization, profile::Space::constant, [&](const LineInHand& in) {
-    const double saved = judge(in);
-    if (saved > 0 && in.replayed<profile::MoveToGlobal>())
-      in.finding.fix.patch = patch_into_global(context, in.kernel, in.line);
-    return saved;
-  });
+  return from_lines(context, Rule::constant_serialization, profile::Space::constant, judge);
 }
 
 }  // namespace

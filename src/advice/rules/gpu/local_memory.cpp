@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "advice/declarations.hpp"
 #include "advice/gpu_lines.hpp"
 #include "support/format.hpp"
 

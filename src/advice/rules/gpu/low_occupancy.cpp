@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "advice/declarations.hpp"
 #include "advice/gpu_terms.hpp"
 #include "support/format.hpp"
 
@@ -22,8 +21,7 @@ std::string cause(const profile::Kernel& kernel, const Terms& terms) {
   return fmt::format("With {}s of {}", terms.block, counted(static_cast<double>(kernel.block.count()), terms.thread));
 }
 
-void advise_register_cap(const Context& context, const profile::Kernel& kernel, const profile::CapRegisters& capped,
-                         profile::Fix& fix) {
+void advise_register_cap(const profile::Kernel& kernel, const profile::CapRegisters& capped, profile::Fix& fix) {
   const double cap = capped.cap, spilled = capped.spill_bytes;
   fix.replay = fmt::format("with {} registers", capped.registers);
   const bool cuda = kernel.dialect == profile::Dialect::cuda;
@@ -31,7 +29,6 @@ void advise_register_cap(const Context& context, const profile::Kernel& kernel, 
       "Cap the kernel at {} registers with {}; the compiler then spills {}.", cap,
       cuda ? fmt::format("__maxnreg__({})", cap) : fmt::format("the build option -cl-nv-maxrregcount={}", cap),
       spilled > 0 ? format_bytes(spilled) + ", which the replay counts" : "nothing");
-  if (cuda) fix.patch = patch_register_cap(context, kernel, cap);
 }
 
 void advise(const Context& context, const profile::Kernel& kernel, const profile::Change* change, profile::Fix& fix) {
@@ -54,7 +51,7 @@ void advise(const Context& context, const profile::Kernel& kernel, const profile
         fmt::format("Keep fewer values alive at once, so that {} registers do without spilling.", fewer->registers);
     fix.replay = fmt::format("with {} registers", fewer->registers);
   } else if (const auto* capped = profile::change_as<profile::CapRegisters>(change)) {
-    advise_register_cap(context, kernel, *capped, fix);
+    advise_register_cap(kernel, *capped, fix);
   }
 }
 

@@ -31,7 +31,8 @@ profile::FaultDetails details_of(const engine::Launch& launch, const engine::Out
     case Kind::misaligned: return profile::Misaligned{access};
     case Kind::use_after_free: return profile::UseAfterFree{access};
     case Kind::uninitialized_read: return profile::UninitializedRead{access};
-    case Kind::barrier_divergence: return profile::BarrierDivergence{access.by, wait};
+    case Kind::barrier_divergence:
+      return profile::BarrierDivergence{access.by, wait, wait == profile::Wait::barrier && !fault.related_site};
     case Kind::deadlock:
       return profile::Deadlock{access.by, wait, static_cast<double>(launch.grid.count()),
                                static_cast<double>(launch.sms) * launch.blocks_per_sm};

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "analysis/gpu/checks/fault_record.hpp"
-#include "engine/lower_ptx/locations.hpp"
+#include "support/library_files.hpp"
 
 namespace stridescope::analysis::checks {
 namespace {
@@ -50,7 +50,7 @@ class Report {
   bool is_library_reuse(const Conflict& conflict) const {
     const auto in_library = [&](const Party& party) {
       const engine::Location& location = kernel_.locations[kernel_.sites[party.site].location];
-      return !location.inlined.empty() || engine::is_library_file(location.line.file);
+      return !location.inlined.empty() || is_library_file(location.line.file);
     };
     const bool is_signalled = conflict.allocation == nullptr
                                   ? conflict.reach == Conflict::Reach::lanes

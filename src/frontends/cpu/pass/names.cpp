@@ -10,6 +10,8 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
+#include "support/library_files.hpp"
+
 namespace stridescope::cpu {
 namespace {
 
@@ -25,7 +27,7 @@ std::string path_of(const DIFile* file) {
   return path.str().str();
 }
 
-bool is_library(const DIFile* file) { return is_library_path(path_of(file)); }
+bool is_library(const DIFile* file) { return is_library_file(path_of(file)); }
 
 // The optimiser drops the line of an access that it moves or merges, but the code around it keeps one.
 const DILocation* location_of(const Instruction& instruction) {

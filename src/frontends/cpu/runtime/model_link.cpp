@@ -19,6 +19,7 @@
 #include <utility>
 
 #include "profile/run_options.hpp"
+#include "support/exit_watch.hpp"
 
 namespace stridescope::cpu {
 namespace {
@@ -153,6 +154,7 @@ bool start() {
   close(shared);
   close(busy);
   if (!started) report_failure(error);
+  ExitWatch::start(run_folder);
   return started;
 }
 

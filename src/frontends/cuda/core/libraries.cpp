@@ -5,11 +5,12 @@
 #include <utility>
 
 #include "device/gpu.hpp"
-#include "engine/lower_ptx/locations.hpp"
 #include "frontends/cuda/core/made_images.hpp"
 #include "frontends/cuda/python/interpreter.hpp"
 #include "frontends/cuda/python/script_lines.hpp"
+#include "runtime/host_names.hpp"
 #include "support/error.hpp"
+#include "support/library_files.hpp"
 #include "toolchain/nvidia/cubin_lines.hpp"
 #include "toolchain/nvidia/fat_binary.hpp"
 
@@ -95,7 +96,7 @@ std::optional<runtime::ModuleSource> source_of_image(std::string_view image) {
                                               ? toolchain::ptx_in_cubin(image)
                                               : toolchain::ptx_in_fat_binary(image, device_capability());
   if (!ptx) return std::nullopt;
-  if (toolchain::is_cubin(image)) ptx->text = toolchain::with_lines_of_cubin(ptx->text, image, engine::is_library_file);
+  if (toolchain::is_cubin(image)) ptx->text = toolchain::with_lines_of_cubin(ptx->text, image, is_library_file);
   return runtime::ModuleSource{.ptx = {std::move(ptx->text)}, .ptxas_options = std::move(ptx->ptxas_options)};
 }
 
@@ -111,6 +112,7 @@ void add_image(runtime::ModuleSource& source, std::string_view image) {
 
 void add_image_at(runtime::ModuleSource& source, const void* image) {
   require(image != nullptr);
+  if (source.binary.empty()) source.binary = runtime::binary_holding(image);
   const auto* magic = reinterpret_cast<const char*>(&Wrapper::kMagic);
   if (std::strncmp(static_cast<const char*>(image), magic, sizeof Wrapper::kMagic) == 0) {
     const auto& wrapper = *static_cast<const Wrapper*>(image);

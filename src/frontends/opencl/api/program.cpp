@@ -77,7 +77,7 @@ Words parse_options(Program& program, const char* text, cl_int invalid, const Wo
 
 Sources sources_of(const std::string& text, const Words& options, Headers headers = {}) {
   static auto& names = *new SourceNames;
-  const std::string name = names.name_of(text);
+  const std::string name = names.name_of(text, options);
   toolchain::OpenclUnit unit = toolchain::make_opencl_unit(name, text, options, headers);
   headers[name] = text;
   return {{std::move(unit)}, std::move(headers)};

@@ -1,13 +1,14 @@
-#include "advice/patch.hpp"
+#include "source/diff.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <vector>
 
+#include "support/files.hpp"
 #include "support/text.hpp"
 
-namespace stridescope::advice {
+namespace stridescope::source {
 namespace {
 
 constexpr int kContextLines = 3;
@@ -76,8 +77,12 @@ bool is_plain_text(std::string_view text) {
 
 }  // namespace
 
-std::string unified_diff(const std::string& path, std::string_view source,
+std::string unified_diff(const std::filesystem::path& folder, const std::string& name, std::string_view source,
                          const std::map<int, std::string>& new_lines) {
+  // git takes no path outside the current folder, so such a file is patched from its own.
+  const std::filesystem::path relative = path_from(folder, name);
+  const bool outside = relative.is_absolute() || *relative.begin() == "..";
+  const std::string path = outside ? relative.filename() : relative.lexically_normal();
   const File file(source);
   if (file.lines.size() != split_lines(source).size()) return "";
   // Less context may leave out a comment in an old encoding.
@@ -89,4 +94,4 @@ std::string unified_diff(const std::string& path, std::string_view source,
   return "";
 }
 
-}  // namespace stridescope::advice
+}  // namespace stridescope::source

@@ -1,0 +1,75 @@
+#include "source/early_exits.hpp"
+
+#include <algorithm>
+
+namespace stridescope::source {
+namespace {
+
+using Functions = std::set<const Function*>;
+
+// Calls go by name, so each stands for every overload. A lambda is called only by the function that holds it.
+Functions callees(const Facts& facts, const Function& caller, const Call& call) {
+  Functions found;
+  for (const Function& function : facts.functions) {
+    const bool is_elsewhere = function.is_lambda && function.place != call.place;
+    if (function.name == call.callee && &function != &caller && !function.is_instance && !function.is_kernel &&
+        !is_elsewhere)
+      found.insert(&function);
+  }
+  return found;
+}
+
+bool can_exit_before(const Function& function, int line) {
+  return std::ranges::any_of(function.exits, [&](const Place& exit) {
+    const auto holds_both = [&](const Loop& loop) { return loop.lines.holds(exit.line) && loop.lines.holds(line); };
+    return exit.line <= line || std::ranges::any_of(function.loops, holds_both);
+  });
+}
+
+class Search {
+ public:
+  Search(const Parsed& unit, const SourceLine& barrier)
+      : unit_(unit), file_(unit.file_number(barrier.file)), line_(barrier.line) {}
+
+  // Whether the function leads to the barrier.
+  bool visit(const Function& function) {
+    const auto [entry, is_new] = leads_.try_emplace(&function, false);
+    if (!is_new) return entry->second;
+    int last_line = function.place.file == file_ && function.lines.holds(line_) ? line_ : 0;
+    if (function.is_lambda && last_line != 0 && !makes_a_call_there(function)) last_line = 0;
+    for (const Call& call : function.calls) {
+      for (const Function* callee : callees(unit_.facts, function, call)) {
+        // A lambda may run anywhere after its definition.
+        if (visit(*callee)) last_line = std::max(last_line, callee->is_lambda ? function.lines.last : call.place.line);
+      }
+    }
+    if (last_line == 0) return false;
+    can_exit |= can_exit_before(function, last_line);
+    has_errors |= unit_.has_errors_in(function);
+    return entry->second = true;
+  }
+
+  bool can_exit = false, has_errors = false;
+
+ private:
+  // A lambda may share the barrier's line without holding it.
+  bool makes_a_call_there(const Function& lambda) const {
+    return std::ranges::any_of(lambda.calls, [&](const Call& call) { return call.place.line == line_; });
+  }
+
+  const Parsed& unit_;
+  std::optional<std::uint32_t> file_;
+  int line_;
+  std::map<const Function*, bool> leads_;
+};
+
+}  // namespace
+
+EarlyExit early_exit_before(const Parsed& unit, const Function& kernel, const SourceLine& barrier) {
+  Search search(unit, barrier);
+  const bool is_reached = search.visit(kernel);
+  if (search.can_exit || (!is_reached && !kernel.exits.empty())) return EarlyExit::possible;
+  return is_reached && !search.has_errors ? EarlyExit::impossible : EarlyExit::unknown;
+}
+
+}  // namespace stridescope::source

@@ -1,0 +1,1 @@
+// clang's CUDA headers include this one, which a toolkit may lack.

@@ -1,0 +1,83 @@
+#include "source/review.hpp"
+
+#include <algorithm>
+
+#include "source/complements.hpp"
+#include "source/early_exits.hpp"
+#include "source/names.hpp"
+#include "support/library_files.hpp"
+
+namespace stridescope::source {
+namespace {
+
+// Whether threads that exited before a barrier are at fault. Without the source that is left open, and said.
+bool is_skipped_barrier(const profile::Fault& fault, profile::Profile& profile, Reader& reader) {
+  const auto kernel = std::ranges::find(profile.kernels, fault.symbol, &profile::Kernel::symbol);
+  // OpenCL requires every work-item at every barrier.
+  if (kernel != profile.kernels.end() && kernel->dialect == profile::Dialect::opencl) return true;
+  if (kernel == profile.kernels.end() || is_library_file(kernel->where.file)) return false;
+  if (!kernel->where.file.empty() && !is_cxx_file(kernel->where.file)) return false;
+
+  const Parsed* unit = reader.parsed(kernel->where.file, true);
+  const Function* definition = unit != nullptr ? unit->kernel_at(kernel->where, kernel->name) : nullptr;
+  const EarlyExit exit =
+      definition != nullptr ? early_exit_before(*unit, *definition, fault.where) : EarlyExit::unknown;
+  if (exit != EarlyExit::unknown) return exit == EarlyExit::impossible;
+
+  const std::string cause = fmt::format(
+      "some threads of {} never reach a barrier{}, which is right only if they return early, and {}", kernel->name,
+      fault.where.line == 0
+          ? ""
+          : fmt::format(" at {}:{}", path_from(profile.run.folder, fault.where.file), fault.where.line),
+      kernel->where.file.empty() ? "the kernel has no line information"
+      : unit == nullptr          ? "its source is gone"
+                                 : "clang cannot read its source");
+  if (std::ranges::count(profile.run.unjudged, cause) == 0) profile.run.unjudged.push_back(cause);
+  return false;
+}
+
+void judge_barriers(profile::Profile& profile, Reader& reader) {
+  std::vector<profile::Fault> faults = std::move(profile.faults);
+  std::erase_if(faults, [&](const profile::Fault& fault) {
+    const auto* barrier = std::get_if<profile::BarrierDivergence>(&fault.details);
+    return barrier != nullptr && barrier->exited && !is_skipped_barrier(fault, profile, reader);
+  });
+  profile.faults = std::move(faults);
+}
+
+void find_complements(profile::Profile& profile, Reader& reader) {
+  for (const auto& [file, unit] : reader.cuda_units()) {
+    if (unit == nullptr) {
+      profile.notes.push_back(fmt::format("{} was not checked for ~ on a bool, since clang cannot read it.",
+                                          path_from(profile.run.folder, file)));
+      continue;
+    }
+    for (profile::Fault& fault : bool_complements_in(unit->facts.warnings)) {
+      fault.where.file = std::filesystem::absolute(fault.where.file).lexically_normal();
+      const auto is_same = [&](const profile::Fault& other) {
+        return other.rule() == fault.rule() && other.where == fault.where;
+      };
+      if (std::ranges::none_of(profile.faults, is_same)) profile.faults.push_back(std::move(fault));
+    }
+  }
+}
+
+// PTX does not name a thread's own arrays.
+void name_local_arrays(profile::Profile& profile, Reader& reader) {
+  const auto name = [&](auto& use) {
+    if (use.space != profile::Space::local || !use.array.empty()) return;
+    if (const Parsed* unit = reader.parsed(use.where.file, true)) use.array = local_array_on(*unit, use.where);
+  };
+  for (profile::Kernel& kernel : profile.kernels) std::ranges::for_each(kernel.lines, name);
+  std::ranges::for_each(profile.faults, name);
+}
+
+}  // namespace
+
+void review(profile::Profile& profile, Reader& reader) {
+  judge_barriers(profile, reader);
+  if (profile.run.checks) find_complements(profile, reader);
+  name_local_arrays(profile, reader);
+}
+
+}  // namespace stridescope::source

@@ -1,6 +1,7 @@
 # The formats and the compiler need only the standard library. They are built once, and each library holds a copy.
 add_library(logic_portable OBJECT
-  aiger.cpp stimulus.cpp text_writer.cpp vcd_writer.cpp mapper.cpp netlist.cpp program.cpp simulator.cpp)
+  aiger.cpp assertions.cpp bit_rows.cpp bus_value.cpp checked_simulator.cpp input_table.cpp mapper.cpp netlist.cpp
+  program.cpp signals.cpp simulator.cpp stimulus.cpp text_writer.cpp vcd_writer.cpp)
 target_include_directories(logic_portable PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(logic_portable PRIVATE -Wall -Wextra)
 
@@ -15,7 +16,7 @@ if(NOT STRIDESCOPE_KERNELS_CPU)
   return()
 endif()
 
-add_library(logic_command STATIC command/simulate.cpp)
+add_library(logic_command STATIC command/simulate.cpp command/stimuli.cpp)
 target_include_directories(logic_command PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(logic_command PRIVATE -Wall -Wextra)
 target_link_libraries(logic_command PUBLIC stridescope::kernels)

@@ -106,6 +106,10 @@ class Tile {
     const std::uint64_t key = cycle_key(job_.seed_key, job_.first_cycle + cycle);
     std::uint32_t* const rows = rows_;
     for (const auto [input, row] : program_.inputs) {
+      if (job_.held && job_.held[input] != kNotHeld) {
+        std::fill_n(rows + row * Words, Words, -std::uint32_t{job_.held[input]});
+        continue;
+      }
       const Vector input_keys = hn::Set(tag, input_key(key, input));
 #pragma GCC unroll 8
       for (std::size_t i = 0; i < Words; i += kLanes) {

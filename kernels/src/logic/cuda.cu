@@ -163,6 +163,7 @@ class CudaSimulator : public LogicSimulator {
     Job on_device = job;
     const std::size_t row_words = job.cycles * job.words, trace_words = row_words * device_.probe_count;
     if (job.inputs) on_device.inputs = inputs_.upload(job.inputs, row_words * device_.input_count, stream_);
+    if (job.held) on_device.held = held_.upload(job.held, device_.input_count, stream_);
     if (job.trace) on_device.trace = trace_.reserve<std::uint32_t>(trace_words);
     plan_.kernel()<<<plan_.blocks, plan_.threads(), plan_.shared_bytes, stream_>>>(device_, on_device);
     check(cudaGetLastError());
@@ -183,7 +184,7 @@ class CudaSimulator : public LogicSimulator {
   Plan plan_;
   DeviceProgram device_{};
   std::vector<DeviceBuffer> kept_;
-  DeviceBuffer scratch_, inputs_, trace_;
+  DeviceBuffer scratch_, inputs_, held_, trace_;
 };
 
 }  // namespace

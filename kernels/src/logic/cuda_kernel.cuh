@@ -77,7 +77,8 @@ class TileRunner {
     const std::uint64_t key = cycle_key(job_.seed_key, job_.first_cycle + cycle);
     for (std::uint32_t i = team_; i < program_.read_inputs; i += teams_) {
       const auto [input, index] = program_.inputs[i];
-      const auto make = [&](unsigned j) { return scramble(word_key(word(j)) ^ input_key(key, input)); };
+      const std::uint32_t held = job_.held ? job_.held[input] : kNotHeld;
+      const auto make = [&](unsigned j) { return held == kNotHeld ? random_word(key, input, word(j)) : -held; };
       row(index) = {make(0), make(1), make(2), make(3)};
     }
   }

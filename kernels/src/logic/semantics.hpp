@@ -45,6 +45,13 @@ constexpr std::uint32_t input_key(std::uint64_t cycle_key, std::uint32_t input) 
   return key ^ key >> 16;
 }
 
+constexpr std::uint32_t random_word(std::uint64_t cycle_key, std::uint32_t input, std::size_t word) {
+  return scramble(word_key(word) ^ input_key(cycle_key, input));
+}
+
+// What an input is among random ones: 0, 1 or this.
+inline constexpr std::uint8_t kNotHeld = 2;
+
 // Signatures: output bit n of a run enters the sequence x[n] = bit ^ x[n - 63] ^ x[n - 32], whose polynomial is
 // primitive. Its last 63 terms live in a ring of rows, so a bit costs one three-way XOR and nothing is shifted.
 inline constexpr std::uint32_t kSignatureRows = 63, kSignatureTap = 63 - 32;
@@ -64,7 +71,8 @@ struct Job {
   std::size_t cycles = 0;
   const std::uint32_t* inputs = nullptr;  // Null for random inputs.
   std::uint64_t seed_key = 0;
-  std::uint32_t* trace = nullptr;  // Null for no trace.
+  const std::uint8_t* held = nullptr;  // For each input, or null if none is held.
+  std::uint32_t* trace = nullptr;      // Null for no trace.
   std::uint64_t first_cycle = 0;
   std::uint32_t first_ring_row = 0;
   std::size_t words = 0;  // In a row of `inputs` or `trace`.

@@ -42,7 +42,13 @@ void LogicSimulator::run(std::span<const std::uint32_t> inputs, std::size_t cycl
 }
 
 void LogicSimulator::run_random(std::uint64_t seed, std::size_t cycles, std::span<std::uint32_t> trace) {
-  advance({.cycles = cycles, .seed_key = logic::mix64(seed)}, trace);
+  advance({.cycles = cycles, .seed_key = logic::mix64(seed), .held = held_.empty() ? nullptr : held_.data()}, trace);
+}
+
+void LogicSimulator::hold(std::size_t input, std::optional<bool> value) {
+  require(input < input_count_, "the input to hold does not exist");
+  held_.resize(input_count_, logic::kNotHeld);
+  held_[input] = value ? *value : logic::kNotHeld;
 }
 
 void LogicSimulator::advance(logic::Job job, std::span<std::uint32_t> trace) {

@@ -1,6 +1,7 @@
 // Text as people save it, shared by the readers and writers.
 #pragma once
 
+#include <cctype>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,12 @@ inline std::string_view take_word(std::string_view& text) {
 }
 
 inline std::size_t byte_order_mark_size(std::string_view text) { return text.starts_with("\xef\xbb\xbf") ? 3 : 0; }
+
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
 
 inline bool is_printable(char c) { return c >= ' ' && c <= '~'; }
 

@@ -1,6 +1,8 @@
 // Value change dumps. A cycle is one nanosecond, and each kind of signal has a scope.
 #include <algorithm>
+#include <array>
 #include <ostream>
+#include <utility>
 
 #include "logic/text.hpp"
 #include "stridescope/kernels/logic_io.hpp"
@@ -8,33 +10,10 @@
 namespace stridescope::kernels {
 namespace {
 
-struct Signal {
-  std::string_view scope;
-  std::string position, name;
-  Literal literal;
-};
-
-std::vector<Signal> list_signals(const Circuit& circuit) {
-  std::vector<Signal> signals;
-  const auto add = [&](std::string_view scope, std::size_t count, auto literal_at) {
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::string position = scope[0] + std::to_string(i);
-      const auto name = circuit.names.find(position);
-      signals.push_back({scope, position, name == circuit.names.end() ? position : name->second, literal_at(i)});
-    }
-  };
-  add("inputs", circuit.input_count, [&](std::size_t i) { return circuit.input(i); });
-  add("latches", circuit.latches.size(), [&](std::size_t i) { return circuit.latch(i); });
-  add("outputs", circuit.outputs.size(), [&](std::size_t i) { return circuit.outputs[i]; });
-  add("bad_states", circuit.bad_states.size(), [&](std::size_t i) { return circuit.bad_states[i]; });
-  add("constraints", circuit.constraints.size(), [&](std::size_t i) { return circuit.constraints[i]; });
-  return signals;
-}
-
 // Yosys gives a latch all its names, with spaces between them, so each word counts as a name.
-std::vector<std::string_view> names_of(const Signal& signal) {
-  std::vector<std::string_view> names{signal.position, signal.name};
-  for (std::string_view rest = logic::trim(signal.name); !rest.empty();) {
+std::vector<std::string_view> names_of(const Signal& signal, std::string_view position) {
+  std::vector<std::string_view> names{position, signal.symbol};
+  for (std::string_view rest = logic::trim(signal.symbol); !rest.empty();) {
     const std::string_view word = logic::take_word(rest);
     names.push_back(word);
     for (auto i = word.find('['); i != std::string_view::npos; i = word.find('[', i + 1)) {
@@ -50,7 +29,8 @@ std::vector<Signal> choose_signals(std::vector<Signal> signals, std::span<const 
   for (const std::string& name : chosen) found[name] = false;
   std::erase_if(signals, [&](const Signal& signal) {
     bool wanted = false;
-    for (std::string_view name : names_of(signal)) {
+    const std::string position = signal.position_name();
+    for (std::string_view name : names_of(signal, position)) {
       if (const auto entry = found.find(name); entry != found.end()) wanted = entry->second = true;
     }
     return !wanted;
@@ -75,19 +55,26 @@ std::string identifier(std::size_t index) {
   return code;
 }
 
+struct Variable {
+  std::string code;
+  std::string bits;  // Its last value, the most significant first.
+};
+
 class VcdWriter : public TraceWriter {
  public:
-  VcdWriter(std::ostream& stream, const std::vector<Signal>& signals) : stream_(stream), last_(signals.size()) {
+  VcdWriter(std::ostream& stream, const std::vector<Bus>& buses) : stream_(stream) {
+    constexpr std::array kScopes = {"inputs", "latches", "outputs", "bad_states", "constraints"};
     pending_ = "$timescale 1 ns $end\n$scope module circuit $end\n";
-    for (std::size_t i = 0; i < signals.size(); ++i) {
-      const Signal& signal = signals[i];
-      probes_.push_back(signal.literal);
-      codes_.push_back(identifier(i));
-      if (i == 0 || signals[i - 1].scope != signal.scope) {
-        pending_ += "$scope module " + std::string(signal.scope) + " $end\n";
+    for (std::size_t i = 0; i < buses.size(); ++i) {
+      const Bus& bus = buses[i];
+      for (auto bit = bus.bits.rbegin(); bit != bus.bits.rend(); ++bit) probes_.push_back(bit->literal);
+      variables_.push_back({identifier(i), std::string(bus.bits.size(), ' ')});
+      if (i == 0 || buses[i - 1].kind() != bus.kind()) {
+        pending_ += "$scope module " + std::string(kScopes[static_cast<std::size_t>(bus.kind())]) + " $end\n";
       }
-      pending_ += "$var wire 1 " + codes_[i] + " " + reference(signal.name) + " $end\n";
-      if (i + 1 == signals.size() || signals[i + 1].scope != signal.scope) pending_ += "$upscope $end\n";
+      pending_ += "$var wire " + std::to_string(bus.bits.size()) + " " + identifier(i) + " " + reference(bus.name) +
+                  (bus.first_index ? " " : "") + bus.range() + " $end\n";
+      if (i + 1 == buses.size() || buses[i + 1].kind() != bus.kind()) pending_ += "$upscope $end\n";
     }
     pending_ += "$upscope $end\n$enddefinitions $end\n";
   }
@@ -98,13 +85,17 @@ class VcdWriter : public TraceWriter {
     const bool first = cycle_ == 0;
     bool stamped = first;
     if (first) pending_ += "#0\n$dumpvars\n";
-    for (std::size_t i = 0; i < codes_.size(); ++i) {
-      const char value = static_cast<char>('0' + values[i]);
-      if (value == last_[i]) continue;
-      if (!stamped) stamp();
-      stamped = true;
-      last_[i] = value;
-      pending_.append(1, value).append(codes_[i]) += '\n';
+    std::size_t probe = 0;
+    for (auto& [code, bits] : variables_) {
+      bool changed = false;
+      for (char& bit : bits) {
+        const char value = static_cast<char>('0' + values[probe++]);
+        changed |= std::exchange(bit, value) != value;
+      }
+      if (!changed) continue;
+      if (!std::exchange(stamped, true)) stamp();
+      const bool is_bus = bits.size() > 1;
+      pending_.append(is_bus, 'b').append(bits).append(is_bus, ' ').append(code) += '\n';
     }
     if (first) pending_ += "$end\n";
     ++cycle_;
@@ -127,8 +118,7 @@ class VcdWriter : public TraceWriter {
 
   std::ostream& stream_;
   std::vector<Literal> probes_;
-  std::vector<std::string> codes_;
-  std::vector<char> last_;
+  std::vector<Variable> variables_;
   std::string pending_;
   std::uint64_t cycle_ = 0;
 };
@@ -137,7 +127,7 @@ class VcdWriter : public TraceWriter {
 
 std::unique_ptr<TraceWriter> make_vcd_writer(std::ostream& stream, const Circuit& circuit,
                                              std::span<const std::string> chosen) {
-  return std::make_unique<VcdWriter>(stream, choose_signals(list_signals(circuit), chosen));
+  return std::make_unique<VcdWriter>(stream, buses_of(choose_signals(signals_of(circuit), chosen)));
 }
 
 }  // namespace stridescope::kernels

@@ -15,6 +15,9 @@ if(TARGET stridescope-logic)
     set_tests_properties(LogicOptions.${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected}" TIMEOUT 30)
   endfunction()
   add_logic_option_test(CountsAreDecimal "^0000000000000155\n0000000000000155\n$" --cycles 010 --stimuli 2 --signatures)
+  add_test(NAME LogicOptions.FailsWithAnAssertion
+    COMMAND sh -c "\"$0\" \"$1\" --cycles 99 --stimuli 99 --pulse rst_n=0 --quiet; test $? = 1"
+            $<TARGET_FILE:stridescope-logic> ${PROJECT_SOURCE_DIR}/examples/fifo.aig)
   add_logic_option_test(RefusesNegativeCycles "--cycles: expected a number" --cycles=-1 --signatures)
   add_logic_option_test(RefusesASeedWithAStimulus "excludes" stimulus.txt --cycles 1 --seed 1)
 endif()

@@ -55,7 +55,7 @@ class LogicCommand : public testing::Test {
     std::istringstream in(input);
     std::ostringstream out;
     try {
-      simulate(options, in, out, notes);
+      passed = simulate(options, in, out, notes);
       return out.str();
     } catch (const std::exception& error) {
       return "error: "s + error.what();
@@ -64,6 +64,7 @@ class LogicCommand : public testing::Test {
 
   Options options;
   std::ostringstream notes;
+  bool passed = false;
 
  private:
   std::filesystem::path folder_ = testing::TempDir() + "logic-test-" + std::to_string(getpid());
@@ -141,10 +142,10 @@ TEST_F(LogicCommand, RunsManyStimulusFilesAtOnce) {
 }
 
 TEST_F(LogicCommand, NamesWhatItAssumes) {
-  write("circuit", "aag 1 0 1 0 0 1 1 1 1\n2 3 2\n2\n3\n2\n2\n3\n1\nb0 broken\nc0 held\nj0 live\nf0 fair\n");
+  write("circuit", "aag 1 0 1 0 0 1 1 1 1\n2 3 2\n3\n2\n2\n2\n3\n1\nb0 broken\nc0 held\nj0 live\nf0 fair\n");
   EXPECT_EQ(run("\n"), "0   1\n");
   EXPECT_THAT(notes.str(), HasSubstr("without a reset value start at 0"));
-  EXPECT_THAT(notes.str(), HasSubstr("constraints are not checked"));
+  EXPECT_THAT(notes.str(), HasSubstr("1 of 1 stimuli broke a constraint"));
   EXPECT_EQ(run(""), "");
   EXPECT_THAT(notes.str(), HasSubstr("no cycle was read"));
 }
@@ -156,14 +157,134 @@ TEST_F(LogicCommand, WritesAVcdOfTheChosenSignals) {
   EXPECT_EQ(read_file(options.vcd),
             "$timescale 1 ns $end\n$scope module circuit $end\n"
             "$scope module inputs $end\n$var wire 1 % not_reset $end\n$upscope $end\n"
-            "$scope module latches $end\n$var wire 1 & state[0]_alias $end\n$upscope $end\n"
-            "$scope module outputs $end\n$var wire 1 ' q[0] $end\n$var wire 1 ( q[1] $end\n$upscope $end\n"
+            "$scope module latches $end\n$var wire 1 & state [0] $end\n$upscope $end\n"
+            "$scope module outputs $end\n$var wire 2 ' q [1:0] $end\n$upscope $end\n"
             "$upscope $end\n$enddefinitions $end\n"
-            "#0\n$dumpvars\n1%\n1&\n1'\n0(\n$end\n#1\n0&\n0'\n1(\n#3\n0%\n1&\n1'\n0(\n#4\n");
+            "#0\n$dumpvars\n1%\n1&\nb01 '\n$end\n#1\n0&\nb10 '\n#3\n0%\n1&\nb01 '\n#4\n");
   write("circuit", "aag 1 1 0 0 0\n2\ni0 $end \x1b[2J\n");
   options.signals.clear();
   run("1\n");
   EXPECT_THAT(read_file(options.vcd), HasSubstr("$var wire 1 % _$end__[2J $end\n"));
+}
+
+// Three pushes after a reset fill the FIFO to the level that its assertion forbids.
+const std::string kPushes =
+    "rst_n push pop din\n0 0 0 0\n1 1 0 0xa5\n1 1 0 8'h0f\n1 0 0 0b11\n1 1 0 -1\n1 0 1 7\n1 0 1 7\n";
+
+class Fifo : public LogicCommand {
+ protected:
+  void SetUp() override {
+    LogicCommand::SetUp();
+    options.circuit = EXAMPLES "/fifo.aig";
+  }
+
+  static long lines(const std::string& text) { return std::ranges::count(text, '\n'); }
+};
+
+TEST_F(Fifo, ListsItsSignalsAsAStimulusCanStart) {
+  options.list = true;
+  const std::string list = run();
+  EXPECT_THAT(list, StartsWith("# input      clk (not read"));
+  EXPECT_THAT(list, HasSubstr("# input      din[7:0]\n"));
+  EXPECT_THAT(list, testing::EndsWith("\nrst_n push pop din\n"));
+  options.list = false;
+  EXPECT_EQ(lines(run(list + "1 1 0 5\n")), 1);
+}
+
+// Icarus Verilog stops in the same cycle: see scripts/checks/logic-icarus.
+TEST_F(Fifo, StopsAtTheFailingAssertionWithBusesInItsWaveform) {
+  options.vcd = write("dump.vcd", "");
+  options.signals = {"din", "dout", "wp", "crc"};
+  EXPECT_EQ(lines(run(kPushes)), 6);
+  EXPECT_FALSE(passed);
+  EXPECT_THAT(notes.str(), HasSubstr("assertion b0 fails in cycle 5 of stimulus 0 (standard input)"));
+  const std::string dump = read_file(options.vcd);
+  for (const char* part : {"wire 8 % din [7:0]", "wire 8 & dout [7:0]", "wire 16 ' crc [15:0]", "wire 3 ( wp [2:0]",
+                           "#2\nb00001111 %\nb10100101 &\nb001 (\n", "#4\nb11111111 %\n"})
+    EXPECT_THAT(dump, HasSubstr(part));
+  EXPECT_THAT(dump, testing::EndsWith("b011 (\n#6\n"));
+  options.no_assertions = true;
+  EXPECT_EQ(lines(run(kPushes)), 7);
+  EXPECT_TRUE(passed);
+}
+
+TEST_F(Fifo, ReadsColumnsAsPeopleSaveThem) {
+  const std::string trace = run(kPushes);
+  for (const std::string& text :
+       {replace_all(kPushes, " ", ","), replace_all(kPushes, " ", ";"), replace_all(kPushes, " ", " \t"),
+        "\xef\xbb\xbf" + replace_all(kPushes, "\n", "\r\n\r\n"),
+        "c push three\n# values\n" + replace_all(kPushes, "\n1 0", " # idle\n,,,\n1 0"),
+        replace_all(kPushes, "rst_n push pop din", "\"RST_N\",\"Push\",\"pop\",\"din[7:0]\""),
+        "clk " + replace_all(replace_all(kPushes, "\n", "\n0 ") + "\n", "\n0 \n", "\n")})
+    EXPECT_EQ(run(text), trace) << text;
+}
+
+TEST_F(Fifo, NamesAnUnknownOrMissingColumn) {
+  EXPECT_THAT(run("rst_n push pop data\n"), HasSubstr("line 1: the circuit has no input named 'data'"));
+  EXPECT_THAT(run("clock rst_n push pop din\n\n0 1 0 0 0\n"),
+              HasSubstr("line 1: the circuit has no input named 'clock'"));
+  EXPECT_THAT(run("rst_n push\n"), HasSubstr("no values are given for the input 'pop', 'din'"));
+  EXPECT_THAT(run("rst_n push pop din[0]\n"), HasSubstr("the input 'din[1]'"));
+  EXPECT_THAT(run("rst_n push pop din din[2]\n"), HasSubstr("'din[2]' is given twice"));
+  EXPECT_THAT(run("rst_n push pop din\n1 0 0\n"), HasSubstr("line 2: the line has no value for the column 'din'"));
+  EXPECT_THAT(run("rst_n push pop din\n1 0 0 256\n"), HasSubstr("column 'din': '256' does not fit in 8 bits"));
+  EXPECT_THAT(run("rst_n push pop din\n1 0 0 0011\n"), HasSubstr("could be binary or decimal"));
+  EXPECT_THAT(run("din,rst_n,push,pop\nc3,1,0,0\n"), HasSubstr("'c3' is not a number"));
+  EXPECT_THAT(run("din,rst_n,push,pop\n#N/A,1,0,0\n"), HasSubstr("no value for the column 'din'"));
+  EXPECT_THAT(run("1 0 0 3\n"), HasSubstr("columns need a first line"));
+}
+
+TEST_F(Fifo, TracesTheStimulusThatFailsFirst) {
+  const std::string trace = run(kPushes), idle = replace_all(kPushes, "\n1 1", "\n1 0");
+  for (int i = 0; i < 40; ++i) options.stimulus_files.push_back(i == 35 ? "-" : write("s" + std::to_string(i), idle));
+  options.signatures = true;
+  EXPECT_EQ(run(kPushes), trace);
+  EXPECT_THAT(notes.str(), HasSubstr("cycle 5 of stimulus 35 (standard input)"));
+  EXPECT_EQ(lines(run(idle)), 40);
+  EXPECT_TRUE(passed);
+}
+
+TEST_F(Fifo, HoldsAndPulsesInputsAmongRandomOnes) {
+  options.cycles = 50;
+  options.stimuli = 3000;
+  options.pulsed = {"rst_n=0:4"};
+  options.held = {"din=0x81"};
+  const std::string trace = run();
+  EXPECT_FALSE(passed);
+  const std::string said = notes.str(), start = "fails in cycle 7 of stimulus ";
+  ASSERT_THAT(said, HasSubstr(start));
+  std::istringstream cycles(trace);
+  int cycle = 0;
+  for (std::string latches, inputs, rest; std::getline(cycles >> latches >> inputs, rest); ++cycle)
+    EXPECT_EQ(inputs[1] + inputs.substr(4), (cycle < 4 ? "0"s : "1"s) + "10000001");
+  EXPECT_EQ(cycle, 8);
+
+  options.no_assertions = true;
+  options.shown = std::stoul(said.substr(said.find(start) + start.size()));
+  EXPECT_THAT(run(), StartsWith(trace));
+  options.no_assertions = false;
+  options.held = {"push=0"};
+  EXPECT_EQ(lines(run()), 50);
+  EXPECT_TRUE(passed);
+  options.held = {"reset=0"};
+  EXPECT_THAT(run(), HasSubstr("no input named 'reset'"));
+}
+
+TEST(BusValue, AgreesWithPlainArithmetic) {
+  std::mt19937_64 random(2);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const std::size_t width = 1 + random() % 63;
+    const std::int64_t value = static_cast<std::int64_t>(random()) >> random() % 64;
+    const std::string text =
+        trial % 2 == 0 || value < 0 ? std::to_string(value) : (std::ostringstream() << "0x" << std::hex << value).str();
+    if (value >> width > 0 || value >> (width - 1) < -1) {
+      EXPECT_THROW(parse_bus_value(text, width), std::invalid_argument) << text << " in " << width;
+      continue;
+    }
+    std::string bits;
+    for (std::size_t bit = 0; bit < width; ++bit) bits += static_cast<char>('0' + (value >> bit & 1));
+    EXPECT_EQ(parse_bus_value(text, width), bits) << text;
+  }
 }
 
 TEST_F(LogicCommand, LosesNoFileAndNoWriteError) {

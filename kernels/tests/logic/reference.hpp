@@ -78,8 +78,8 @@ inline Results simulate_plainly(const Circuit& circuit, std::span<const Literal>
 using MakeSimulator =
     std::function<std::unique_ptr<LogicSimulator>(const Circuit&, std::size_t, std::span<const Literal>)>;
 
-// Runs `cycles` on given inputs, as many on a seed, and as many again without a trace. Returns what differs, if
-// anything.
+// Runs `cycles` on given inputs, as many on a seed, and as many again with an input held and no trace.
+// Returns what differs, if anything.
 inline std::string compare_with_model(const MakeSimulator& make, std::uint32_t seed, Size size, std::size_t stimuli,
                                       std::size_t cycles) {
   std::mt19937 random(seed);
@@ -93,10 +93,12 @@ inline std::string compare_with_model(const MakeSimulator& make, std::uint32_t s
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::uint64_t key = cycle_key(mix64(seed), i / words / size.inputs);
     inputs[i] = i < given ? random() : scramble(word_key(i % words) ^ input_key(key, i / words % size.inputs));
+    if (i >= 2 * given && i / words % size.inputs == size.inputs - 1) inputs[i] = seed % 3 == 0 ? ~0U : 0;
   }
   const auto simulator = make(circuit, stimuli, probes);
   simulator->run(std::span(inputs).first(given), cycles, std::span(trace).first(trace.size() / 2));
   simulator->run_random(seed, cycles, std::span(trace).last(trace.size() / 2));
+  if (size.inputs > 0) simulator->hold(size.inputs - 1, seed % 3 == 0);
   simulator->run_random(seed, cycles);
 
   // The model is slow, so past 512 words it follows an even sample of them.

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <set>
 
+#include "array_reference.hpp"
 #include "reference.hpp"
 
 namespace stridescope::kernels::testing {
@@ -118,6 +119,82 @@ TEST_P(MatmulOnTarget, InfinityReachesOnlyItsOwnRow) {
       ASSERT_TRUE(multiplies(product));
     }
   }
+}
+
+::testing::AssertionResult multiplies(ArrayCase&& product) {
+  auto& [a, b, c] = product;
+  array_matmul(a.view_of(a.storage.data()), b.view_of(b.storage.data()), c.view_of(c.storage.data()));
+  if (product.is_right()) return ::testing::AssertionSuccess();
+  return ::testing::AssertionFailure() << "wrong result for " << product.name();
+}
+
+TEST_P(MatmulOnTarget, ArraysOfRandomTypesShapesAndStrides) {
+  for (const int threads : {1, 3}) {
+    on_threads(threads, [&] {
+      for (int trial = 0; trial < 240; ++trial) {
+        const auto size = [&](std::size_t limit) {
+          return trial % 40 == 0 ? std::int64_t(random_() % 3) : std::int64_t(random_size(random_, limit));
+        };
+        const std::size_t limit = trial % 3 == 0 ? 8 : 1;
+        const Shape batch{size(limit), size(limit)}, mkn{size(300 / limit), size(400 / limit), size(300 / limit)};
+        const int a_bits = 1 + random_() % 64, b_bits = 1 + random_() % 64;
+        ASSERT_TRUE(
+            multiplies(ArrayCase(kIntegerTypes[trial % 8], a_bits, b_bits, batch, mkn, trial % 7 != 0, random_)));
+      }
+    });
+  }
+}
+
+// Each pair of widths is at an end of what one method may take.
+TEST_P(MatmulOnTarget, LongsOfEveryWidthAreExact) {
+  for (const int a_bits : {1, 8, 12, 13, 16, 17, 32, 33, 64}) {
+    for (const int b_bits : {8, 13, 14, 16, 32, 33, 64}) {
+      ArrayCase product(ElementType::int64, a_bits, b_bits, {1, 1}, {25, 520, 49}, false, random_);
+      // The largest sum there is: every term is the product of the two lowest values.
+      for (std::int64_t term = 0; term < 520; ++term) {
+        const std::int64_t lowest[] = {INT64_MIN >> (64 - a_bits), INT64_MIN >> (64 - b_bits)};
+        std::memcpy(product.a.at(term), &lowest[0], 8), std::memcpy(product.b.at(term * 49), &lowest[1], 8);
+      }
+      ASSERT_TRUE(multiplies(std::move(product))) << a_bits << " by " << b_bits << " bits";
+    }
+  }
+}
+
+TEST(Matmul, LargeArraysSpanSeveralConvertedBlocks) {
+  std::mt19937 random(6);
+  for (const ElementType type : {ElementType::int8, ElementType::int32, ElementType::int64}) {
+    for (const Shape& mkn : {Shape{600, 300, 17}, {9, 40'000, 20}, {2, 700, 900}})
+      EXPECT_TRUE(multiplies(ArrayCase(type, 64, 64, {1, 1}, mkn, true, random)));
+  }
+  on_threads(1, [&] {
+    EXPECT_TRUE(multiplies(ArrayCase(ElementType::int64, 64, 64, {1, 1}, {515, 1100, 520}, false, random)));
+  });
+}
+
+TEST(Matmul, RefusesBadArraysBeforeWriting) {
+  std::vector<std::int32_t> memory(64, 1);
+  std::int32_t *const in = memory.data(), *const out = in + 32;
+  const auto refusal = [&](const Shape& a, const Shape& b, const Shape& c, const Shape& c_strides, std::int32_t* to,
+                           ElementType type = ElementType::int32) {
+    try {
+      array_matmul({in, ElementType::int32, a, Shape(a.size(), 1)}, {in, type, b, Shape(b.size(), 1)},
+                   {to, ElementType::int32, c, c_strides});
+    } catch (const std::invalid_argument& error) {
+      return std::string(error.what());
+    }
+    return std::string();
+  };
+  EXPECT_TRUE(
+      refusal({2, 3}, {4}, {2}, {1}, out).starts_with("matmul: shapes do not match: a is (2, 3) and b is (4,)"));
+  EXPECT_TRUE(refusal({2, 1, 1}, {3, 1, 1}, {3, 1, 1}, {1, 1, 1}, out).ends_with("batch axes must be equal, or 1"));
+  EXPECT_TRUE(refusal({}, {3}, {}, {}, out).ends_with("at least one axis"));
+  EXPECT_TRUE(refusal({2, 3}, {3}, {3}, {1}, out).ends_with("the output is (3,) in place of (2,)"));
+  EXPECT_EQ(refusal({2, 3}, {3}, {2}, {1}, out, ElementType::int8), "matmul: a is int32, but b is int8");
+  EXPECT_EQ(refusal({2, 3}, {3}, {2}, {1}, in + 3), "matmul: the output overlaps an input");
+  EXPECT_TRUE(refusal({2, 3}, {3, 2}, {2, 2}, {1, 1}, out).ends_with("may repeat an element"));
+  EXPECT_TRUE(refusal({2, 3}, {3}, {2}, {1}, nullptr).ends_with("has no data"));
+  EXPECT_TRUE(refusal({2, 3}, {3}, {2}, {INT64_MAX}, out).ends_with("does not fit in memory"));
+  EXPECT_EQ(memory, std::vector<std::int32_t>(64, 1));
 }
 
 TEST(Matmul, TallAndWideProductsSpanSeveralBlocks) {

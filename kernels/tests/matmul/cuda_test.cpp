@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "array_reference.hpp"
 #include "matmul/cuda/product.hpp"
 #include "reference.hpp"
 #include "stridescope/kernels/matmul_cuda.hpp"
@@ -28,13 +29,38 @@ void expect(bool holds, const std::string& what) {
 
 using DeviceCopy = std::unique_ptr<std::int32_t, decltype(&cudaFree)>;
 
-DeviceCopy upload(const std::vector<std::int32_t>& values) {
-  std::int32_t* copy = nullptr;
+template <class T>
+std::unique_ptr<T, decltype(&cudaFree)> upload(const std::vector<T>& values) {
+  T* copy = nullptr;
   if (!values.empty()) {
-    check(cudaMalloc(&copy, values.size() * sizeof(std::int32_t)));
-    check(cudaMemcpy(copy, values.data(), values.size() * sizeof(std::int32_t), cudaMemcpyHostToDevice));
+    check(cudaMalloc(&copy, values.size() * sizeof(T)));
+    check(cudaMemcpy(copy, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
   }
   return {copy, cudaFree};
+}
+
+void test_arrays(const std::string& how, Method method, bool thorough) {
+  std::mt19937 random(5);
+  const auto test = [&](ElementType type, const Shape& batch, const Shape& mkn, bool scattered) {
+    ArrayCase product(type, 64, 64, batch, mkn, scattered, random);
+    const auto a = upload(product.a.storage), b = upload(product.b.storage), c = upload(product.c.storage);
+    cuda::array_matmul_by(method, product.a.view_of(a.get()), product.b.view_of(b.get()), product.c.view_of(c.get()),
+                          nullptr);
+    check(cudaMemcpy(product.c.storage.data(), c.get(), product.c.storage.size(), cudaMemcpyDeviceToHost));
+    expect(product.is_right(), how + " " + product.name());
+  };
+  for (int trial = 0; trial < (thorough ? 160 : 16); ++trial) {
+    const auto size = [&](std::size_t limit) { return static_cast<std::int64_t>(random_size(random, limit)); };
+    const std::size_t limit = thorough ? 300 : 100, most = trial % 3 == 0 ? 3 : 1;
+    test(kIntegerTypes[trial % 8], {size(most), size(most)}, {size(limit), size(4 * limit), size(limit)},
+         trial % 5 != 0);
+  }
+  test(ElementType::int64, {2, 1}, {3, 0, 4}, true), test(ElementType::int64, {1, 1}, {20, 600, 20}, true);
+  test(ElementType::int8, {1, 1}, {20, 1100, 20}, false);
+  if (method == Method::plain) test(ElementType::int16, {3, 70}, {3, 20, 4}, true);
+  if (!thorough) return;
+  test(ElementType::int64, {1, 1}, {9, 40'000, 11}, true), test(ElementType::int64, {1, 1}, {1100, 70, 1100}, true);
+  if (method == Method::plain) test(ElementType::int32, {1, 70'000}, {17, 2, 17}, false);
 }
 
 void expect_right(const std::string& how, const Multiply& multiply, Integers product) {
@@ -127,6 +153,7 @@ void run(bool thorough) {
     std::printf("testing %s\n", name);
     const Multiply multiply = std::bind_front(cuda::matmul_by, method);
     test_shapes(name, multiply, thorough);
+    test_arrays(name, method, thorough);
     if (thorough) test_unsliced_long_sums(name, multiply);
   }
   for (const std::size_t size : {50, 330}) {

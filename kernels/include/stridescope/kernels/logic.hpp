@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,7 +32,7 @@ struct Circuit {
   std::vector<Latch> latches;
   std::vector<AndGate> gates;
   std::vector<Literal> outputs;
-  std::vector<Literal> bad_states, constraints;  // These can be probed. The simulator does not act on them.
+  std::vector<Literal> bad_states, constraints;  // An AssertionMonitor checks these.
   std::map<std::string, std::string> names;      // By position as AIGER writes it: "i0", "l3", "o1", "b0", "c0".
 
   Literal input(std::size_t index) const { return static_cast<Literal>(2 * (1 + index)); }
@@ -62,6 +63,9 @@ class LogicSimulator {
   // As run(), on inputs that depend only on the seed, the stimulus, the cycle and the input's position.
   void run_random(std::uint64_t seed, std::size_t cycles, std::span<std::uint32_t> trace = {});
 
+  // Keeps an input at a value in later calls of run_random(), or with none makes it random again.
+  void hold(std::size_t input, std::optional<bool> value);
+
   // For each stimulus, a 63-bit checksum of every output in every cycle so far.
   std::vector<std::uint64_t> signatures() const;
 
@@ -77,6 +81,7 @@ class LogicSimulator {
 
   std::size_t stimuli_, input_count_, output_count_, probe_count_;
   std::uint64_t cycle_ = 0;
+  std::vector<std::uint8_t> held_;
 };
 
 // A simulator on the CPU, with oneTBB's threads. `probes` are the signals that a trace records, before each cycle's

@@ -12,4 +12,7 @@ namespace stridescope::kernels::cuda {
 void matmul(MatrixView<const std::int32_t> a, MatrixView<const std::int32_t> b, MatrixView<std::int32_t> c,
             cudaStream_t stream = nullptr);
 
+/// The same for what the CPU's array_matmul() takes, of any integer type.
+void array_matmul(const ConstArrayView& a, const ConstArrayView& b, const ArrayView& c, cudaStream_t stream = nullptr);
+
 }  // namespace stridescope::kernels::cuda

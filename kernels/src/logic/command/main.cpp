@@ -13,7 +13,7 @@ namespace {
 using stridescope::kernels::kMaxStimuli;
 using stridescope::kernels::logic::Options;
 
-constexpr int kFailure = 125;
+constexpr int kFailedAssertion = 1, kFailure = 125;
 
 // CLI11 would wrap a negative number and read 010 as octal.
 template <class Target>
@@ -34,7 +34,7 @@ CLI::Option* add_number(CLI::App& app, const std::string& name, Target& target, 
 void add_options(CLI::App& app, Options& options) {
   app.add_option("circuit", options.circuit, "AIGER file, .aag or .aig")->required();
   auto* files =
-      app.add_option("stimulus", options.stimulus_files, "Files with a line of 0s and 1s a cycle; - is standard input");
+      app.add_option("stimulus", options.stimulus_files, "Files with a line of values a cycle; - is standard input");
   auto* cycles =
       add_number(app, "--cycles", options.cycles, "Stop after N cycles; without a stimulus, use random inputs");
   add_number(app, "--seed", options.seed, "Seed of the random inputs (default 0)")->needs(cycles)->excludes(files);
@@ -42,13 +42,26 @@ void add_options(CLI::App& app, Options& options) {
       ->needs(cycles)
       ->excludes(files);
   add_number(app, "--show", options.shown, "The stimulus that is traced (default 0)");
+  app.add_option("--hold", options.held, "Keep an input at a value, among random ones")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false)
+      ->needs(cycles)
+      ->excludes(files);
+  app.add_option("--pulse", options.pulsed,
+                 "Give an input a value for the first N cycles (default 1), and then its complement")
+      ->type_name("NAME=VALUE[:N]")
+      ->allow_extra_args(false)
+      ->needs(cycles)
+      ->excludes(files);
+  app.add_flag("--list", options.list, "List the circuit's signals, as the start of a stimulus with named columns");
+  app.add_flag("--no-assertions", options.no_assertions, "Do not stop at a bad state");
   auto* vcd = app.add_option("--vcd", options.vcd, "Also write a value change dump")->type_name("FILE");
   app.add_option("--signals", options.signals, "The signals in the dump, with commas between (default all)")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->needs(vcd);
   app.add_flag("--signatures", options.signatures, "Print a checksum of each stimulus's outputs instead of the trace");
-  app.add_flag("--quiet", options.quiet, "Do not print the trace")->needs(vcd);
+  app.add_flag("--quiet", options.quiet, "Do not print the trace");
   app.add_flag("--x-is-zero", options.x_is_zero, "Read x in a stimulus as 0");
   app.add_flag("--cuda", options.cuda, "Simulate on the GPU");
 }
@@ -72,8 +85,7 @@ int main(int argc, char** argv) {
   allow_many_files();
   try {
     app.parse(argc, argv);
-    simulate(options, std::cin, std::cout, std::cerr);
-    return 0;
+    return simulate(options, std::cin, std::cout, std::cerr) ? 0 : kFailedAssertion;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kFailure;
   } catch (const std::bad_alloc&) {

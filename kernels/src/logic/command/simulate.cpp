@@ -1,11 +1,13 @@
 #include "logic/command/simulate.hpp"
 
 #include <algorithm>
-#include <deque>
-#include <filesystem>
-#include <fstream>
+#include <array>
 #include <iomanip>
 
+#include "logic/checked_simulator.hpp"
+#include "logic/command/files.hpp"
+#include "logic/command/stimuli.hpp"
+#include "logic/text.hpp"
 #include "stridescope/kernels/logic_io.hpp"
 #ifdef STRIDESCOPE_LOGIC_CUDA
 #include "stridescope/kernels/logic_cuda.hpp"
@@ -13,16 +15,6 @@
 
 namespace stridescope::kernels::logic {
 namespace {
-
-// Inputs and traces pass through buffers of about this many words, however many cycles there are.
-constexpr std::size_t kBufferWords = 1 << 18;
-
-template <class Stream>
-void open(Stream& stream, const std::string& path) {
-  if (std::filesystem::is_directory(path)) throw std::runtime_error(path + " is a directory");
-  stream.open(path, std::ios::binary);
-  if (!stream) throw std::system_error(errno, std::generic_category(), "cannot open " + path);
-}
 
 std::string read_circuit_file(const std::string& path) {
   constexpr std::size_t kChunk = 1 << 20, kMostChunks = 512;
@@ -38,60 +30,31 @@ std::string read_circuit_file(const std::string& path) {
   return bytes;
 }
 
-Circuit load_circuit(const std::string& path, std::ostream& notes) {
-  const Circuit circuit = parse_aiger(read_circuit_file(path), path);
-  if (const auto count = std::ranges::count(circuit.latches, true, &Latch::uninitialized)) {
-    notes << path << ": note: latches without a reset value start at 0 (" << count << " of them)\n";
+// Comments, and then the header of a stimulus.
+void list_signals(const Circuit& circuit, const InputTable& inputs, std::ostream& out) {
+  constexpr std::array kKinds = {"input     ", "latch     ", "output    ", "assertion ", "constraint"};
+  const auto shown = [](std::string name) {
+    std::ranges::replace_if(name, std::not_fn(is_printable), '?');
+    return name;
+  };
+  std::string header;
+  for (const Bus& bus : buses_of(signals_of(circuit))) {
+    const bool is_input = bus.kind() == SignalKind::input;
+    const bool is_read =
+        is_input && std::ranges::any_of(bus.bits, [&](const Signal& bit) { return inputs.is_read(bit); });
+    out << "# " << kKinds[static_cast<std::size_t>(bus.kind())] << ' ' << shown(bus.name) << bus.range()
+        << (is_input && !is_read ? " (not read, so it needs no column)\n" : "\n");
+    if (is_read) header += (header.empty() ? "" : " ") + shown(bus.label());
   }
-  if (!circuit.bad_states.empty() || !circuit.constraints.empty()) {
-    notes << path << ": note: bad states and constraints are not checked; --vcd shows them\n";
-  }
-  return circuit;
+  if (!header.empty()) out << header << '\n';
 }
-
-// Stimulus files, read in step with each other.
-class StimulusFiles {
- public:
-  StimulusFiles(const Options& options, std::size_t input_count, std::istream& in) : names_(options.stimulus_files) {
-    if (names_.empty() && !options.cycles) names_.emplace_back("-");
-    if (std::ranges::count(names_, "-") > 1) throw std::runtime_error("standard input can hold only one stimulus");
-    for (std::string& name : names_) {
-      const bool standard = name == "-";
-      if (standard) name = "standard input";
-      if (!standard) open(files_.emplace_back(), name);
-      readers_.emplace_back(standard ? in : files_.back(), name, input_count, options.x_is_zero);
-    }
-  }
-
-  std::size_t count() const { return readers_.size(); }
-  std::uint64_t cycles_read() const { return done_; }
-
-  // Returns the number of cycles read.
-  std::size_t read(std::span<std::uint32_t> inputs, std::size_t cycles, std::size_t words) {
-    const std::size_t first = readers_[0].read(inputs, cycles, words, 0);
-    for (std::size_t i = 1; i < count(); ++i) {
-      const std::size_t other = readers_[i].read(inputs, cycles, words, i);
-      if (other == first) continue;
-      throw std::runtime_error(names_[other < first ? i : 0] + " ends after " +
-                               std::to_string(done_ + std::min(first, other)) + " cycles, but " +
-                               names_[other < first ? 0 : i] + " goes on; --cycles N runs only the first N of each");
-    }
-    done_ += first;
-    return first;
-  }
-
- private:
-  std::vector<std::string> names_;
-  std::deque<std::ifstream> files_;
-  std::vector<StimulusReader> readers_;
-  std::uint64_t done_ = 0;
-};
 
 // The text trace and the VCD, as far as the options ask for them.
 class Traces {
  public:
-  Traces(const Options& options, const Circuit& circuit, std::ostream& out) : options_(options), out_(out) {
-    if (!options.signatures && !options.quiet) add(make_text_writer(out, circuit));
+  Traces(const Options& options, const Circuit& circuit, bool as_text, std::ostream& out)
+      : options_(options), out_(out) {
+    if (as_text) add(make_text_writer(out, circuit));
     if (options.vcd.empty()) return;
     add(make_vcd_writer(vcd_, circuit, options.signals));
     const auto is_vcd = [&](const std::string& path) {
@@ -105,18 +68,23 @@ class Traces {
 
   const std::vector<Literal>& probes() const { return probes_; }
 
-  // The VCD is opened here, so that a run that fails at once leaves an earlier one in place.
-  void write(std::span<const std::uint32_t> trace, std::size_t cycles, std::size_t words) {
+  // The VCD is opened late, so that a run that fails at once leaves an earlier one in place.
+  void open_vcd() {
     if (!options_.vcd.empty() && !vcd_.is_open()) open(vcd_, options_.vcd);
-    for (const auto& [writer, first_probe] : writers_) {
-      for (std::size_t cycle = 0; cycle < cycles; ++cycle) {
-        writer->write_cycle({trace.data() + (cycle * probes_.size() + first_probe) * words, words, options_.shown});
-      }
-    }
-    flush();
+  }
+
+  void write_cycle(ProbeValues values) {
+    for (const auto& [writer, first_probe] : writers_)
+      writer->write_cycle({values.first_row + first_probe * values.words, values.words, values.stimulus});
+  }
+
+  void flush() {
+    if (!out_.flush()) throw std::runtime_error("cannot write to standard output");
+    if (vcd_.is_open() && !vcd_.flush()) throw std::runtime_error("cannot write to " + options_.vcd);
   }
 
   void finish() {
+    open_vcd();
     for (const auto& entry : writers_) entry.first->finish();
     flush();
   }
@@ -126,11 +94,6 @@ class Traces {
     const std::vector<Literal> probes = writer->probes();
     writers_.emplace_back(std::move(writer), probes_.size());
     probes_.insert(probes_.end(), probes.begin(), probes.end());
-  }
-
-  void flush() {
-    if (!out_.flush()) throw std::runtime_error("cannot write to standard output");
-    if (vcd_.is_open() && !vcd_.flush()) throw std::runtime_error("cannot write to " + options_.vcd);
   }
 
   const Options& options_;
@@ -150,49 +113,104 @@ std::unique_ptr<LogicSimulator> make_simulator(const Options& options, const Cir
 #endif
 }
 
-void run_cycles(const Options& options, const Circuit& circuit, StimulusFiles& files, LogicSimulator& simulator,
-                Traces& traces) {
-  const std::size_t words = simulator.words();
-  const std::size_t input_words = files.count() > 0 ? circuit.input_count * words : 0;
-  const std::size_t trace_words = traces.probes().size() * words;
-  const std::size_t chunk = 1 + kBufferWords / (1 + input_words + trace_words);
-  std::vector<std::uint32_t> inputs(chunk * input_words), trace(chunk * trace_words);
-  std::uint64_t left = options.cycles.value_or(UINT64_MAX);
-  std::size_t cycles = 0;
-  do {
-    cycles = std::min<std::uint64_t>(chunk, left);
-    if (files.count() > 0) {
-      cycles = files.read(inputs, cycles, words);
-      simulator.run({inputs.data(), cycles * input_words}, cycles, {trace.data(), cycles * trace_words});
-    } else {
-      simulator.run_random(options.seed.value_or(0), cycles, {trace.data(), cycles * trace_words});
+struct Outcome {
+  std::uint64_t cycles = 0;
+  std::optional<AssertionFailure> failure;
+  std::size_t excused = 0;
+  std::vector<std::uint64_t> signatures;
+};
+
+// One pass over the cycles, which ends with the first in which an assertion fails.
+class Passes {
+ public:
+  Passes(const Options& options, const Circuit& circuit, std::size_t input_words)
+      : options_(options), circuit_(circuit), input_words_(input_words) {}
+
+  Outcome run(const Feed& feed, std::size_t stimuli, Traces* traces, std::size_t shown) const {
+    AssertionMonitor monitor(options_.no_assertions ? Circuit() : circuit_, stimuli);
+    std::vector<Literal> probes = monitor.probes();
+    if (traces) probes.insert(probes.end(), traces->probes().begin(), traces->probes().end());
+    const auto simulator = make_simulator(options_, circuit_, stimuli, probes);
+    const std::size_t words = simulator->words(), trace_words = probes.size() * words;
+    const std::size_t chunk = cycles_per_buffer(input_words_ + trace_words);
+    std::vector<std::uint32_t> trace(chunk * trace_words);
+    const std::uint64_t limit = options_.cycles.value_or(UINT64_MAX);
+    std::uint64_t done = 0;
+    while (done < limit && !monitor.failure()) {
+      const std::size_t room = std::min<std::uint64_t>(chunk, limit - done);
+      const std::size_t cycles = feed(*simulator, room, {trace.data(), room * trace_words});
+      if (cycles == 0) break;
+      if (traces) traces->open_vcd();
+      for (std::size_t cycle = 0; cycle < cycles && trace_words > 0 && !monitor.failure(); ++cycle) {
+        const std::uint32_t* const rows = trace.data() + cycle * trace_words;
+        monitor.check_cycle(rows);
+        if (traces) traces->write_cycle({rows + monitor.probes().size() * words, words, shown});
+      }
+      if (traces) traces->flush();
+      done += cycles;
     }
-    traces.write(trace, cycles, words);
-    left -= cycles;
-  } while (cycles == chunk);
+    if (traces) traces->finish();
+    return {done, monitor.failure(), monitor.excused(),
+            options_.signatures ? simulator->signatures() : std::vector<std::uint64_t>()};
+  }
+
+ private:
+  const Options& options_;
+  const Circuit& circuit_;
+  std::size_t input_words_;
+};
+
+std::string describe(const AssertionFailure& failure, const Circuit& circuit, const Stimuli& stimuli) {
+  const std::string position = 'b' + std::to_string(failure.assertion);
+  const auto name = circuit.names.find(position);
+  return "assertion " + (name == circuit.names.end() ? position : excerpt(name->second)) + " fails in cycle " +
+         std::to_string(failure.cycle) + " of " + stimuli.name(failure.stimulus);
 }
 
 }  // namespace
 
-void simulate(const Options& options, std::istream& in, std::ostream& out, std::ostream& notes) {
-  const Circuit circuit = load_circuit(options.circuit, notes);
-  StimulusFiles files(options, circuit.input_count, in);
-  const std::size_t stimuli = files.count() > 0 ? files.count() : options.stimuli.value_or(1);
-  if (options.shown >= stimuli) {
-    throw std::runtime_error("--show: the stimuli are numbered from 0 to " + std::to_string(stimuli - 1));
+bool simulate(const Options& options, std::istream& in, std::ostream& out, std::ostream& notes) {
+  const Circuit circuit = parse_aiger(read_circuit_file(options.circuit), options.circuit);
+  const InputTable inputs(circuit);
+  if (options.list) return list_signals(circuit, inputs, out), true;
+  if (const auto count = std::ranges::count(circuit.latches, true, &Latch::uninitialized)) {
+    notes << options.circuit << ": note: latches without a reset value start at 0 (" << count << " of them)\n";
   }
-  if (stimuli > 1 && !options.signatures) {
+  const std::unique_ptr<Stimuli> stimuli = open_stimuli(options, inputs, in);
+  if (options.shown >= stimuli->count()) {
+    throw std::runtime_error("--show: the stimuli are numbered from 0 to " + std::to_string(stimuli->count() - 1));
+  }
+  Traces traces(options, circuit, !options.signatures && !options.quiet, out);
+  const Passes passes(options, circuit, stimuli->words_per_cycle());
+
+  // The trace follows the stimulus that fails, and only a pass over all of them can tell which that is.
+  const bool checks = !circuit.bad_states.empty() && !options.no_assertions;
+  const bool searches = checks && (stimuli->count() > 1 || options.signatures);
+  const Outcome outcome =
+      passes.run(stimuli->all(searches), stimuli->count(), searches ? nullptr : &traces, options.shown);
+  if (searches && outcome.failure) {
+    Traces of_failure(options, circuit, !options.quiet, out);
+    passes.run(stimuli->one(outcome.failure->stimulus), 1, &of_failure, 0);
+  } else if (searches && !traces.probes().empty()) {
+    passes.run(stimuli->one(options.shown), 1, &traces, 0);
+  }
+  if (outcome.failure) {
+    notes << options.circuit << ": " << describe(*outcome.failure, circuit, *stimuli) << "; the trace ends there\n";
+    return false;
+  }
+
+  if (stimuli->count() > 1 && !options.signatures && !traces.probes().empty()) {
     notes << "note: the trace is that of stimulus " << options.shown << "; --signatures covers them all\n";
   }
-  Traces traces(options, circuit, out);
-  const auto simulator = make_simulator(options, circuit, stimuli, traces.probes());
-  run_cycles(options, circuit, files, *simulator, traces);
-  if (files.count() > 0 && files.cycles_read() == 0) notes << "note: no cycle was read from the stimulus\n";
-  if (options.signatures) {
-    out << std::hex << std::setfill('0');
-    for (std::uint64_t signature : simulator->signatures()) out << std::setw(16) << signature << '\n';
+  if (outcome.excused > 0) {
+    notes << "note: " << outcome.excused << " of " << stimuli->count()
+          << " stimuli broke a constraint, and were not checked from then on\n";
   }
-  traces.finish();
+  if (outcome.cycles == 0 && options.cycles != 0) notes << "note: no cycle was read from the stimulus\n";
+  out << std::hex << std::setfill('0');
+  for (std::uint64_t signature : outcome.signatures) out << std::setw(16) << signature << '\n';
+  traces.flush();
+  return true;
 }
 
 }  // namespace stridescope::kernels::logic

@@ -29,7 +29,7 @@ Word* thread_workspace(std::size_t words) {
 }
 
 /// The format in which operands are multiplied where they lie.
-Format unpacked(Format format) { return format == Format::float32 ? format : Format::int32; }
+Format unpacked(Format format) { return values_per_word(format) == 1 ? format : Format::int32; }
 
 Encoding full_range(const TileKernels& kernels) {
   return {kernels.has(Format::halves) ? Format::halves : Format::int32};
@@ -91,6 +91,13 @@ void multiply_streaming(const TileKernels& kernels, const Product& product, Form
       std::copy_n(block.c.at(row, 0).data, block.n, c.at(row, 0).data);
     }
   });
+}
+
+/// For one row of a. The tiles take the ragged end, and a block of c stays in L1.
+void multiply_row(const TileKernels& kernels, const Product& product, Format format) {
+  const std::size_t lanes = kernels.shape.lanes, whole = product.n % lanes == 0 ? product.n : (product.n / lanes - 1) * lanes;
+  for_each_block(whole, caches().l1 / 2, lanes, [&](Range cols) { kernels.multiply_row[static_cast<std::size_t>(format)](product.cols(cols)); });
+  if (whole < product.n) kernels.run(format, product.cols({whole, product.n}));
 }
 
 /// A row or two of a wait on the loads of b, which cost more across lines. So the columns up to a boundary go first.
@@ -180,6 +187,7 @@ void multiply_blocked(const Product& product, const Encoding& encoding) {
   if (encoding.format != plain && repays_encoding(product)) return multiply_packed(kernels, product, encoding);
   // A small b is read where it lies.
   if (product.k * product.b.stride <= 2 * caches().l1) return kernels.run(plain, product);
+  if (product.m == 1 && product.n >= 16 * lanes && plain != Format::widening) return multiply_row(kernels, product, plain);
   if (product.m <= 2) return multiply_streaming_aligned(kernels, product, plain);
   if (product.m <= 16) return multiply_streaming(kernels, product, plain);
   multiply_packed(kernels, product, {plain});

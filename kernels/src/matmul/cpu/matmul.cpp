@@ -1,136 +1,132 @@
-// Gives each thread a rectangle of c or, where c is small, a slice of the sums. Threads share nothing that is written,
-// so they never wait for each other.
+// The CPU's entry points: chooses between the operands where they lie and converted blocks, and deals out a batch.
 #include "stridescope/kernels/matmul.hpp"
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
-#include <bit>
-#include <vector>
+#include <cstdlib>
 
 #include "matmul/cpu/blocked.hpp"
-#include "matmul/cpu/strassen.hpp"
-#include "matmul/cpu/workspace.hpp"
+#include "matmul/cpu/converted.hpp"
+#include "matmul/cpu/elements.hpp"
+#include "matmul/cpu/threads.hpp"
 #include "matmul/operands.hpp"
 
 namespace stridescope::kernels {
 namespace cpu {
 namespace {
 
-// Rectangles are cut at multiples of these: whole strips, and whole cache lines.
-constexpr std::size_t kRowUnit = 4, kColUnit = 16;
-constexpr std::size_t kSmall = 40;
+using detail::StridedProduct;
 
-void multiply_on_this_thread(const Product& product, Format format) {
-  if (format == Format::float32) return multiply_blocked(product, {format});
-  const Encoding encoding = guess_encoding(product);
-  if (is_narrow(encoding.format)) return multiply_blocked(product, encoding);
-  multiply_strassen(product, encoding);
+// Up to these sizes a product does not repay a vector, and then the choice of a method.
+constexpr std::size_t kTiny = 2, kSmall = 40;
+
+[[gnu::always_inline]] inline void multiply_in_place(const Product& product, Format format, bool on_threads) {
+  if (std::max({product.m, product.k, product.n}) <= kSmall) return multiply_blocked(product, {format});
+  multiply_on_threads(product, format, on_threads ? useful_threads(product.m, product.k, product.n) : 1);
 }
 
-std::size_t useful_threads(const Product& product) {
-  // A few microseconds of multiply-adds, about what handing work to a thread costs. Thin products wait on memory.
-  constexpr double kWorkPerThread = 200'000;
-  const auto at_least = [](std::size_t size) { return static_cast<double>(std::max<std::size_t>(size, 8)); };
-  const double wanted = at_least(product.m) * at_least(product.k) * at_least(product.n) / kWorkPerThread;
-  if (wanted < 2) return 1;
-  const auto allowed =
-      std::min<std::size_t>(tbb::this_task_arena::max_concurrency(),
-                            tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism));
-  return static_cast<std::size_t>(std::min(wanted, static_cast<double>(allowed)));
-}
-
-struct Grid {
-  std::size_t rows, cols, slices;
-};
-
-/// How long a grid's largest part takes, in multiply-adds.
-double cost_of(const Product& p, Grid grid) {
-  // What it takes to fetch a value, to start on a row of b, and to add in another thread's partial sum.
-  constexpr double kValueCost = 16, kRowCost = 64 * kValueCost, kPartialSumCost = 32;
-  const auto part = [](std::size_t size, std::size_t parts) { return static_cast<double>(divide_up(size, parts)); };
-  const double m = part(p.m, grid.rows), k = part(p.k, grid.slices), n = part(p.n, grid.cols);
-  const double partial_sums = grid.slices > 1 ? static_cast<double>(grid.slices * p.m * p.n) : 0;
-  return k * (m * n + kValueCost * (m + n) + (n < kColUnit ? 0 : kRowCost)) + kPartialSumCost * partial_sums;
-}
-
-Grid choose_grid(const Product& product, std::size_t threads) {
-  const auto most = [&](std::size_t units) { return std::clamp<std::size_t>(units, 1, threads); };
-  Grid best{1, 1, most(product.k / kColUnit)};
-  double least_cost = cost_of(product, best);
-  for (std::size_t rows = most(product.m / kRowUnit); rows > 0; --rows) {
-    const Grid grid{rows, std::min(threads / rows, most(product.n / kColUnit)), 1};
-    if (const double cost = cost_of(product, grid); cost < least_cost) least_cost = cost, best = grid;
-  }
-  return best;
-}
-
-template <class Body>
-void run_in_parallel(std::size_t parts, const Body& body) {
-  // Isolated, so that a caller's cancelled task group cannot leave c half written.
-  tbb::task_group_context context(tbb::task_group_context::isolated);
-  tbb::parallel_for(std::size_t{0}, parts, body, tbb::static_partitioner(), context);
-}
-
-void multiply_rectangles(const Product& product, Format format, Grid grid) {
-  run_in_parallel(grid.rows * grid.cols, [&](std::size_t index) {
-    const Range rows = part_of(product.m, kRowUnit, grid.rows, index / grid.cols);
-    const Range cols = part_of(product.n, kColUnit, grid.cols, index % grid.cols);
-    multiply_on_this_thread(product.rows(rows).cols(cols), format);
-  });
-}
-
-void multiply_slices(const Product& product, Format format, std::size_t slices) {
-  const std::size_t m = product.m, n = product.n, slice_words = spread_stride(m * n);
-  Workspace workspace;
-  Word* const partial_sums = workspace.reserve(slices * slice_words);
-  run_in_parallel(slices, [&](std::size_t index) {
-    Product slice = product.terms(part_of(product.k, kColUnit, slices, index));
-    slice.c = {partial_sums + index * slice_words, n};
-    slice.accumulate = false;
-    multiply_on_this_thread(slice, format);
-  });
-  // Adding them up is a product too, by a row of ones.
-  const std::vector<std::uint32_t> ones(slices, format == Format::float32 ? std::bit_cast<std::uint32_t>(1.0F) : 1);
-  for (std::size_t row = 0; row < m; ++row) {
-    const Input sums{partial_sums + row * n, slice_words};
-    multiply_blocked({{ones.data(), slices}, sums, product.c.at(row, 0), 1, slices, n}, {format});
+template <class T>
+void multiply_tiny(const MatrixView<const T>& a, const MatrixView<const T>& b, const MatrixView<T>& c) {
+  using Sum = std::conditional_t<std::is_integral_v<T>, std::uint32_t, T>;
+  for (std::size_t row = 0; row < std::min(c.rows, kTiny); ++row) {
+    for (std::size_t col = 0; col < std::min(c.cols, kTiny); ++col) {
+      Sum sum = 0;
+      for (std::size_t term = 0; term < std::min(a.cols, kTiny); ++term)
+        sum +=
+            static_cast<Sum>(a.data[row * a.row_stride + term]) * static_cast<Sum>(b.data[term * b.row_stride + col]);
+      c.data[row * c.row_stride + col] = static_cast<T>(sum);
+    }
   }
 }
 
 template <class T>
-void multiply(const MatrixView<const T>& a, const MatrixView<const T>& b, const MatrixView<T>& c, Format format) {
+[[gnu::always_inline]] inline void multiply(const MatrixView<const T>& a, const MatrixView<const T>& b, const MatrixView<T>& c, ElementType type) {
   detail::check_operands(a, b, c);
+  if (std::max({c.rows, a.cols, c.cols}) <= kTiny) return multiply_tiny(a, b, c);
   if (c.rows == 0 || c.cols == 0) return;
-  if (a.cols == 0) {
-    for (std::size_t row = 0; row < c.rows; ++row) std::fill_n(c.data + row * c.row_stride, c.cols, T{});
-    return;
+  if (a.cols == 0) return multiply_directly({{}, {}, detail::strided(c), c.rows, 0, c.cols, type});
+  multiply_in_place({{reinterpret_cast<const Word*>(a.data), a.row_stride},
+                     {reinterpret_cast<const Word*>(b.data), b.row_stride},
+                     {reinterpret_cast<Word*>(c.data), c.row_stride},
+                     a.rows,
+                     a.cols,
+                     b.cols},
+                    format_of(type), true);
+}
+
+/// A vector's other stride is free, so it gets the one that makes it row-major if anything can.
+Strided as_row_major(Strided matrix, std::size_t rows, std::size_t cols, std::size_t bytes) {
+  if (cols == 1) matrix.col = static_cast<std::ptrdiff_t>(bytes);
+  if (rows == 1) matrix.row = static_cast<std::ptrdiff_t>(cols * bytes);
+  return matrix;
+}
+
+struct Orientation {
+  StridedProduct product;
+  double copied = 0;  // The elements that do not lie in rows.
+
+  explicit Orientation(const StridedProduct& p) : product(p) {
+    const auto place = [&](Strided& matrix, std::size_t rows, std::size_t cols, ElementType type) {
+      matrix = as_row_major(matrix, rows, cols, size_of(type));
+      if (!is_row_major(matrix, cols, size_of(type))) copied += static_cast<double>(rows * cols);
+    };
+    place(product.a, p.m, p.k, p.type), place(product.b, p.k, p.n, p.type),
+        place(product.c, p.m, p.n, product_type(p.type));
   }
-  const Product product{{reinterpret_cast<const Word*>(a.data), a.row_stride},
-                        {reinterpret_cast<const Word*>(b.data), b.row_stride},
-                        {reinterpret_cast<Word*>(c.data), c.row_stride},
-                        a.rows,
-                        a.cols,
-                        b.cols};
-  // Too small to repay even the choice of a method.
-  if (std::max({product.m, product.k, product.n}) <= kSmall) return multiply_blocked(product, {format});
-  const std::size_t threads = useful_threads(product);
-  if (threads == 1) return multiply_on_this_thread(product, format);
-  const Grid grid = choose_grid(product, threads);
-  if (grid.slices > 1) return multiply_slices(product, format, grid.slices);
-  multiply_rectangles(product, format, grid);
+};
+
+/// The product or that of the transposes, whichever has less to rearrange.
+Orientation orient(const StridedProduct& product) {
+  const Orientation given(product);
+  if (given.copied == 0) return given;
+  const Orientation transposed(product.transposed());
+  return transposed.copied < given.copied ? transposed : given;
+}
+
+void multiply(const StridedProduct& product, bool on_threads) {
+  if (product.k == 0 || std::max({product.m, product.k, product.n}) <= kTiny) return multiply_directly(product);
+  const Orientation best = orient(product);
+  const StridedProduct& p = best.product;
+  if (best.copied == 0 && size_of(p.type) == sizeof(Word)) {
+    return multiply_in_place({words_in_place(p.a), words_in_place(p.b), words_in_place(p.c), p.m, p.k, p.n},
+                             format_of(p.type), on_threads);
+  }
+  const std::size_t threads = on_threads ? useful_threads(p.m, p.k, p.n) : 1;
+  if (threads == 1) return multiply_converted(p);
+  for_each_rectangle(p.m, p.k, p.n, threads, [&](Range rows, Range cols) {
+    multiply_converted({p.a.at(rows.begin, 0), p.b.at(0, cols.begin), p.c.at(rows.begin, cols.begin), rows.size(), p.k,
+                        cols.size(), p.type});
+  });
+}
+
+void multiply(const detail::Batch& batch) {
+  const StridedProduct& first = batch.first;
+  const std::size_t threads =
+      batch.count > 1 ? std::min(batch.count, useful_threads(first.m, first.k, first.n, batch.count)) : 1;
+  // Whole products go to the threads while each gets as many. Those left over share the threads, if they are large.
+  const std::size_t shared = useful_threads(first.m, first.k, first.n);
+  const std::size_t dealt =
+      threads == 1 || shared > threads ? 0 : batch.count - (shared > 1 ? batch.count % threads : 0);
+  if (dealt > 0) {
+    run_in_parallel(threads, [&](std::size_t thread) {
+      const Range own = part_of(dealt, 1, threads, thread);
+      for (std::size_t index = own.begin; index < own.end; ++index) multiply(batch[index], false);
+    });
+  }
+  for (std::size_t index = dealt; index < batch.count; ++index) multiply(batch[index], shared > 1);
 }
 
 }  // namespace
 }  // namespace cpu
 
 void matmul(MatrixView<const std::int32_t> a, MatrixView<const std::int32_t> b, MatrixView<std::int32_t> c) {
-  cpu::multiply(a, b, c, cpu::Format::int32);
+  cpu::multiply(a, b, c, ElementType::int32);
 }
 
 void matmul(MatrixView<const float> a, MatrixView<const float> b, MatrixView<float> c) {
-  cpu::multiply(a, b, c, cpu::Format::float32);
+  cpu::multiply(a, b, c, ElementType::float32);
+}
+
+void array_matmul(const ConstArrayView& a, const ConstArrayView& b, const ArrayView& c) {
+  cpu::multiply(detail::plan_batch(a, b, c));
 }
 
 }  // namespace stridescope::kernels

@@ -61,6 +61,8 @@ enum class Format : std::uint8_t {
   int16,   ///< Two values a word.
   int8,    ///< Four values a word: unsigned in a, signed in b.
   halves,  ///< Any int32, as 16-bit halves: a word of cross terms for each value, then the low halves in pairs.
+  /// Sums of 64 bits. Two words of b or c are one element, and only the low word of b counts, as signed.
+  widening,
 };
 
 constexpr std::size_t values_per_word(Format format) {

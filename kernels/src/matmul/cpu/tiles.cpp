@@ -68,6 +68,28 @@ struct IntegersOf : Arithmetic<std::uint32_t, Format::int32, kWidth> {
 using Floats = FloatsOf<kLanes>;
 using Integers = IntegersOf<kLanes>;
 
+#if HWY_TARGET != HWY_SCALAR
+struct Widening {
+  static constexpr Format kFormat = Format::widening;
+  static constexpr std::size_t kWidth = kLanes;
+  using Tag = hn::ScalableTag<std::uint64_t>;
+  using Vector = hn::Vec<Tag>;
+
+  static HWY_INLINE Vector load(const Word* from) { return hn::BitCast(Tag(), Integers::load(from)); }
+  static HWY_INLINE void store(Vector value, Word* to) { Integers::store(hn::BitCast(Integers::Tag(), value), to); }
+  static HWY_INLINE Vector broadcast(const Word* from) { return hn::BitCast(Tag(), Integers::broadcast(from)); }
+  static HWY_INLINE void multiply_add(Vector a, Vector b, Vector& sum) {
+#if STRIDESCOPE_X86_VECTORS
+    Vector product;
+    asm("vpmuldq %3, %2, %1\n\tvpaddq %1, %0, %0" : "+v"(sum.raw), "=&v"(product.raw) : "v"(a.raw), "v"(b.raw));
+#else
+    const hn::ScalableTag<std::int32_t> words;
+    sum = hn::Add(sum, hn::BitCast(Tag(), hn::MulEven(hn::BitCast(words, a), hn::BitCast(words, b))));
+#endif
+  }
+};
+#endif
+
 #if STRIDESCOPE_X86_VECTORS
 // Highway 1.0 has no dot products, and no target that tells which processors do. Assembly needs no target.
 #undef STRIDESCOPE_VNNI
@@ -281,6 +303,29 @@ void multiply_narrow(const Product& block) {
   multiply_narrow_rows<MathOf<kWidth>, 1>(block);
 }
 
+/// Adds kTerms rows of b to c, so that b is read along its rows, as the prefetchers expect.
+template <class Math, std::size_t kTerms>
+HWY_INLINE std::size_t add_rows(const Product& block, std::size_t term) {
+  using Vector = typename Math::Vector;
+  for (; term + kTerms <= block.k; term += kTerms) {
+    Vector factors[kTerms];
+    STRIDESCOPE_UNROLL for (std::size_t t = 0; t < kTerms; ++t) factors[t] = Math::broadcast(block.a.data + term + t);
+    for (std::size_t col = 0; col < block.n; col += kLanes) {
+      Vector sum = Math::load(block.c.data + col);
+      STRIDESCOPE_UNROLL for (std::size_t t = 0; t < kTerms; ++t) Math::multiply_add(factors[t], Math::load(block.b.at(term + t, col).data), sum);
+      Math::store(sum, block.c.data + col);
+    }
+  }
+  return term;
+}
+
+template <class Math>
+void multiply_row(const Product& product) {
+  const Product block = product;  // A copy that stores to c cannot change.
+  if (!block.accumulate) std::fill_n(block.c.data, block.n, 0);
+  add_rows<Math, 1>(block, add_rows<Math, 4>(block, 0));
+}
+
 template <class Math, std::size_t kRows, std::size_t kCols>
 HWY_INLINE void dot_tile(const Product& block, std::size_t row, std::size_t col) {
   using Vector = typename Math::Vector;
@@ -303,7 +348,16 @@ HWY_INLINE void dot_tile(const Product& block, std::size_t row, std::size_t col)
       sums[r][j] = hn::Add(sums[r][j], hn::IfThenZeroElse(before_tail, products));
     }
   }
-  for (std::size_t term = head; term < block.k - tail; term += kLanes) {
+  std::size_t term = head;
+  if constexpr (kRows * kCols == 1) {
+    // One sum alone would wait for each of its own additions.
+    Vector more[] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag), hn::Zero(tag)};
+    for (; term + 4 * kLanes <= block.k - tail; term += 4 * kLanes) {
+      STRIDESCOPE_UNROLL for (std::size_t i = 0; i < 4; ++i) Math::multiply_add(Math::load(a.data + term + i * kLanes), Math::load(b.data + term + i * kLanes), more[i]);
+    }
+    sums[0][0] = hn::Add(hn::Add(sums[0][0], hn::Add(more[0], more[1])), hn::Add(more[2], more[3]));
+  }
+  for (; term < block.k - tail; term += kLanes) {
     Vector column[kCols];
     STRIDESCOPE_UNROLL for (std::size_t j = 0; j < kCols; ++j) column[j] = Math::load(b.at(j, term).data);
     STRIDESCOPE_UNROLL for (std::size_t r = 0; r < kRows; ++r) {
@@ -354,9 +408,13 @@ TileKernels make_kernels() {
                       {multiply<Floats>, multiply<Integers>},
                       {multiply_narrow<FloatsOf>, multiply_narrow<IntegersOf>},
                       {multiply_transposed<Floats>, multiply_transposed<Integers>},
+ {multiply_row<Floats>, multiply_row<Integers>},
                       combine};
+  [[maybe_unused]] auto& [floats, integers, pairs, quads, halves, widening] = kernels.multiply;
+#if HWY_TARGET != HWY_SCALAR
+  widening = multiply<Widening>;
+#endif
 #if STRIDESCOPE_X86_VECTORS
-  auto& [floats, integers, pairs, quads, halves] = kernels.multiply;
   pairs = multiply<Pairs>;
   if (has_dot_products()) {
     pairs = multiply<DotProducts<Format::int16>>;

@@ -23,15 +23,25 @@ __device__ Fragment load_fragment(const std::byte* rows) {
   return f;
 }
 
+#define STRIDESCOPE_MMA(types)                                               \
+  asm("mma.sync.aligned.m16n8k32.row.col.s32." types                         \
+      ".s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])           \
+      : "r"(a.words[0][0]), "r"(a.words[1][0]), "r"(a.words[0][1]), "r"(a.words[1][1]), "r"(b[0]), "r"(b[1]))
+
+template <Form kForm>
 __device__ void multiply_add(const Fragment& a, const unsigned (&b)[2], unsigned (&sums)[4]) {
-  asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
-      : "r"(a.words[0][0]), "r"(a.words[1][0]), "r"(a.words[0][1]), "r"(a.words[1][1]), "r"(b[0]), "r"(b[1]));
+  if constexpr (kForm == Form::signed_bytes) {
+    STRIDESCOPE_MMA("s8.s8");
+  } else {
+    STRIDESCOPE_MMA("u8.u8");
+  }
 }
 
-/// [shift][16 rows][8 columns][element]
+/// [accumulator][16 rows][8 columns][element]
 using Sums = unsigned[kLimbs][2][4][4];
 
+template <Form kForm>
 __device__ void multiply_step(const std::byte* a_rows, const std::byte* b_cols, Sums& sums) {
   Fragment b[kLimbs][2];
 #pragma unroll
@@ -42,16 +52,19 @@ __device__ void multiply_step(const std::byte* a_rows, const std::byte* b_cols, 
     const unsigned a_limb = i / 2, rows = i % 2;
     const Fragment a = load_fragment(a_rows + a_limb * kLimbBytes + rows * 2 * kRowGroupBytes);
 #pragma unroll
-    for (unsigned b_limb = 0; a_limb + b_limb < kLimbs; ++b_limb) {
+    for (unsigned b_limb = 0; b_limb < kLimbs; ++b_limb) {
+      const unsigned accumulator = accumulator_of(kForm, a_limb, b_limb);
+      if (accumulator == kLimbs) continue;
 #pragma unroll
       for (unsigned cols = 0; cols < 4; ++cols) {
-        multiply_add(a, b[b_limb][cols / 2].words[cols % 2], sums[a_limb + b_limb][rows][cols]);
+        multiply_add<kForm>(a, b[b_limb][cols / 2].words[cols % 2], sums[accumulator][rows][cols]);
       }
     }
   }
 }
 #endif
 
+template <Form kForm>
 __global__ void __launch_bounds__(kThreads) multiply_limbs_mma(LimbProduct p) {
 #if __CUDA_ARCH__ >= 800
   extern __shared__ __align__(128) std::byte stages[];
@@ -79,13 +92,13 @@ __global__ void __launch_bounds__(kThreads) multiply_limbs_mma(LimbProduct p) {
     __syncthreads();
     fetch(step + kStages - 1);
     const std::byte* const stage = stages + step % kStages * kStageBytes;
-    multiply_step(stage + a_offset, stage + b_offset, sums);
+    multiply_step<kForm>(stage + a_offset, stage + b_offset, sums);
   }
 
 #pragma unroll
   for (unsigned piece = 0; piece < 8; ++piece) {
-    p.write_piece(job.row + row + piece / 4 * 16, job.col + col + piece % 4 * 8,
-                  [&](int shift, int i) { return sums[shift][piece / 4][piece % 4][i]; });
+    p.write_piece<kForm>(job.row + row + piece / 4 * 16, job.col + col + piece % 4 * 8,
+                         [&](int accumulator, int i) { return sums[accumulator][piece / 4][piece % 4][i]; });
   }
 #endif
 }
@@ -94,14 +107,16 @@ __global__ void __launch_bounds__(kThreads) multiply_limbs_mma(LimbProduct p) {
 
 bool has_mma() {
   cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, multiply_limbs_mma));
+  check(cudaFuncGetAttributes(&attributes, multiply_limbs_mma<Form::words>));
   return attributes.ptxVersion >= 80;
 }
 
 void multiply_with_mma(const LimbProduct& p, cudaStream_t stream) {
   constexpr int kSharedBytes = kStages * kStageBytes;
-  check(cudaFuncSetAttribute(multiply_limbs_mma, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
-  launch(multiply_limbs_mma, p.jobs(), kThreads, kSharedBytes, stream, p);
+  with_form(p.form, [&](auto form) {
+    check(cudaFuncSetAttribute(multiply_limbs_mma<form()>, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
+    launch(multiply_limbs_mma<form()>, p.jobs(), kThreads, kSharedBytes, stream, p);
+  });
 }
 
 }  // namespace stridescope::kernels::cuda

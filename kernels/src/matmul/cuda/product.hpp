@@ -7,17 +7,14 @@
 #include <cstdint>
 
 #include "cuda_check.hpp"
-#include "stridescope/kernels/matmul.hpp"
+#include "matmul/batch.hpp"
 
 namespace stridescope::kernels::cuda {
 
-/// c = a b, where a is m x k and b is k x n. No size is zero.
-struct Product {
-  const std::uint32_t *a, *b;
-  std::uint32_t* c;
-  std::size_t a_stride, b_stride, c_stride;
-  std::size_t m, k, n;
-};
+/// No size is zero.
+using Product = detail::StridedProduct;
+using detail::BatchAxis;
+using detail::Strided;
 
 enum class Method : std::uint8_t {
   plain,  ///< 32-bit multiplies, on any card.
@@ -28,11 +25,27 @@ enum class Method : std::uint8_t {
 /// The most capable method that both this build and the current device have.
 Method best_method();
 
-/// The public function, with the method fixed.
+/// The public functions, with the method fixed.
 void matmul_by(Method method, MatrixView<const std::int32_t> a, MatrixView<const std::int32_t> b,
                MatrixView<std::int32_t> c, cudaStream_t stream);
+void array_matmul_by(Method method, const ConstArrayView& a, const ConstArrayView& b, const ArrayView& c,
+                     cudaStream_t stream);
 
-void multiply_plainly(const Product& product, unsigned multiprocessors, cudaStream_t stream);
+/// The products along one axis of a batch. Here `k` may be zero.
+void multiply_plainly(const Product& first, const BatchAxis& axis, unsigned multiprocessors, cudaStream_t stream);
+
+#ifdef __CUDACC__
+/// A value of up to 32 bits as a word, with its sign extended if its type has one.
+__device__ inline unsigned load_word(const std::byte* from, ElementType type) {
+  switch (type) {
+    case ElementType::int8: return __ldg(reinterpret_cast<const signed char*>(from));
+    case ElementType::uint8: return __ldg(reinterpret_cast<const unsigned char*>(from));
+    case ElementType::int16: return __ldg(reinterpret_cast<const short*>(from));
+    case ElementType::uint16: return __ldg(reinterpret_cast<const unsigned short*>(from));
+    default: return __ldg(reinterpret_cast<const unsigned*>(from));
+  }
+}
+#endif
 
 constexpr std::size_t divide_up(std::size_t value, std::size_t divisor) { return (value + divisor - 1) / divisor; }
 
@@ -56,11 +69,5 @@ struct Slices {
     return {static_cast<unsigned>(divide_up(steps, each)), each};
   }
 };
-
-inline void zero_output(const Product& p, cudaStream_t stream) {
-  constexpr std::size_t kBytes = sizeof(std::uint32_t);
-  const std::size_t pitch = (p.m == 1 ? p.n : p.c_stride) * kBytes;
-  check(cudaMemset2DAsync(p.c, pitch, 0, p.n * kBytes, p.m, stream));
-}
 
 }  // namespace stridescope::kernels::cuda

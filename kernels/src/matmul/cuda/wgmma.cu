@@ -57,13 +57,20 @@ using Sums = unsigned[32];
 #define STRIDESCOPE_16(s, i) \
   STRIDESCOPE_4(s, i), STRIDESCOPE_4(s, i + 4), STRIDESCOPE_4(s, i + 8), STRIDESCOPE_4(s, i + 12)
 
+#define STRIDESCOPE_WGMMA(types)                                                                               \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k32.s32." types                                             \
+               " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "                      \
+               "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, %32, %33, 1;" \
+               : STRIDESCOPE_16(sums, 0), STRIDESCOPE_16(sums, 16)                                             \
+               : "l"(a), "l"(b))
+
+template <Form kForm>
 __device__ void start_multiply_add(std::uint64_t a, std::uint64_t b, Sums& sums) {
-  asm volatile(
-      "wgmma.mma_async.sync.aligned.m64n64k32.s32.u8.u8 "
-      "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
-      "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, %32, %33, 1;"
-      : STRIDESCOPE_16(sums, 0), STRIDESCOPE_16(sums, 16)
-      : "l"(a), "l"(b));
+  if constexpr (kForm == Form::signed_bytes) {
+    STRIDESCOPE_WGMMA("s8.s8");
+  } else {
+    STRIDESCOPE_WGMMA("u8.u8");
+  }
 }
 
 /// Keeps the compiler from moving a use of the accumulators to where the tensor cores still have them.
@@ -72,6 +79,7 @@ __device__ void pin(Sums (&all)[kLimbs]) {
   for (Sums& sums : all) asm volatile("" : STRIDESCOPE_16(sums, 0), STRIDESCOPE_16(sums, 16)::"memory");
 }
 
+template <Form kForm>
 __device__ void start_pair(std::uint64_t a, std::uint64_t b, Sums (&sums)[kLimbs]) {
   constexpr unsigned kNextLimb = kLimbBytes / 16, kNextStep = kStepBytes / 16;
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
@@ -80,7 +88,10 @@ __device__ void start_pair(std::uint64_t a, std::uint64_t b, Sums (&sums)[kLimbs
 #pragma unroll
     for (unsigned i = 0; i < kLimbs; ++i) {
 #pragma unroll
-      for (unsigned j = 0; i + j < kLimbs; ++j) start_multiply_add(a + i * kNextLimb, b + j * kNextLimb, sums[i + j]);
+      for (unsigned j = 0; j < kLimbs; ++j) {
+        const unsigned accumulator = accumulator_of(kForm, i, j);
+        if (accumulator < kLimbs) start_multiply_add<kForm>(a + i * kNextLimb, b + j * kNextLimb, sums[accumulator]);
+      }
     }
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
@@ -91,6 +102,7 @@ __device__ void finish_pairs() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPairsLeftRunning) : "memory");
 }
 
+template <Form kForm>
 __device__ void multiply_stages(const LimbProduct& p, const std::byte* stages, Barriers& barriers) {
   // The shuffle shows the compiler that the value is the same across the warp.
   const unsigned warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
@@ -105,7 +117,7 @@ __device__ void multiply_stages(const LimbProduct& p, const std::byte* stages, B
     for (unsigned pair = 0; pair < job.pairs; ++pair, ++turn) {
       wait_for(barriers.full, turn);
       const unsigned stage = shared_address(stages) + turn % kStages * kStageBytes;
-      start_pair(describe(stage + warp / 4 * kPairBytes), describe(stage + 2 * kPairBytes), sums);
+      start_pair<kForm>(describe(stage + warp / 4 * kPairBytes), describe(stage + 2 * kPairBytes), sums);
       finish_pairs<1>();
       if (pair > 0) release(turn - 1);
     }
@@ -114,13 +126,14 @@ __device__ void multiply_stages(const LimbProduct& p, const std::byte* stages, B
     pin(sums);
 #pragma unroll
     for (unsigned piece = 0; piece < kTileCols / 8; ++piece) {
-      p.write_piece(job.row + warp * 16, job.col + piece * 8,
-                    [&](int shift, int i) { return sums[shift][piece * 4 + i]; });
+      p.write_piece<kForm>(job.row + warp * 16, job.col + piece * 8,
+                           [&](int accumulator, int i) { return sums[accumulator][piece * 4 + i]; });
     }
   }
 }
 #endif
 
+template <Form kForm>
 __global__ void __launch_bounds__(kThreads, 1) multiply_limbs_wgmma(const __grid_constant__ LimbProduct p) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   extern __shared__ __align__(128) std::byte stages[];
@@ -132,7 +145,7 @@ __global__ void __launch_bounds__(kThreads, 1) multiply_limbs_wgmma(const __grid
   }
   __syncthreads();
   if (threadIdx.x < kMultiplyingWarps * 32) {
-    multiply_stages(p, stages, barriers);
+    multiply_stages<kForm>(p, stages, barriers);
   } else if (threadIdx.x == kMultiplyingWarps * 32) {
     copy_stages(p, stages, barriers);
   }
@@ -144,18 +157,21 @@ __global__ void __launch_bounds__(kThreads, 1) multiply_limbs_wgmma(const __grid
 // The kernel has a body, and with it static shared memory, only in code for sm_90a.
 bool has_wgmma() {
   cudaFuncAttributes attributes{};
-  check(cudaFuncGetAttributes(&attributes, multiply_limbs_wgmma));
+  check(cudaFuncGetAttributes(&attributes, multiply_limbs_wgmma<Form::words>));
   return attributes.sharedSizeBytes > 0;
 }
 
 void multiply_with_wgmma(const LimbProduct& p, unsigned multiprocessors, cudaStream_t stream) {
   constexpr int kSharedBytes = kStages * kStageBytes;
-  check(cudaFuncSetAttribute(multiply_limbs_wgmma, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
   // Blocks start while the limbs are still being split, and wait for them just before their first copy.
   cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
   overlap.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{min(p.jobs(), multiprocessors), kThreads, kSharedBytes, stream, &overlap, 1};
-  check(cudaLaunchKernelEx(&config, multiply_limbs_wgmma, p));
+  with_form(p.form, [&](auto form) {
+    check(
+        cudaFuncSetAttribute(multiply_limbs_wgmma<form()>, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
+    check(cudaLaunchKernelEx(&config, multiply_limbs_wgmma<form()>, p));
+  });
 }
 
 }  // namespace stridescope::kernels::cuda

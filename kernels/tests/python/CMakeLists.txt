@@ -1,0 +1,5 @@
+if(STRIDESCOPE_KERNELS_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  add_test(NAME KernelsPython COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/package_test.py)
+  set_tests_properties(KernelsPython PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()

@@ -82,7 +82,10 @@ void Array::read_dlpack() {
   // CuPy divides a negative stride by the element's size without its sign, which the way through bytes brings back.
   const int shift = std::countr_zero(exported_.itemsize());
   for (std::size_t axis = 0; axis < exported_.ndim(); ++axis) strides_[axis] = exported_.stride(axis) << shift >> shift;
-  view_ = {const_cast<void*>(exported_.data()), *type, {exported_.shape_ptr(), exported_.ndim()}, {strides_.data(), exported_.ndim()}};
+  view_ = {const_cast<void*>(exported_.data()),
+           *type,
+           {exported_.shape_ptr(), exported_.ndim()},
+           {strides_.data(), exported_.ndim()}};
 }
 
 std::size_t Array::size() const {

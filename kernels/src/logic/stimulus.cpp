@@ -90,7 +90,8 @@ bool StimulusReader::next_vector(std::string_view& vector) {
     // For a circuit without inputs, an empty line is a cycle.
     const bool is_blank = line.find_first_not_of(kSeparators) == std::string_view::npos;
     // Among columns, a value such as c3 or a spreadsheet's #N/A must not pass for a comment.
-    const bool is_comment = line.find_first_of("c#") == 0 && (columns_.empty() || line.size() == 1 || line.find_first_of(" \t#", 1) == 1);
+    const bool is_comment =
+        line.find_first_of("c#") == 0 && (columns_.empty() || line.size() == 1 || line.find_first_of(" \t#", 1) == 1);
     if (is_comment || (is_blank && input_count_ > 0)) continue;
     if (inputs_ != nullptr && !std::exchange(started_, true) && choose_columns(line)) continue;
     vector = columns_.empty() ? checked_vector(line) : vector_of_columns(line);

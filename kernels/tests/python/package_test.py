@@ -134,7 +134,9 @@ class Logic(unittest.TestCase):
         self.assertEqual((set(held["din"].flat), simulator.failure), ({254}, None))
         push = np.zeros((5, 40), bool)
         push[:, 33] = True
-        self.assertEqual(simulator.run({"rst_n": 1, "push": push, "pop": 0, "din": range(5)})["wp"][:, 33].tolist(), [0, 1, 2, 3, 4])
+        self.assertEqual(
+            simulator.run({"rst_n": 1, "push": push, "pop": 0, "din": range(5)})["wp"][:, 33].tolist(), [0, 1, 2, 3, 4]
+        )
         self.assertEqual((simulator.failure.stimulus, simulator.failure.cycle), (33, 8))
         self.assertNotEqual(simulator.signatures()[33], simulator.signatures()[32])
 

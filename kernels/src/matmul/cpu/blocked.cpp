@@ -95,8 +95,10 @@ void multiply_streaming(const TileKernels& kernels, const Product& product, Form
 
 /// For one row of a. The tiles take the ragged end, and a block of c stays in L1.
 void multiply_row(const TileKernels& kernels, const Product& product, Format format) {
-  const std::size_t lanes = kernels.shape.lanes, whole = product.n % lanes == 0 ? product.n : (product.n / lanes - 1) * lanes;
-  for_each_block(whole, caches().l1 / 2, lanes, [&](Range cols) { kernels.multiply_row[static_cast<std::size_t>(format)](product.cols(cols)); });
+  const std::size_t lanes = kernels.shape.lanes,
+                    whole = product.n % lanes == 0 ? product.n : (product.n / lanes - 1) * lanes;
+  for_each_block(whole, caches().l1 / 2, lanes,
+                 [&](Range cols) { kernels.multiply_row[static_cast<std::size_t>(format)](product.cols(cols)); });
   if (whole < product.n) kernels.run(format, product.cols({whole, product.n}));
 }
 
@@ -187,7 +189,8 @@ void multiply_blocked(const Product& product, const Encoding& encoding) {
   if (encoding.format != plain && repays_encoding(product)) return multiply_packed(kernels, product, encoding);
   // A small b is read where it lies.
   if (product.k * product.b.stride <= 2 * caches().l1) return kernels.run(plain, product);
-  if (product.m == 1 && product.n >= 16 * lanes && plain != Format::widening) return multiply_row(kernels, product, plain);
+  if (product.m == 1 && product.n >= 16 * lanes && plain != Format::widening)
+    return multiply_row(kernels, product, plain);
   if (product.m <= 2) return multiply_streaming_aligned(kernels, product, plain);
   if (product.m <= 16) return multiply_streaming(kernels, product, plain);
   multiply_packed(kernels, product, {plain});

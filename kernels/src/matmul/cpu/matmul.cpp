@@ -38,7 +38,8 @@ void multiply_tiny(const MatrixView<const T>& a, const MatrixView<const T>& b, c
 }
 
 template <class T>
-[[gnu::always_inline]] inline void multiply(const MatrixView<const T>& a, const MatrixView<const T>& b, const MatrixView<T>& c, ElementType type) {
+[[gnu::always_inline]] inline void multiply(const MatrixView<const T>& a, const MatrixView<const T>& b,
+                                            const MatrixView<T>& c, ElementType type) {
   detail::check_operands(a, b, c);
   if (std::max({c.rows, a.cols, c.cols}) <= kTiny) return multiply_tiny(a, b, c);
   if (c.rows == 0 || c.cols == 0) return;

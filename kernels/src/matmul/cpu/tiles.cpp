@@ -312,7 +312,8 @@ HWY_INLINE std::size_t add_rows(const Product& block, std::size_t term) {
     STRIDESCOPE_UNROLL for (std::size_t t = 0; t < kTerms; ++t) factors[t] = Math::broadcast(block.a.data + term + t);
     for (std::size_t col = 0; col < block.n; col += kLanes) {
       Vector sum = Math::load(block.c.data + col);
-      STRIDESCOPE_UNROLL for (std::size_t t = 0; t < kTerms; ++t) Math::multiply_add(factors[t], Math::load(block.b.at(term + t, col).data), sum);
+      STRIDESCOPE_UNROLL for (std::size_t t = 0; t < kTerms; ++t)
+          Math::multiply_add(factors[t], Math::load(block.b.at(term + t, col).data), sum);
       Math::store(sum, block.c.data + col);
     }
   }
@@ -353,7 +354,8 @@ HWY_INLINE void dot_tile(const Product& block, std::size_t row, std::size_t col)
     // One sum alone would wait for each of its own additions.
     Vector more[] = {hn::Zero(tag), hn::Zero(tag), hn::Zero(tag), hn::Zero(tag)};
     for (; term + 4 * kLanes <= block.k - tail; term += 4 * kLanes) {
-      STRIDESCOPE_UNROLL for (std::size_t i = 0; i < 4; ++i) Math::multiply_add(Math::load(a.data + term + i * kLanes), Math::load(b.data + term + i * kLanes), more[i]);
+      STRIDESCOPE_UNROLL for (std::size_t i = 0; i < 4; ++i)
+          Math::multiply_add(Math::load(a.data + term + i * kLanes), Math::load(b.data + term + i * kLanes), more[i]);
     }
     sums[0][0] = hn::Add(hn::Add(sums[0][0], hn::Add(more[0], more[1])), hn::Add(more[2], more[3]));
   }
@@ -408,7 +410,7 @@ TileKernels make_kernels() {
                       {multiply<Floats>, multiply<Integers>},
                       {multiply_narrow<FloatsOf>, multiply_narrow<IntegersOf>},
                       {multiply_transposed<Floats>, multiply_transposed<Integers>},
- {multiply_row<Floats>, multiply_row<Integers>},
+                      {multiply_row<Floats>, multiply_row<Integers>},
                       combine};
   [[maybe_unused]] auto& [floats, integers, pairs, quads, halves, widening] = kernels.multiply;
 #if HWY_TARGET != HWY_SCALAR

@@ -2,9 +2,9 @@
 
 import json
 import tarfile
-import tomllib
 from pathlib import Path
 
+import tomllib
 from support.end_to_end import EndToEnd
 
 RELEASES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-
 SMALL = [
     "2x2x2",
     "3x3x3",

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "device/fields.hpp"
+#include "device/host_costs.hpp"
 #include "support/dim3.hpp"
 
 namespace stridescope::device {
@@ -121,6 +122,8 @@ struct Gpu {
     double queue_gap_ns = 0;   // Between two kernels of a stream.
     double host_gb_per_s = 0;  // Copies to and from the host.
   } dispatch;
+
+  HostCosts host;
 
   double clock_ghz() const { return clock_mhz / 1000; }
 };

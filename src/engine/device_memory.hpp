@@ -42,6 +42,9 @@ struct Allocation {
   bool exposed = false;                  // The host can read and write it unseen.
   bool uncomputed = false;               // A launch that was left out would have written it.
 
+  bool is_across_the_bus = false;  // It lies in the host's memory.
+
+  bool is_shared_with_host() const { return is_across_the_bus || kind == MemoryKind::managed; }
   bool freed() const { return data == nullptr; }
   bool holds(std::uint64_t start, std::uint64_t bytes) const {
     return bytes <= size && start - address <= size - bytes;

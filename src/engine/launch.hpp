@@ -27,7 +27,9 @@ class ChildLaunches {
   virtual ~ChildLaunches() = default;
   // Returns device memory for the arguments, or 0 if the launch cannot be made.
   virtual std::uint64_t prepare(const Request& request) = 0;
-  virtual void submit(std::uint64_t arguments, std::uint64_t stream) = 0;
+  // Returns CUDA's status, which is also the thread's last error from then on.
+  virtual std::uint32_t submit(std::uint64_t arguments, std::uint64_t stream, std::uint64_t thread) = 0;
+  virtual std::uint32_t last_error(std::uint64_t thread, bool clears) = 0;
 };
 
 enum class LaunchControl : std::uint8_t {
@@ -39,6 +41,18 @@ enum class LaunchControl : std::uint8_t {
 struct LaunchProgress {
   std::uint64_t blocks = 0;        // Finished ones.
   std::uint64_t instructions = 0;  // By warps.
+};
+
+// Why a launch offers to let others run.
+enum class Pause : std::uint8_t {
+  busy,           // Some threads poll, and others work.
+  stalled,        // All threads wait.
+  still_stalled,  // And nothing has changed since it last said so.
+};
+
+// What the clocks in a kernel count for an instruction whose result another needs, in cycles.
+struct ClockLatencies {
+  std::uint32_t arithmetic = 4, shared = 23, global = 285;
 };
 
 struct Launch {
@@ -60,6 +74,12 @@ struct Launch {
   bool barriers_need_all_threads = false;
   std::uint64_t start_ns = 0;  // What %globaltimer reads as the launch begins.
   double clock_ghz = 1;
+  ClockLatencies latencies;
+  // Called between rounds, unless writes are undone. If it is absent or returns false, a stalled launch is deadlocked
+  // and a busy one is stopped.
+  std::function<bool(Pause)> park;
+  bool parks_when_busy = false;
+  LaunchObserver* onlooker = nullptr;  // For whoever makes the observers to add to them.
 
   // What %envreg0 to %envreg31 read: the driver's way to pass values that are not arguments.
   std::vector<std::uint32_t> environment;
@@ -132,7 +152,9 @@ struct Outcome {
   enum class End : std::uint8_t { finished, assertion, trap, deadlock, stack_overflow, sample_limit, drained, stopped };
 
   End end = End::finished;
-  std::vector<BasicBlockCount> counts;  // For each of Kernel::basic_blocks.
+  std::optional<std::uint32_t> end_site;  // Of an assertion or a trap.
+  std::uint64_t longest_sleep = 0;        // Of any warp, in cycles.
+  std::vector<BasicBlockCount> counts;    // For each of Kernel::basic_blocks.
   // Where Launch::loop_turns left out turns: the executions of each basic block, had they all been made.
   std::vector<double> full_executions;
   std::vector<Fault> faults;

@@ -30,16 +30,34 @@ enum class Limit : std::uint8_t {
   launch,       // The fixed cost of starting a kernel.
   copy_engine,  // Of bulk and tensor copies.
   pipeline,     // Copies and products that wait for each other.
+  bus,          // To the host's memory.
+  sleep,
 };
-inline constexpr std::size_t kLimits = static_cast<std::size_t>(Limit::pipeline) + 1;
+inline constexpr std::size_t kLimits = static_cast<std::size_t>(Limit::sleep) + 1;
 
 // Saved profiles hold these, so they never change. Reports take their words from advice/wording.hpp.
-inline constexpr std::array<std::string_view, kLimits> kLimitNames = {
-    "instruction issue", "float arithmetic",  "integer arithmetic",   "half arithmetic",
-    "double arithmetic", "special functions", "tensor cores",         "L1 and shared memory passes",
-    "constant memory",   "barriers",          "the SMs' links to L2", "L2 reads",
-    "L2 writes",         "contended atomics", "DRAM bandwidth",       "block dispatch",
-    "latency",           "launch overhead",   "copy engine",          "pipeline stalls"};
+inline constexpr std::array<std::string_view, kLimits> kLimitNames = {"instruction issue",
+                                                                      "float arithmetic",
+                                                                      "integer arithmetic",
+                                                                      "half arithmetic",
+                                                                      "double arithmetic",
+                                                                      "special functions",
+                                                                      "tensor cores",
+                                                                      "L1 and shared memory passes",
+                                                                      "constant memory",
+                                                                      "barriers",
+                                                                      "the SMs' links to L2",
+                                                                      "L2 reads",
+                                                                      "L2 writes",
+                                                                      "contended atomics",
+                                                                      "DRAM bandwidth",
+                                                                      "block dispatch",
+                                                                      "latency",
+                                                                      "launch overhead",
+                                                                      "copy engine",
+                                                                      "pipeline stalls",
+                                                                      "the bus to the host",
+                                                                      "sleep"};
 constexpr const auto& names(Limit) { return kLimitNames; }
 
 // What an SM runs out of.

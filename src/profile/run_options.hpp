@@ -19,6 +19,7 @@ inline constexpr const char* kChecksVariable = "STRIDESCOPE_CHECKS";
 inline constexpr const char* kExactVariable = "STRIDESCOPE_EXACT";
 inline constexpr const char* kQuickVariable = "STRIDESCOPE_QUICK";
 inline constexpr const char* kGateVariable = "STRIDESCOPE_GATE";
+inline constexpr const char* kTraceVariable = "STRIDESCOPE_TRACE";
 inline constexpr const char* kProgressVariable = "STRIDESCOPE_PROGRESS";
 inline constexpr const char* kThreadsVariable = "STRIDESCOPE_THREADS";
 inline constexpr const char* kKernelsVariable = "STRIDESCOPE_KERNELS";
@@ -36,6 +37,7 @@ struct RunOptions {
   bool cold = false;
   bool replay = true;
   bool checks = true;
+  bool trace = false;                // Whether to keep a long timeline.
   bool exact = false;                // Everything runs and is observed, however long that takes.
   bool quick = false;                // Expensive launches are sampled and not computed.
   bool gate = false;                 // Findings decide the exit status, so the checks must see everything.

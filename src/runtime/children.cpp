@@ -23,12 +23,13 @@ std::uint64_t Children::prepare(const Request& request) {
   return buffer->address;
 }
 
-void Children::submit(std::uint64_t arguments, std::uint64_t stream) {
+std::uint32_t Children::submit(std::uint64_t arguments, std::uint64_t stream, std::uint64_t /*thread*/) {
   const auto found = prepared_.find(arguments);
-  if (found == prepared_.end()) return;
+  if (found == prepared_.end()) return 0;
   Child& child = (stream == kTailLaunchStream ? tail_ : launched_).emplace_back(found->second);
   const std::byte* const bytes = Context::get().memory().find(arguments)->data;
   child.arguments.assign(bytes, bytes + child.function->kernel().argument_bytes);
+  return 0;
 }
 
 std::optional<Children::Child> Children::next() {

@@ -25,7 +25,8 @@ class Children final : public engine::ChildLaunches {
   ~Children() override { free_buffers(); }
 
   std::uint64_t prepare(const Request& request) override;
-  void submit(std::uint64_t arguments, std::uint64_t stream) override;
+  std::uint32_t submit(std::uint64_t arguments, std::uint64_t stream, std::uint64_t thread) override;
+  std::uint32_t last_error(std::uint64_t /*thread*/, bool /*clears*/) override { return 0; }
   // Between launches.
   std::optional<Child> next();
 

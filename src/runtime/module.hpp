@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +50,9 @@ class Function {
   std::uint32_t max_block_threads();
 
   State& state() { return *state_; }
+
+  // What the program has been granted for it, which holds for its launches from kernels too.
+  std::optional<std::uint64_t> dynamic_shared_limit;
 
  private:
   std::unique_ptr<State> state_;

@@ -82,7 +82,7 @@ void prepare_child(Executor& x, const Op& op) {
 void submit_child(Executor& x, const Op& op) {
   if (!x.run.launch.keeps_writes || x.run.launch.children == nullptr) return;
   for (const unsigned lane : SetBits(x.mask))
-    x.run.launch.children->submit(pointer(x, op, 0, lane), pointer(x, op, 1, lane));
+    x.run.launch.children->submit(pointer(x, op, 0, lane), pointer(x, op, 1, lane), lane);
 }
 
 Value emit_call(Builder& b, Handler handler, const Values& arguments, std::initializer_list<RegisterClass> expected,

@@ -31,6 +31,8 @@ struct LaunchState {
   std::array<std::vector<std::uint32_t>, 3> thread_coordinates;
   std::uint32_t shared_bytes = 0;
   std::uint64_t round = 0;
+  // If the kernel reads a clock: the cycles that waits add within a block, before each site and in each whole block.
+  std::vector<std::uint32_t> site_delays, block_delays;
   std::unique_ptr<UndoLog> undo;             // Only in a dry run.
   const native::Program* program = nullptr;  // Once its compiled code is in use.
   bool check_definedness = false;

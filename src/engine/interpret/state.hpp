@@ -77,7 +77,7 @@ struct WarpProgress {
   std::uint32_t packing = 0;  // Which registers compiled code has left as scalars; 0 for none.
   std::int64_t budget = 0;
   std::uint64_t instructions = 0;
-  std::uint64_t clock_offset = 0;
+  std::uint64_t clock_offset = 0, slept = 0;
 
   LaneMask unannounced = 0;                 // Partners whose meeting no observer has heard of yet.
   std::uint32_t true_votes = 0, votes = 0;  // Of the last barrier that reduced a predicate.
@@ -150,6 +150,8 @@ struct SmState {
   bool progressed = false;
   std::uint64_t instructions = 0, finished_blocks = 0;
   Outcome::End end = Outcome::End::finished;
+  std::optional<std::uint32_t> end_site;
+  std::uint64_t longest_sleep = 0;
   std::string printed, errors;
 
   std::map<std::pair<Fault::Kind, std::uint32_t>, Fault> faults;

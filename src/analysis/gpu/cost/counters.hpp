@@ -85,6 +85,7 @@ struct Counters {
   std::vector<AccessCounters> accesses;          // Sorted by site, space and allocation.
   std::vector<BasicBlockCounters> basic_blocks;  // For each of Kernel::basic_blocks.
   Balance balance;
+  double sleep_cycles = 0;  // Of the warp that sleeps longest.
 };
 
 // Multiplies every count but that of the blocks.

@@ -46,6 +46,7 @@ struct Price {
   double waves = 0;           // Blocks over the places for them on the whole device.
   double resident_warps = 0;  // On a busy SM: fewer than occupancy allows if the grid is small.
   double wait_cycles = 0;     // How long a typical wait for memory lasts.
+  double bus_delay_ns = 0;    // What the launch would save if the host's memory were the device's.
   std::vector<SiteCost> sites;
 };
 

@@ -1,6 +1,5 @@
 // The product with plain multiplies: one launch and no workspace, which wins on small and thin shapes.
 #include <algorithm>
-#include <bit>
 
 #include "matmul/cuda/product.hpp"
 
@@ -102,7 +101,9 @@ __global__ void __launch_bounds__(kThreads)
     if constexpr (kOwnCols * sizeof(Sum) == sizeof(uint4)) {
       if (slices.count == 1 && col + kOwnCols <= p.n && out.col == sizeof(Sum) &&
           reinterpret_cast<std::uintptr_t>(out.data) % sizeof(uint4) == 0) {
-        __stwb(reinterpret_cast<uint4*>(out.data), std::bit_cast<uint4>(sums[r]));
+        uint4 bytes;
+        memcpy(&bytes, sums[r], sizeof bytes);
+        __stwb(reinterpret_cast<uint4*>(out.data), bytes);
         continue;
       }
     }

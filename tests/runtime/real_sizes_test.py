@@ -40,7 +40,7 @@ class RealSizes(EndToEnd):
         self.assertNotIn("checked for races", usual.profile["verdict"])
 
     def test_a_sample_gives_the_output_figures_and_first_finding_of_the_whole(self):
-        for mode, size in (("product", 512), ("smooth", 4096)):
+        for mode, size in (("product", 512), ("smooth", 4096), ("look_up", 1 << 18)):
             with self.subTest(mode):
                 sampled, exact = self.run_mode(mode, size, "--quick"), self.run_mode(mode, size, "--exact")
                 self.assertEqual(sampled.stdout, exact.stdout)

@@ -65,7 +65,7 @@ Budget::Plan Budget::plan(const Acquaintance& known, double work, bool repeats) 
   if (repeats) return {};
   const double cost = fits_whole ? work : plan.sample_work;
   const bool is_due = known.work_since_observed >= std::max(cost / kObservedShare, known.work / 2);
-  return known.met_new_code || is_due ? plan : Plan{};
+  return known.is_outdated || is_due ? plan : Plan{};
 }
 
 double Budget::computable(double kernel_work, std::uint64_t kernel_launches) const {

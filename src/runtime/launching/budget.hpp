@@ -13,7 +13,7 @@ double work_of(const engine::Kernel& kernel, const analysis::Counters& counters)
 // How often launches of one kernel, shape and pattern of accesses have been observed.
 struct Acquaintance {
   unsigned observations = 0;
-  bool met_new_code = false;  // Since the last one.
+  bool is_outdated = false;  // Since the last one, a launch has reached new code or accessed memory otherwise.
   double work = 0, work_since_observed = 0;
 };
 

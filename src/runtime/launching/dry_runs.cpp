@@ -9,7 +9,6 @@
 #include <set>
 #include <utility>
 
-#include "runtime/launching/repeats.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::runtime {
@@ -79,15 +78,16 @@ Windows choose_windows(std::uint64_t blocks, std::uint32_t sms, std::uint32_t bl
   return windows;
 }
 
-DryRuns::DryRuns(Context::State& context, Function::State& function, KernelHistory& history,
+DryRuns::DryRuns(Context::State& context, Function::State& function, KernelHistory& history, Repeats& repeats,
                  const engine::Launch& launch)
     : context_(context),
       function_(function),
-      history_(history),
+      history_(history), repeats_(repeats),
       launch_(launch),
       blocks_(static_cast<double>(launch.grid.count())) {}
 
 engine::Launch DryRuns::part(Windows windows, double instruction_limit, std::uint32_t loop_turns) const {
+  repeats_.settle();
   engine::Launch part = launch_;
   part.sms = windows.sms;
   part.threads = std::min(part.threads, windows.sms);
@@ -140,7 +140,7 @@ DryRuns::Survey DryRuns::survey(double work_of_interest) {
     scale_to(whole, *launch_.kernel, analysis::executions_of(outcome, blocks_ / started), blocks_);
     survey.size = {
         outcome.end == End::sample_limit ? std::numeric_limits<double>::infinity() : work_of(*launch_.kernel, whole),
-        work / started,
+        work / started, survey.spent,
         outcome.end == End::finished ? analysis::instructions_of(*launch_.kernel, whole.basic_blocks) : 0};
     return survey;
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/launching/history.hpp"
+#include "runtime/launching/repeats.hpp"
 #include "runtime/observation.hpp"
 
 namespace stridescope::runtime {
@@ -44,7 +45,7 @@ class DryRuns {
     double checked_instructions = 0, spent = 0;
   };
 
-  DryRuns(Context::State& context, Function::State& function, KernelHistory& history, const engine::Launch& launch);
+  DryRuns(Context::State& context, Function::State& function, KernelHistory& history, Repeats& repeats, const engine::Launch& launch);
 
   // A launch that does more than `work_of_interest` need not be told from an endless one.
   Survey survey(double work_of_interest);
@@ -63,6 +64,7 @@ class DryRuns {
   Context::State& context_;
   Function::State& function_;
   KernelHistory& history_;
+  Repeats& repeats_;
   const engine::Launch& launch_;
   double blocks_;
 };

@@ -103,14 +103,20 @@ void KernelHistory::ran(const engine::Launch& launch, std::shared_ptr<const Laun
   family_of(launch).latest = std::move(variant);
 }
 
-std::shared_ptr<LaunchKind> KernelHistory::kind_like(const engine::Launch& launch, const analysis::Counters& counters) {
+std::shared_ptr<LaunchKind> KernelHistory::kind_like(const engine::Launch& launch, const analysis::AccessSignature& signature) {
   std::vector<std::shared_ptr<LaunchKind>>& kinds = family_of(launch).kinds;
   auto found = std::ranges::find_if(kinds, [&](const std::shared_ptr<LaunchKind>& kind) {
-    return !kind->reference || analysis::accesses_alike(kind->reference->counters(), counters);
+    return kind->signature && kind->signature->is_like(signature);
   });
   if (found == kinds.end()) {
+    // One without a signature could never be found again.
+    found = std::ranges::find_if(kinds, [](const std::shared_ptr<LaunchKind>& kind) { return !kind->signature; });
+    if (found != kinds.end()) kinds.erase(found);
     if (kinds.size() < kMostKinds) kinds.push_back(std::make_shared<LaunchKind>());
     found = kinds.end() - 1;
+    // With too many kinds, the oldest gives up its place, but not the record of what has been spent on it.
+    (*found)->signature = signature;
+    (*found)->acquaintance.is_outdated = true;
   }
   std::rotate(kinds.begin(), found, found + 1);
   return kinds.front();

@@ -35,12 +35,14 @@ class Reference {
 struct LaunchKind {
   std::shared_ptr<const Reference> reference;  // Null until one has been observed.
   Acquaintance acquaintance;
+  std::optional<analysis::AccessSignature> signature;  // From a survey of the reference's launch, if there was one.
 };
 
 // How much a launch does.
 struct LaunchSize {
   double work = 0;              // Infinite if only a large lower bound is known.
   double short_block_work = 0;  // Of one block, with its loops as short as they can be made.
+  double survey_work = 0;
   double instructions = 0;      // By warps; 0 if unknown.
 };
 
@@ -70,8 +72,8 @@ class KernelHistory {
   // The latest variant of about this shape that has run, or null.
   std::shared_ptr<const LaunchVariant> neighbour_of(const engine::Launch& launch);
   void ran(const engine::Launch& launch, std::shared_ptr<const LaunchVariant> variant);
-  // The kind whose accesses are like these. If there is none, a new one.
-  std::shared_ptr<LaunchKind> kind_like(const engine::Launch& launch, const analysis::Counters& counters);
+  // The kind that a survey shows the launch to be of. If there is none, a new one.
+  std::shared_ptr<LaunchKind> kind_like(const engine::Launch& launch, const analysis::AccessSignature& signature);
 
   std::uint64_t launches = 0, launches_at_survey = 0;
   double computed_work = 0, unobserved_instructions = 0;

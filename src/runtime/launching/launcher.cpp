@@ -7,6 +7,7 @@
 #include <cmath>
 #include <filesystem>
 #include <iterator>
+#include <tuple>
 #include <utility>
 
 #include "engine/host_memory.hpp"
@@ -27,6 +28,8 @@ constexpr double kWorkOfACertainlySmallLaunch = 100e3;
 constexpr double kWorkWorthAPreview = 4e9;
 // A launch that does one warp instruction for this many bytes of an output is taken to write all of it.
 constexpr double kMostBytesOfADenseOutput = 64;
+constexpr double kLargestSurveyShare = 0.25;
+constexpr std::uint64_t kLaunchesFollowedClosely = 128;
 constexpr std::size_t kMostWitnesses = 16;
 // With --quick, a launch that turns out this many times longer than allowed is given up.
 constexpr double kLargestOverrun = 3;
@@ -77,7 +80,7 @@ class Launcher::Task {
         blocks_(static_cast<double>(launch.grid.count())),
         chosen_(chosen),
         watch_(launch, function.name, progress_style(options_)),
-        dry_runs_(context_, function, history_, launch),
+        dry_runs_(context_, function, history_, launcher.repeats_, launch),
         variant_(history_.variant_of(launch)) {}
 
   LaunchReport run() {
@@ -90,7 +93,6 @@ class Launcher::Task {
     Repeats& repeats = launcher_.repeats_;
     if (launcher_.running_ == 1) sighting_ = repeats.look_up(history_.identity().with(chosen_), launch_);
     if (sighting_.repeated && plan().depth == Depth::none) return repeat();
-    repeats.settle();
     const std::uint64_t overlaps = launcher_.overlaps_;
     execute();
     if (outcome_.end == End::finished && is_computed_ && overlaps == launcher_.overlaps_ && !has_skipped_)
@@ -105,10 +107,12 @@ class Launcher::Task {
   double expected_work() const { return variant_->size ? variant_->size->work : 0; }
   const Reference* reference() const { return variant_->kind ? variant_->kind->reference.get() : nullptr; }
 
+  bool checks_every_launch() const { return options_.gate && options_.checks && !options_.quick; }
+
   Budget::Plan plan() const {
     if (!chosen_) return {};
     const bool repeats = sighting_.repeated != nullptr;
-    if (options_.gate && options_.checks && !options_.quick && !repeats) return {Depth::whole};
+    if (checks_every_launch() && !repeats) return {Depth::whole};
     const Budget::Plan plan =
         budget_.plan(reference() != nullptr ? variant_->kind->acquaintance : Acquaintance(), expected_work(), repeats);
     if (plan.depth != Depth::sample || allows_dry_runs(launch_)) return plan;
@@ -119,6 +123,7 @@ class Launcher::Task {
     size_up();
     Budget::Plan planned = plan();
     if (options_.quick && !sighting_.repeated && must_leave_out()) return leave_out(planned);
+    if (planned.depth == Depth::whole || !sighting_.repeated) launcher_.repeats_.settle();
     prepare_outputs(expected_work());
     watch_.expect(variant_->size->instructions);
     if (planned.depth == Depth::whole) return observe_whole();
@@ -161,7 +166,10 @@ class Launcher::Task {
 
   // Finds out about how much a launch does, and which earlier ones it is like.
   void size_up() {
-    if (variant_->size && (variant_->kind || !chosen_)) return;
+    if (variant_->size && (variant_->kind || !chosen_)) {
+      if (is_worth_another_survey()) survey();
+      return;
+    }
     variant_->size = {blocks_ * straight_through(), straight_through()};
     const bool is_small = !history_.has_loops() && expected_work() < kWorkOfACertainlySmallLaunch;
     if (is_small && budget_.is_small(expected_work())) return;
@@ -177,18 +185,29 @@ class Launcher::Task {
       }
       return;
     }
+    survey();
+  }
+
+  void survey() {
     const DryRuns::Survey survey = dry_runs_.survey(budget_.largest_whole());
     budget_.surveyed(survey.spent);
     history_.launches_at_survey = history_.launches;
-    variant_->size = survey.size;
-    if (chosen_) variant_->kind = history_.kind_like(launch_, survey.counters);
+    signature_.emplace(survey.counters);
+    const std::shared_ptr<LaunchKind> kind = chosen_ ? history_.kind_like(launch_, *signature_) : nullptr;
+    if (kind == variant_->kind && !variant_->executions.empty()) return;
+    *variant_ = {.kind = kind, .size = survey.size};
+  }
+
+  // With the same arguments, other data may still send the accesses elsewhere.
+  bool is_worth_another_survey() const {
+    if (!chosen_ || sighting_.repeated || checks_every_launch() || budget_.is_small(expected_work())) return false;
+    const bool is_cheap = variant_->size->survey_work < kLargestSurveyShare * expected_work();
+    return (is_cheap && history_.launches <= kLaunchesFollowedClosely ? may_look_ahead() : is_survey_due()) && allows_dry_runs(launch_);
   }
 
   // Once the budget is spent, a kernel is still followed at intervals that grow.
-  bool may_look_ahead() const {
-    return budget_.may_survey() ||
-           history_.launches > history_.launches_at_survey + history_.launches_at_survey / 16 + 1;
-  }
+  bool is_survey_due() const { return history_.launches > history_.launches_at_survey * 17 / 16 + 1; }
+  bool may_look_ahead() const { return budget_.may_survey() || is_survey_due(); }
 
   double computable() const { return budget_.computable(history_.computed_work, history_.launches - 1); }
 
@@ -271,8 +290,8 @@ class Launcher::Task {
 
     if (is_given_up && was_cut_off(outcome_.end)) {
       outcome_.end = End::sample_limit;
-      mark_outputs_uncomputed();
     }
+    if (!has_true_inputs_ || outcome_.end == End::sample_limit) mark_outputs_uncomputed();
     if (!chosen_) return;
     if (was_cut_off(outcome_.end) && allows_dry_runs(launch_)) take_census(dry_runs_.survey(0).size, kFirstCensusWork);
     if (outcome_.end != End::finished && outcome_.end != End::sample_limit) {
@@ -289,7 +308,7 @@ class Launcher::Task {
     const analysis::Counters& seen = sample_ ? sample_->counters : reference()->counters();
     if (analysis::unseen_share(seen, kernel_, variant_->executions) == 0) return;
     if (!sample_) {
-      variant_->kind->acquaintance.met_new_code = true;
+      variant_->kind->acquaintance.is_outdated = true;
       return;
     }
     std::vector<std::uint64_t> blocks;
@@ -350,14 +369,18 @@ class Launcher::Task {
   void mark_outputs_uncomputed() {
     is_computed_ = false;
     if (!has_true_inputs_) {
+      figures_->faults.clear();
+      outcome_.errors.clear();
+      if (outcome_.end != End::stopped && outcome_.end != End::drained) outcome_.end = End::sample_limit;
       Context::get().note(
           "Some launches were sampled on input that --quick had not computed. If a kernel's work depends on that data, "
           "its figures may be far off, and its faults are not looked for.");
     }
-    if (auto reachable = engine::reachable_allocations(launch_)) {
+    const bool has_children = kernel_.uses.child_launches;
+    if (auto reachable = engine::reachable_allocations(launch_); reachable && !has_children) {
       outcome_.touched = *std::move(reachable);
     } else {
-      const auto writable = engine::writable_allocations(launch_);
+      const auto writable = has_children ? std::nullopt : engine::writable_allocations(launch_);
       outcome_.touched.clear();
       launch_.memory->for_each([&](engine::Allocation& allocation) {
         const bool written = writable ? std::ranges::count(*writable, &allocation) != 0
@@ -367,6 +390,7 @@ class Launcher::Task {
     }
     for (const engine::Touch& touch : outcome_.touched) {
       if (touch.written) leave_uncomputed(*touch.allocation);
+      if (launcher_.running_ == 1) launcher_.repeats_.defer_fills(*touch.allocation);
     }
   }
 
@@ -392,16 +416,17 @@ class Launcher::Task {
 
   double resize() {
     const double work = work_of(kernel_, figures_->counters);
-    if (!variant_->is_lower_bound) variant_->size = {work, variant_->size->short_block_work, instructions()};
+    if (!variant_->is_lower_bound) std::tie(variant_->size->work, variant_->size->instructions) = std::pair(work, instructions());
     return work;
   }
 
   // Makes this launch the reference of its kind.
   void learn() {
     const double work = resize();
-    if (!variant_->kind) variant_->kind = history_.kind_like(launch_, figures_->counters);
+    if (!variant_->kind) variant_->kind = std::make_shared<LaunchKind>();
     LaunchKind& kind = *variant_->kind;
     kind.reference = std::make_shared<const Reference>(figures_->counters);
+    kind.signature = signature_;
     kind.acquaintance = {.observations = kind.acquaintance.observations + 1, .work = kind.acquaintance.work + work};
   }
 
@@ -449,6 +474,7 @@ class Launcher::Task {
   std::shared_ptr<LaunchVariant> variant_;
 
   Repeats::Sighting sighting_;
+  std::optional<analysis::AccessSignature> signature_;
   std::optional<DryRuns::Sample> sample_;
   engine::Outcome outcome_;
   std::shared_ptr<Figures> figures_ = std::make_shared<Figures>();

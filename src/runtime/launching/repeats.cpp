@@ -172,9 +172,13 @@ std::vector<engine::Touch> Repeats::skip(const Sighting& sighting) {
     touched.push_back({&allocation, use.read, use.written});
     if (use.written && canonical(allocation.version) != canonical(use.after))
       DeviceMemory::restore(allocation, use.image, canonical(use.after));
-    if (!std::exchange(allocation.defers_fills, true)) deferred_.push_back({use.address, use.id});
+    defer_fills(allocation);
   }
   return touched;
+}
+
+void Repeats::defer_fills(Allocation& allocation) {
+  if (!std::exchange(allocation.defers_fills, true)) deferred_.push_back({allocation.address, allocation.id});
 }
 
 void Repeats::settle() {

@@ -61,6 +61,8 @@ class Repeats {
   Sighting look_up(const Version& kernel, const engine::Launch& launch);
   // Leaves memory as the repeated launch would. Returns what that would touch.
   std::vector<engine::Touch> skip(const Sighting& sighting);
+  // Lets fills of an allocation wait for `settle`.
+  void defer_fills(engine::Allocation& allocation);
   // Call it before any launch runs, even a dry one.
   void settle();
   // After the launch has run to its end, with no other work in between. `instructions` were its warps'.

@@ -36,6 +36,11 @@ __global__ void step_on(unsigned* data, unsigned* flag, int step, int racy_step)
   flag[step == racy_step ? i / 2 % 256 : i] = i;
 }
 
+__global__ void look_up(const unsigned* indices, const float* table, float* out) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int k = 0; k < 8; ++k) out[i] += table[indices[i] ^ k << 10];
+}
+
 __constant__ unsigned bias;
 __global__ void gather(unsigned* const* sources, const unsigned* pinned, const unsigned* managed, unsigned* out) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -123,6 +128,16 @@ int main(int, char** arguments) {
     unsigned* flag = on_device(std::vector(1 << 16, 0u));
     for (int step = 0; step < 150; ++step) step_on<<<256, 256>>>(out, flag, step, size);
     print_sum(out, 1 << 16);
+  } else if (mode == "look_up") {
+    // The same launch reads in order at first, and later all over its table.
+    std::vector<unsigned> order(size);
+    float *table = on_device(ramp(size)), *sums = on_device(ramp(size));
+    for (const unsigned step : {1, 4099}) {
+      for (int i = 0; i < size; ++i) order[i] = i * step % size;
+      cudaMemcpy(out, order.data(), 4 * size, cudaMemcpyHostToDevice);
+      for (int turn = 0; turn < (step == 1 ? 24 : 4); ++turn) look_up<<<size / 256, 256>>>(out, table, sums);
+    }
+    print_sum(sums, size);
   } else if (mode == "repeat") {
     repeat(size);
   }

@@ -29,7 +29,7 @@ std::uint32_t array_of(const engine::Site& site, const engine::Allocation* alloc
   constexpr std::uint32_t kMostSeparateArrays = 256, kLaterArrays = ~0U, kHeap = ~1U;
   if (allocation == nullptr) return 0;
   if (allocation->kind == engine::MemoryKind::heap) return kHeap;
-  const bool is_named = site.origin.kind != engine::Origin::Kind::unknown || !allocation->name.empty();
+  const bool is_named = site.origin.kind != engine::Origin::Kind::unknown;
   return is_named || allocation->id <= kMostSeparateArrays ? allocation->id : kLaterArrays;
 }
 

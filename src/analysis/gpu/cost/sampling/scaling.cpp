@@ -8,7 +8,8 @@
 namespace stridescope::analysis {
 namespace {
 
-constexpr double kLargestLikeDifference = 0.08;
+constexpr double kLargestLikeDifference = 0.06, kLargestLikeGrowth = 1.25;
+constexpr double kFewLines = 64;
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
@@ -21,19 +22,6 @@ void scale_access(AccessCounters& access, double by_executions, double by_lanes)
   }
   access[Count::lanes] = std::round(lanes * by_lanes);
   access.first_sectors *= by_lanes;
-}
-
-struct Spread {
-  double requests = 0, passes = 0;
-};
-
-std::map<std::uint32_t, Spread> spreads_of(const Counters& counters) {
-  std::map<std::uint32_t, Spread> spreads;
-  for (const AccessCounters& access : counters.accesses) {
-    spreads[access.site].requests += access[Count::requests];
-    spreads[access.site].passes += access[Count::sectors] + access[Count::wavefronts] + access[Count::atomic_passes];
-  }
-  return spreads;
 }
 
 }  // namespace
@@ -82,14 +70,30 @@ double unseen_share(const Counters& counters, const engine::Kernel& kernel, cons
   return ratio(unseen, all);
 }
 
-bool accesses_alike(const Counters& counters, const Counters& other) {
-  std::map<std::uint32_t, Spread> known = spreads_of(counters);
-  double all = 0, difference = 0;
-  for (const auto& [site, spread] : spreads_of(other)) {
-    all += spread.passes;
-    difference += std::abs(spread.passes - spread.requests * ratio(known[site].passes, known[site].requests));
+AccessSignature::AccessSignature(const Counters& counters) {
+  std::map<const engine::Allocation*, std::pair<std::uint32_t, std::uint32_t>> spans;
+  for (const AccessCounters& access : counters.accesses) {
+    Spread& spread = spreads_[access.site];
+    spread.requests += access[Count::requests];
+    for (const Count count : {Count::sectors, Count::wavefronts, Count::atomic_passes, Count::l2_sectors}) spread.passes += access[count];
+    if (access.allocation == nullptr || access.lowest_line > access.highest_line) continue;
+    auto& [lowest, highest] = spans.try_emplace(access.allocation, access.lowest_line, access.highest_line).first->second;
+    lowest = std::min(lowest, access.lowest_line);
+    highest = std::max(highest, access.highest_line);
   }
-  return difference <= kLargestLikeDifference * all;
+  for (const auto& [allocation, span] : spans) lines_spanned_ += span.second - span.first + 1;
+}
+
+bool AccessSignature::is_like(const AccessSignature& other) const {
+  double all = 0, difference = 0;
+  for (const auto& [site, spread] : other.spreads_) {
+    const auto known = spreads_.find(site);
+    const double usual = known != spreads_.end() ? ratio(known->second.passes, known->second.requests) : 0;
+    all += spread.passes;
+    difference += std::abs(spread.passes - spread.requests * usual);
+  }
+  const auto [fewer, more] = std::minmax(lines_spanned_, other.lines_spanned_);
+  return difference <= kLargestLikeDifference * all && more <= kLargestLikeGrowth * fewer + kFewLines;
 }
 
 }  // namespace stridescope::analysis

@@ -1,7 +1,8 @@
 // Lets the counters of a sample, or of another launch, stand for a launch of which only the executions are known.
 #pragma once
 
-#include <span>
+#include <cstdint>
+#include <map>
 #include <vector>
 
 #include "analysis/gpu/cost/counters.hpp"
@@ -22,7 +23,20 @@ void scale_to(Counters& counters, const engine::Kernel& kernel, Executions execu
 // The share of the executed accesses that are in code for which `counters` has nothing.
 double unseen_share(const Counters& counters, const engine::Kernel& kernel, const Executions& executions);
 
-// Whether the instructions of `other` spread over lines and banks much as those of `counters` do.
-bool accesses_alike(const Counters& counters, const Counters& other);
+// How a few blocks of a launch use memory. Launches with like signatures are taken to fare alike in the caches.
+class AccessSignature {
+ public:
+  explicit AccessSignature(const Counters& counters);
+
+  bool is_like(const AccessSignature& other) const;
+
+ private:
+  struct Spread {
+    double requests = 0, passes = 0;
+  };
+
+  std::map<std::uint32_t, Spread> spreads_;  // By site.
+  double lines_spanned_ = 0;
+};
 
 }  // namespace stridescope::analysis

@@ -36,6 +36,8 @@ class Textures {
   virtual bool fetch(const TexelRequest& request, Texel& texel) const = 0;
   // The device address of `bytes` at a surface's coordinates (x counts bytes), or 0 outside it.
   virtual std::uint64_t surface_address(const TexelRequest& request, unsigned bytes, bool clamp) const = 0;
+  // Equal versions mean that every look-up gives the same answer.
+  virtual ContentVersion version() const { return ContentVersion::unique(); }
 };
 
 }  // namespace stridescope::engine

@@ -56,15 +56,20 @@ class RealSizes(EndToEnd):
         one, three = (self.run_mode("product", 512, "--quick", "--threads", count) for count in "13")
         self.assertEqual(one.profile["kernels"], three.profile["kernels"])
 
+    def test_a_block_that_reaches_new_code_is_checked(self):
+        result = self.run_mode("rare_path", 12345, "--quick")
+        self.assertLess(result.profile["run"]["analysed_share"], 0.5)
+        self.assertIn("block 12345", result.findings("data-race")[0]["message"])
+
     def test_repeats_are_skipped_and_every_change_of_input_is_seen(self):
         result = self.run_mode("repeat", 500, "--fail-on", "error")
-        self.assertEqual(result.stdout.split()[1:], ["32", "33", "35", "42", "74", "42"])
+        self.assertEqual(result.stdout.split()[1:], ["32", "33", "35", "42", "74", "42", "51", "43"])
         self.assertEqual(result.profile["run"]["analysed_share"], 1)
         once = self.run_mode("repeat", 2, "--exact")
         for name in ("gather", "total"):
             kernel = result.kernel(name)
-            self.assertEqual(kernel["launches"], 3000)
-            self.assertGreater(kernel["coverage"]["repeated_launches"], 2800)
+            self.assertEqual(kernel["launches"], 4000)
+            self.assertGreater(kernel["coverage"]["repeated_launches"], 3800)
             for metric in ("warp_instructions", "duration_ns"):
                 self.assertAlmostEqual(kernel["metrics"][metric] / once.kernel(name)["metrics"][metric], 250, delta=5)
 

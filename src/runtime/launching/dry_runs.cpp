@@ -82,7 +82,8 @@ DryRuns::DryRuns(Context::State& context, Function::State& function, KernelHisto
                  const engine::Launch& launch)
     : context_(context),
       function_(function),
-      history_(history), repeats_(repeats),
+      history_(history),
+      repeats_(repeats),
       launch_(launch),
       blocks_(static_cast<double>(launch.grid.count())) {}
 

@@ -45,7 +45,8 @@ class DryRuns {
     double checked_instructions = 0, spent = 0;
   };
 
-  DryRuns(Context::State& context, Function::State& function, KernelHistory& history, Repeats& repeats, const engine::Launch& launch);
+  DryRuns(Context::State& context, Function::State& function, KernelHistory& history, Repeats& repeats,
+          const engine::Launch& launch);
 
   // A launch that does more than `work_of_interest` need not be told from an endless one.
   Survey survey(double work_of_interest);

@@ -103,7 +103,8 @@ void KernelHistory::ran(const engine::Launch& launch, std::shared_ptr<const Laun
   family_of(launch).latest = std::move(variant);
 }
 
-std::shared_ptr<LaunchKind> KernelHistory::kind_like(const engine::Launch& launch, const analysis::AccessSignature& signature) {
+std::shared_ptr<LaunchKind> KernelHistory::kind_like(const engine::Launch& launch,
+                                                     const analysis::AccessSignature& signature) {
   std::vector<std::shared_ptr<LaunchKind>>& kinds = family_of(launch).kinds;
   auto found = std::ranges::find_if(kinds, [&](const std::shared_ptr<LaunchKind>& kind) {
     return kind->signature && kind->signature->is_like(signature);

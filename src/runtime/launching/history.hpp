@@ -43,7 +43,7 @@ struct LaunchSize {
   double work = 0;              // Infinite if only a large lower bound is known.
   double short_block_work = 0;  // Of one block, with its loops as short as they can be made.
   double survey_work = 0;
-  double instructions = 0;      // By warps; 0 if unknown.
+  double instructions = 0;  // By warps; 0 if unknown.
 };
 
 // Launches of one shape with the same scalar arguments, on arrays of the same sizes.

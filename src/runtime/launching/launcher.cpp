@@ -120,6 +120,7 @@ class Launcher::Task {
   }
 
   void execute() {
+    has_true_inputs_ = reads_only_computed_data();
     size_up();
     Budget::Plan planned = plan();
     if (options_.quick && !sighting_.repeated && must_leave_out()) return leave_out(planned);
@@ -200,9 +201,11 @@ class Launcher::Task {
 
   // With the same arguments, other data may still send the accesses elsewhere.
   bool is_worth_another_survey() const {
-    if (!chosen_ || sighting_.repeated || checks_every_launch() || budget_.is_small(expected_work())) return false;
+    if (!chosen_ || sighting_.repeated || checks_every_launch() || !has_true_inputs_) return false;
+    if (budget_.is_small(expected_work())) return false;
     const bool is_cheap = variant_->size->survey_work < kLargestSurveyShare * expected_work();
-    return (is_cheap && history_.launches <= kLaunchesFollowedClosely ? may_look_ahead() : is_survey_due()) && allows_dry_runs(launch_);
+    return (is_cheap && history_.launches <= kLaunchesFollowedClosely ? may_look_ahead() : is_survey_due()) &&
+           allows_dry_runs(launch_);
   }
 
   // Once the budget is spent, a kernel is still followed at intervals that grow.
@@ -211,13 +214,15 @@ class Launcher::Task {
 
   double computable() const { return budget_.computable(history_.computed_work, history_.launches - 1); }
 
-  bool must_leave_out() {
+  bool reads_only_computed_data() const {
+    if (!has_left_anything_out()) return true;
     const auto reachable = engine::reachable_allocations(launch_);
-    has_true_inputs_ =
-        reachable
-            ? std::ranges::none_of(
-                  *reachable, [](const engine::Touch& touch) { return touch.read && touch.allocation->uncomputed; })
-            : !has_left_anything_out();
+    return reachable && std::ranges::none_of(*reachable, [](const engine::Touch& touch) {
+             return touch.read && touch.allocation->uncomputed;
+           });
+  }
+
+  bool must_leave_out() const {
     if (!allows_dry_runs(launch_) && reference() == nullptr) return false;
     return !has_true_inputs_ || expected_work() > computable();
   }
@@ -343,6 +348,8 @@ class Launcher::Task {
 
   void leave_out(Budget::Plan planned) {
     if (chosen_ && allows_dry_runs(launch_)) {
+      // What was seen on true data is worth more than a second look without.
+      if (!has_true_inputs_ && reference() != nullptr) planned = {};
       if (planned.depth == Depth::whole) planned = {Depth::sample, 2 * expected_work()};
       if (planned.depth == Depth::sample) sample_ = dry_runs_.sample(*variant_->size, planned.sample_work);
       if (variant_->executions.empty()) take_census(*variant_->size, sample_ ? kFirstCensusWork : kLaterCensusWork);
@@ -373,8 +380,8 @@ class Launcher::Task {
       outcome_.errors.clear();
       if (outcome_.end != End::stopped && outcome_.end != End::drained) outcome_.end = End::sample_limit;
       Context::get().note(
-          "Some launches were sampled on input that --quick had not computed. If a kernel's work depends on that data, "
-          "its figures may be far off, and its faults are not looked for.");
+          "Some launches had input that --quick had not computed, so they were not checked. If a kernel's work depends "
+          "on that data, its figures may be far off.");
     }
     const bool has_children = kernel_.uses.child_launches;
     if (auto reachable = engine::reachable_allocations(launch_); reachable && !has_children) {
@@ -416,7 +423,8 @@ class Launcher::Task {
 
   double resize() {
     const double work = work_of(kernel_, figures_->counters);
-    if (!variant_->is_lower_bound) std::tie(variant_->size->work, variant_->size->instructions) = std::pair(work, instructions());
+    if (!variant_->is_lower_bound)
+      std::tie(variant_->size->work, variant_->size->instructions) = std::pair(work, instructions());
     return work;
   }
 
@@ -426,7 +434,8 @@ class Launcher::Task {
     if (!variant_->kind) variant_->kind = std::make_shared<LaunchKind>();
     LaunchKind& kind = *variant_->kind;
     kind.reference = std::make_shared<const Reference>(figures_->counters);
-    kind.signature = signature_;
+    // A small run is not surveyed again, so its data may have changed unnoticed.
+    if (signature_ || budget_.is_small(0)) kind.signature = signature_;
     kind.acquaintance = {.observations = kind.acquaintance.observations + 1, .work = kind.acquaintance.work + work};
   }
 

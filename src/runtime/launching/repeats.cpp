@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/host_memory.hpp"
+#include "engine/textures.hpp"
 
 namespace stridescope::runtime {
 namespace {
@@ -40,7 +41,10 @@ engine::ContentVersion command_of(const engine::ContentVersion& kernel, const en
   words.insert(words.end(), launch.environment.begin(), launch.environment.end());
   for (const engine::Variable& variable : launch.shared_arguments)
     words.insert(words.end(), {variable.address, variable.size});
-  return kernel.with_bytes(std::as_bytes(std::span(words))).with_bytes(launch.arguments);
+  const bool has_textures = launch.kernel->uses.textures && launch.textures != nullptr;
+  return kernel.with(has_textures ? launch.textures->version() : engine::ContentVersion())
+      .with_bytes(std::as_bytes(std::span(words)))
+      .with_bytes(launch.arguments);
 }
 
 }  // namespace
@@ -139,7 +143,7 @@ Repeats::Sighting Repeats::look_up(const Version& kernel, const engine::Launch& 
   ++clock_;
   Sighting sighting;
   const engine::Facilities& uses = launch.kernel->uses;
-  if (uses.clock || uses.heap || uses.child_launches || uses.textures || may_talk_to_host(launch)) return sighting;
+  if (uses.clock || uses.heap || uses.child_launches || may_talk_to_host(launch)) return sighting;
   if (std::max({commands_.size(), runs_.size(), digests_.size() / 8}) > kMostRemembered) {
     commands_.clear();
     runs_.clear();

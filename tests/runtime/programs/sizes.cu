@@ -41,10 +41,22 @@ __global__ void look_up(const unsigned* indices, const float* table, float* out)
   for (int k = 0; k < 8; ++k) out[i] += table[indices[i] ^ k << 10];
 }
 
+// One block, which no sample of the grid is likely to hold, takes a path of its own.
+__global__ void rare_path(unsigned* out, unsigned block) {
+  __shared__ unsigned word;
+  unsigned state = threadIdx.x;
+  for (int i = 0; i < 50; ++i) state = (state ^ state >> 7) * 1664525u + block;
+  if (blockIdx.x == block) word = state;
+  __syncthreads();
+  if (blockIdx.x == block) out[threadIdx.x] = word;
+  if (state == 1) out[1024] = 1;
+}
+
 __constant__ unsigned bias;
-__global__ void gather(unsigned* const* sources, const unsigned* pinned, const unsigned* managed, unsigned* out) {
+__global__ void gather(unsigned* const* sources, const unsigned* pinned, const unsigned* managed,
+                       cudaTextureObject_t texture, unsigned* out) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
-  unsigned sum = bias + *pinned + *managed;
+  unsigned sum = bias + *pinned + *managed + tex1Dfetch<unsigned>(texture, 0);
   for (int k = 0; k < 32; ++k) sum += sources[0][(i + k) % 1024];
   out[i] += sum;
 }
@@ -81,16 +93,27 @@ void repeat(int turns) {
   cudaMallocHost(&pinned, 4);
   cudaMallocManaged(&managed, 4);
   *pinned = *managed = 0;
-  for (unsigned change = 0, seven = 7; change < 6; ++change) {
+  cudaResourceDesc texels{cudaResourceTypeLinear};
+  texels.res.linear = {on_device(std::vector{0u}), cudaCreateChannelDesc<unsigned>(), 4};
+  cudaTextureObject_t texture = 0;
+  const cudaTextureDesc settings{};
+  cudaCreateTextureObject(&texture, &texels, &settings, nullptr);
+  for (unsigned change = 0, seven = 7; change < 8; ++change) {
     if (change == 1) *pinned = 1;
     if (change == 2) *managed = 2;
     if (change == 3) cudaMemcpyToSymbol(bias, &seven, 4);
     if (change == 4) cudaMemcpy(sources, &twos, sizeof twos, cudaMemcpyHostToDevice);
     if (change == 5) cudaMemset(twos, 0, 2048);
+    if (change == 6) cudaMemset(texels.res.linear.devPtr, 9, 1);
+    if (change == 7) {
+      cudaDestroyTextureObject(texture);
+      texels.res.linear.devPtr = ones;
+      cudaCreateTextureObject(&texture, &texels, &settings, nullptr);
+    }
     for (int turn = 0; turn < turns; ++turn) {
       cudaMemset(out, 0, 4 * kCount);
       cudaMemset(sum, 0, 4);
-      gather<<<kCount / 256, 256>>>(sources, pinned, managed, out);
+      gather<<<kCount / 256, 256>>>(sources, pinned, managed, texture, out);
       total<<<kCount / 256, 256>>>(out, sum);
     }
     unsigned result = 0;
@@ -138,6 +161,8 @@ int main(int, char** arguments) {
       for (int turn = 0; turn < (step == 1 ? 24 : 4); ++turn) look_up<<<size / 256, 256>>>(out, table, sums);
     }
     print_sum(sums, size);
+  } else if (mode == "rare_path") {
+    rare_path<<<40000, 256>>>(out, size);
   } else if (mode == "repeat") {
     repeat(size);
   }

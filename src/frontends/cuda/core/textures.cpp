@@ -41,14 +41,29 @@ class TextureTable final : public engine::Textures {
     return inside || clamp ? address : 0;
   }
 
+  engine::ContentVersion version() const override {
+    engine::ContentVersion version = settings;
+    for (const Slot& slot : slots) {
+      version = version.with(slot.is_usable);
+      // A surface is reached by loads and stores, like any other memory.
+      if (!slot.is_usable || slot.is_surface) continue;
+      for (const Texture::Level& level : slot.object->texture.levels)
+        version =
+            level.allocation->exposed ? engine::ContentVersion::unique() : version.with(level.allocation->version);
+    }
+    return version;
+  }
+
   struct Slot {
     std::optional<TextureObject> object;
     bool is_usable = false;  // In the current launch: it exists, and so does its memory.
+    bool is_surface = false;
   };
 
   // An object's number is its index here. No object has the number 0.
   std::vector<Slot> slots{1};
   std::vector<std::uint64_t> free_slots;
+  engine::ContentVersion settings;  // It changes with each new object.
 
  private:
   const Texture* usable(std::uint64_t object) const {
@@ -100,6 +115,7 @@ Texture texture_of(const Resource& resource) {
 
 std::uint64_t add(TextureObject object) {
   auto& table = singleton<TextureTable>();
+  table.settings = engine::ContentVersion::unique();
   if (table.free_slots.empty()) {
     table.free_slots.push_back(table.slots.size());
     table.slots.emplace_back();
@@ -142,7 +158,9 @@ std::uint64_t create_texture(const Resource& resource, const cudaTextureDesc& se
 
 std::uint64_t create_surface(const Resource& resource) {
   require(resource.type == cudaResourceTypeArray);
-  return add({texture_of(resource), resource});
+  const std::uint64_t object = add({texture_of(resource), resource});
+  singleton<TextureTable>().slots[object].is_surface = true;
+  return object;
 }
 
 const TextureObject& find_texture(std::uint64_t object) {
@@ -160,7 +178,7 @@ void destroy_texture(std::uint64_t object) {
 
 const engine::Textures& current_textures() {
   auto& table = singleton<TextureTable>();
-  for (auto& [object, is_usable] : table.slots) {
+  for (auto& [object, is_usable, is_surface] : table.slots) {
     is_usable = object.has_value();
     if (!object) continue;
     for (auto& [image, allocation] : object->texture.levels) {

@@ -75,9 +75,11 @@ AccessSignature::AccessSignature(const Counters& counters) {
   for (const AccessCounters& access : counters.accesses) {
     Spread& spread = spreads_[access.site];
     spread.requests += access[Count::requests];
-    for (const Count count : {Count::sectors, Count::wavefronts, Count::atomic_passes, Count::l2_sectors}) spread.passes += access[count];
+    for (const Count count : {Count::sectors, Count::wavefronts, Count::atomic_passes, Count::l2_sectors})
+      spread.passes += access[count];
     if (access.allocation == nullptr || access.lowest_line > access.highest_line) continue;
-    auto& [lowest, highest] = spans.try_emplace(access.allocation, access.lowest_line, access.highest_line).first->second;
+    auto& [lowest, highest] =
+        spans.try_emplace(access.allocation, access.lowest_line, access.highest_line).first->second;
     lowest = std::min(lowest, access.lowest_line);
     highest = std::max(highest, access.highest_line);
   }

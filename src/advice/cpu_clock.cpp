@@ -101,14 +101,20 @@ std::string cpu_reservation(const profile::Profile& profile) {
   const replay::TimeModel model(cpu, false);
   const profile::CpuLoop* loop = model.hottest_loop();
   const double floor = cpu.facts.touched_bytes * cpu.facts.cycles_per_byte;
-  if (!loop || model.total_cycles() < std::max(kFewestCycles, kNearFloor * floor)) return "";
   // Vector code that seldom waits is near the core's peak.
-  if (loop->vectorized && loop->stall_cycles < loop->compute_cycles && model.share_of(*loop) >= 0.5) return "";
+  const bool is_near_floor =
+      !loop || model.total_cycles() < std::max(kFewestCycles, kNearFloor * floor) ||
+      (loop->vectorized && loop->stall_cycles < loop->compute_cycles && model.share_of(*loop) >= 0.5);
+  const bool was_forbidden = cpu.time.clock && cpu.time.clock->seconds == 0;
+  if (is_near_floor)
+    return was_forbidden ? "Nothing is worth fixing in the modelled code, but the time outside it is unknown." : "";
+  constexpr double kLargestRatioShown = 1000;
+  const double ratio = std::round(model.total_cycles() / std::max(floor, 1.0));
   return fmt::format(
-      "No fix is known, but the run takes {}x as long as reading its data once would. To gain, do less work in the "
+      "No fix is known, but the run takes {}{}x as long as reading its data once would. To gain, do less work in the "
       "hottest {}, at {}.",
-      format_count(std::round(model.total_cycles() / std::max(floor, 1.0))), loop->entries > 0 ? "loop" : "code",
-      Context(profile).place(loop->where));
+      ratio > kLargestRatioShown ? "over " : "", format_count(std::min(ratio, kLargestRatioShown)),
+      loop->entries > 0 ? "loop" : "code", Context(profile).place(loop->where));
 }
 
 }  // namespace stridescope::advice

@@ -12,8 +12,25 @@ namespace stridescope::advice {
 namespace {
 
 // Of the time. Anything cheaper is a note.
-constexpr double kSmallestWarning = 0.05;
+constexpr double kSmallestWarning = 0.05, kSmallestNote = 0.005;
 constexpr std::size_t kMostRelated = 8;
+
+// A loop that walks in order can also be vector code. A float sum stays one chain, unless each turn of the loop around
+// it has a sum of its own to store: then swapping the two loops makes the sums advance side by side.
+double compute_saved_by_order(const profile::Cpu& cpu, const SourceLine& where) {
+  constexpr double kMostGainOfOtherLoops = 2;
+  const auto loop = std::ranges::find(cpu.time.loops, where, &profile::CpuLoop::where);
+  if (loop == cpu.time.loops.end() || loop->entries == 0 || loop->branch_miss_cycles > loop->compute_cycles / 10)
+    return 0;
+  if (loop->obstacle == profile::VectorObstacle::other)
+    return loop->compute_cycles - std::max(loop->vector_cycles, loop->compute_cycles / kMostGainOfOtherLoops);
+  const bool stores_each_sum = std::ranges::any_of(cpu.lines, [&](const profile::CpuLine& line) {
+    const bool follows = line.where.file == where.file && line.where.line >= where.line && line.facts.loop < where;
+    return follows && std::abs(line.metrics[profile::Metric::stores] / loop->entries - 1) < 0.25;
+  });
+  const bool gains = loop->obstacle == profile::VectorObstacle::float_order && stores_each_sum;
+  return gains ? loop->compute_cycles - loop->vector_cycles : 0;
+}
 
 }  // namespace
 
@@ -26,6 +43,8 @@ double CpuCase::total(profile::Metric metric) const {
 double CpuCase::share_saved(double stall_cycles) const {
   replay::CyclesByLoop savings = diagnosis.stalls_by_loop;
   for (auto& [loop, saved] : savings) saved.stalls *= stall_cycles / diagnosis.stall_cycles;
+  if (diagnosis.cause == replay::CpuCause::strided && !diagnosis.walk.column_of_rows)
+    savings[line.facts.loop].compute = compute_saved_by_order(cpu, line.facts.loop);
   return replay::TimeModel(cpu, true).share_saved(savings);
 }
 
@@ -76,7 +95,8 @@ Findings cpu_findings(const Context& context, replay::CpuCause cause,
     if (!is_costly && finding.cost_share < (finding.fix.speedup ? kSmallestWarning : 1))
       finding.severity = profile::Severity::note;
     word(found, finding);
-    findings.push_back(std::move(finding));
+    if (found.change || finding.cost_share >= kSmallestNote || cpu.time.loops.empty())
+      findings.push_back(std::move(finding));
   }
   return findings;
 }

@@ -2,6 +2,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp occupancy/*.cpp)
 add_executable(stridescope ${sources})
 target_link_libraries(stridescope PRIVATE
   stridescope_cost
+  stridescope_cpu_analysis
+  stridescope_cpu_clock
   stridescope_cpu_wait
   stridescope_device
   stridescope_opencl_compiler

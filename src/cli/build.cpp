@@ -1,6 +1,10 @@
 #include <algorithm>
+#include <chrono>
+#include <cstdlib>
 
+#include "cli/escaped_code.hpp"
 #include "cli/session.hpp"
+#include "cli/signals.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "toolchain/tools.hpp"
@@ -61,7 +65,17 @@ class Build : public Command {
     }
     const bool instrument = devices.cpu_named || (devices_.empty() && !cuda);
     if (instrument) toolchain::require_tool(toolchain::Tool::clang);
-    process::become({command_, toolchain::build_environment(instrument, compute_capability(devices.gpu))});
+    const process::Command build{command_, toolchain::build_environment(instrument, compute_capability(devices.gpu))};
+    if (!instrument) process::become(build);
+    // Files are stamped by a coarser clock.
+    const fs::file_time_type started = fs::file_time_type::clock::now() - std::chrono::milliseconds(10);
+    // The command is looked up on this process's own PATH.
+    setenv("PATH", build.environment.at("PATH").c_str(), 1);
+    outlive_signals();
+    const int status = run_in_foreground(build).status;
+    if (const std::string warning = warning_of_escaped_code(command_, started); !warning.empty())
+      fmt::print(stderr, "stridescope: {}\n", printable_line(warning));
+    return status;
   }
 
  private:

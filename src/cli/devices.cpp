@@ -26,7 +26,7 @@ class Devices : public Command {
   }
 
   int run() override {
-    const device::Catalog catalog = device_catalog();
+    const device::Catalog catalog = device_catalog(name_.empty() ? Host::assumed : Host::measured);
     if (name_.empty()) {
       if (!overrides_.empty()) throw Error("--set needs the name of a device");
       list(catalog);

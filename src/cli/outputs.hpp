@@ -21,7 +21,7 @@ class Outputs {
   int status(const profile::Profile& profile) const;
 
  private:
-  std::string json_, html_, sarif_, fail_on_;
+  std::string json_, html_, sarif_, callgrind_, fail_on_;
   bool all_ = false;
 };
 

@@ -10,6 +10,7 @@
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "toolchain/compile.hpp"
+#include "toolchain/gcc_remark.hpp"
 #include "toolchain/tools.hpp"
 
 namespace stridescope::cli {
@@ -87,7 +88,10 @@ class RunCommand : public Command {
     toolchain::Program program;
     try {
       program = toolchain::compile_program(sources, compute_capability(gpu), folder);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+      const bool used_clang = sources.kind != ProgramKind::cuda && received_signal() == 0;
+      const std::string remark = used_clang ? toolchain::remark_if_gcc_accepts(sources.flags + sources.files) : "";
+      if (!remark.empty()) throw Error("{}\n{}", error.what(), remark);
       if (received_signal() == 0) throw;
     }
     if (received_signal() != 0) return 128 + received_signal();

@@ -10,6 +10,7 @@
 #include "advice/advise.hpp"
 #include "analysis/cpu/trace.hpp"
 #include "cli/early_report.hpp"
+#include "cli/measured_host.hpp"
 #include "cli/signals.hpp"
 #include "frontends/cpu/wait.hpp"
 #include "profile/merge.hpp"
@@ -56,6 +57,7 @@ void read_sources(profile::Profile& profile, source::Reader& reader) {
     for (const profile::Line& line : profile.cpu->lines) files.insert(line.where.file);
   }
   for (const profile::LibraryCalls& calls : profile.library_calls) files.insert(calls.where.file);
+  if (profile.cpu) files.merge(timed_files(profile.cpu->time));
   for (const profile::Fault& fault : profile.faults) {
     files.insert(fault.where.file);
     for (const SourceLine& where : fault.related) files.insert(where.file);
@@ -88,7 +90,9 @@ void add_unfinished_processes(const fs::path& folder, profile::Profile& profile)
 
 }  // namespace
 
-device::Catalog device_catalog() { return device::Catalog(toolchain::data_folder() / "devices"); }
+device::Catalog device_catalog(Host host) {
+  return device::Catalog(toolchain::data_folder() / "devices", host == Host::measured ? measure_host : nullptr);
+}
 
 int compute_capability(const device::Device& gpu) {
   const std::string target = device::Fields(gpu.description).text("target");
@@ -115,7 +119,10 @@ void SessionOptions::add_options(Syntax& syntax) {
 }
 
 Session::Session(const SessionOptions& options, std::optional<device::Kind> program)
-    : options_(options), devices_(device_catalog().select(options.devices, options.overrides, program)) {
+    : options_(options),
+      devices_(device_catalog(program == device::Kind::gpu ? Host::assumed : Host::measured)
+                   .select(options.devices, options.overrides, program)),
+      clock_(program != device::Kind::gpu && (devices_.cpu_named || !devices_.gpu_named || program)) {
   options.outputs.check();
   if (options.threads > kMostThreads) throw Error("--threads takes at most {}", kMostThreads);
   if (options.quick && options.exact) throw Error("--quick and --exact exclude each other");
@@ -152,7 +159,9 @@ void Session::run(process::Command command) {
   // The same addresses in every run give the same figures. A container may forbid this, and the run goes on without.
   personality(static_cast<unsigned>(personality(0xffffffff)) | ADDR_NO_RANDOMIZE);
   const source::Server server(folder(), reader_);
+  clock_.start();
   exit_ = run_in_foreground(command);
+  clock_.stop();
   early_report.request_stop();
   cpu::wait_for_models(folder(), [] { return received_signal() != 0; });
 }
@@ -168,14 +177,16 @@ profile::Profile Session::merge(profile::Profile known) const {
   add_unfinished_processes(folder(), known);
   if (std::optional<std::string> failure = cpu::failure_to_start(folder())) {
     known.failures.push_back(std::move(*failure));
-  } else if (records.empty() && !known.gpu_device && received_signal() == 0) {
-    known.failures.emplace_back(kNoFrontEnd);
   }
   merger.add(known);
 
   profile::Profile profile = merger.total();
+  const bool reached_nothing = records.empty() && !profile.gpu_device && profile.failures.empty();
+  if (profile.cpu || reached_nothing) clock_.add_to(profile, folder());
+  if (profile.cpu) profile.cpu->facts.is_host = devices_.cpu.name == "host" && options_.overrides.empty();
+  if (reached_nothing && !profile.cpu && received_signal() == 0) profile.failures.emplace_back(kNoFrontEnd);
   if (!profile.kernels.empty()) profile.gpu_device = devices_.gpu.name;
-  if (profile.cpu) profile.cpu_device = devices_.cpu.name;
+  if (profile.cpu && !reached_nothing) profile.cpu_device = devices_.cpu.name;
   if (devices_.gpu_named && !profile.gpu_device && profile.cpu_device)
     profile.notes.push_back(unused(devices_.gpu, "no kernel ran"));
   if (devices_.cpu_named && !profile.cpu_device && profile.gpu_device)
@@ -198,6 +209,7 @@ profile::Profile Session::merge(profile::Profile known) const {
                  .skip_launches = run_options_.skip_launches,
                  .launch_count = run_options_.launch_count,
                  .unjudged = std::move(profile.run.unjudged)};
+  if (profile.cpu && profile.kernels.empty()) profile.run.analysed_share = modelled_share(records);
   return profile;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cli/command.hpp"
+#include "cli/cpu_clock.hpp"
 #include "cli/outputs.hpp"
 #include "device/catalog.hpp"
 #include "profile/run_options.hpp"
@@ -13,7 +14,9 @@
 
 namespace stridescope::cli {
 
-device::Catalog device_catalog();
+// Measuring this machine takes a moment the first time, so only what needs its timings asks for them.
+enum class Host : bool { assumed, measured };
+device::Catalog device_catalog(Host host = Host::assumed);
 // 90 for an H100. CUDA code for another maker's device is compiled as for that.
 int compute_capability(const device::Device& gpu);
 
@@ -51,6 +54,7 @@ class Session {
   profile::RunOptions run_options_;
   process::Exit exit_;
   source::Reader reader_{compute_capability(devices_.gpu)};
+  CpuClock clock_;
 };
 
 }  // namespace stridescope::cli

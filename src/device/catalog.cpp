@@ -81,6 +81,7 @@ std::optional<Description> Catalog::known(const std::string& name) const {
   Description description = from_file(folder_ / (wanted + ".toml"));
   description.origin = "device " + wanted;
   if (wanted == kHost) describe_host(description);
+  if (wanted == kHost && measure_) measure_(description);
   return description;
 }
 

@@ -31,7 +31,9 @@ struct Selection {
 class Catalog {
  public:
   // The folder of the known devices: share/stridescope/devices.
-  explicit Catalog(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  // `measure` may replace the assumed figures of `host`.
+  explicit Catalog(std::filesystem::path folder, void (*measure)(Description&) = nullptr)
+      : folder_(std::move(folder)), measure_(measure) {}
 
   std::vector<std::string> names() const;
 
@@ -50,6 +52,7 @@ class Catalog {
   std::string unknown_device_message(const std::string& name) const;
 
   std::filesystem::path folder_;
+  void (*measure_)(Description&);
 };
 
 }  // namespace stridescope::device

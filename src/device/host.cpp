@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "support/error.hpp"
+#include "support/files.hpp"
 
 namespace stridescope::device {
 namespace {
@@ -47,6 +48,8 @@ void describe_host(Description& description) {
   hwloc_topology_t topology = owner.get();
   description.values["cores"] = cores_in(topology, hwloc_topology_get_topology_cpuset(topology));
   description.values["pages.size"] = std::int64_t{sysconf(_SC_PAGESIZE)};
+  const std::string huge_pages = try_read_file("/sys/kernel/mm/transparent_hugepage/enabled").value_or("");
+  description.values["pages.always_huge"] = huge_pages.find("[always]") != std::string::npos;
   const hwloc_obj_t package = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PACKAGE, 0);
   const char* model = package ? hwloc_obj_get_info_by_name(package, "CPUModel") : nullptr;
   std::string product = model ? model : "This machine";

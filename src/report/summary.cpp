@@ -7,6 +7,7 @@
 #include "advice/replayed.hpp"
 #include "advice/rules.hpp"
 #include "advice/wording.hpp"
+#include "report/cpu_time.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::report {
@@ -108,7 +109,10 @@ std::string cost_text(const profile::Kernel& kernel) {
   return kernel.limit ? text + ", limited by " + advice::describe_limit(*kernel.limit, kernel.dialect) : text;
 }
 
-std::vector<std::string> cpu_lines(const profile::Cpu& cpu) {
+std::vector<std::string> cpu_lines(const profile::Profile& profile) {
+  const profile::Cpu& cpu = *profile.cpu;
+  std::vector<std::string> times = cpu_time_lines(profile);
+  if (cpu.lines.empty() && !times.empty()) return times;
   const profile::Metrics& metrics = cpu.metrics;
   std::vector<std::string> lines = {
       fmt::format("{} and {}, about {}", counted(metrics[Metric::loads], "load"),
@@ -119,6 +123,9 @@ std::vector<std::string> cpu_lines(const profile::Cpu& cpu) {
        {std::pair{Metric::l2_misses, "L2"}, {Metric::l3_misses, "L3"}, {Metric::tlb_misses, "TLB"}}) {
     if (metrics[metric] > 0) lines.push_back(misses_text(cpu, metric, level));
   }
+  if (metrics[Metric::branch_misses] > 0)
+    lines.push_back(counted(metrics[Metric::branch_misses], "mispredicted branch"));
+  lines.insert(lines.end(), times.begin(), times.end());
   return lines;
 }
 
@@ -141,7 +148,7 @@ std::string line_text(const profile::Line& line) {
 }
 
 std::string share_text(const profile::Finding& finding) {
-  return fmt::format("{} of the {}", format_share(finding.cost_share), finding.symbol.empty() ? "stall time" : "time");
+  return fmt::format("{} of the time", format_share(finding.cost_share));
 }
 
 std::string_view rule_summary(profile::Rule rule) {

@@ -19,7 +19,7 @@ std::string launch_text(const profile::Kernel& kernel);
 // "about 1.9 ms in 2 launches, limited by DRAM bandwidth"
 std::string cost_text(const profile::Kernel& kernel);
 // Accesses, and then the misses at each level with their ranges and classes.
-std::vector<std::string> cpu_lines(const profile::Cpu& cpu);
+std::vector<std::string> cpu_lines(const profile::Profile& profile);
 // "3,072 sectors (8x the ideal)"
 std::string line_text(const profile::Line& line);
 

@@ -5,6 +5,7 @@
 
 #include "advice/wording.hpp"
 #include "profile/fields.hpp"
+#include "report/cpu_time.hpp"
 #include "report/library_calls.hpp"
 #include "report/summary.hpp"
 #include "support/error.hpp"
@@ -101,10 +102,11 @@ class Report {
   void cpu() {
     if (!profile_.cpu) return;
     gap();
-    const std::vector<std::string> lines = cpu_lines(*profile_.cpu);
+    const std::vector<std::string> lines = cpu_lines(profile_);
     out_ += paint("CPU code", kBold);
-    line(1, fmt::format("on {}: {}", profile_.cpu_device.value_or("the CPU"), lines.front()));
-    for (const std::string& text : std::span(lines).subspan(1)) line(3, text);
+    line(1, fmt::format("on {}: {}", profile_.cpu_device.value_or("this machine"), lines.front()));
+    for (const std::string& text : std::span(lines).subspan(1)) paragraph(3, text);
+    for (const std::string& text : function_lines(profile_, limit(kLinesShown))) line(3, text);
   }
 
   void quote(const SourceLine& where, const std::string& file) {
@@ -206,7 +208,7 @@ class Report {
       array_width = std::max(array_width, entry->array.size());
     }
     gap();
-    line(0, "Where the time goes", kBold);
+    line(0, profile_.kernels.empty() ? "Where the stalls are" : "Where the time goes", kBold);
     for (const auto& [share, entry] : lines) {
       // Where no array says what the line does, its text has to.
       const std::string_view hint = entry->array.empty() ? trim(context_.source_line(entry->where)) : "";

@@ -214,6 +214,13 @@ std::vector<Diagnosis> diagnose(const profile::Cpu& cpu) {
     const auto [cycles, misses] = group.cost;
     if (misses < kFewestMisses || cycles < kSmallestStallShare * stalls || group.lines.empty()) continue;
     std::ranges::stable_sort(group.lines, std::ranges::greater(), [](const auto& entry) { return entry.first; });
+    // The line that fetches comes before one that only loses what was fetched to another thread.
+    if (std::get<0>(key) == CpuCause::strided) {
+      std::ranges::stable_sort(group.lines, {}, [](const auto& entry) {
+        return 2 * entry.second->metrics[Metric::l1d_coherence_misses] > entry.second->metrics[Metric::l1d_misses] &&
+               entry.second->metrics[Metric::loads] == 0;
+      });
+    }
     Diagnosis diagnosis{.cause = std::get<0>(key), .stall_cycles = cycles, .between_arrays = std::get<1>(key)};
     double own_cycles = 0;
     for (const auto& [line_cycles, line] : group.lines) own_cycles += line_cycles;

@@ -3,7 +3,6 @@
 
 #include <compare>
 #include <cstdint>
-#include <string_view>
 
 namespace stridescope::cpu {
 
@@ -13,12 +12,8 @@ inline constexpr std::uint32_t kTableVersion = 3;
 // Ends the DW_AT_producer of each unit that the pass has seen.
 inline constexpr const char* kProducerMark = " with stridescope";
 
-// Whether a source file is the system's, so that its lines are charged to the user's line that calls them.
-constexpr bool is_library_path(std::string_view path) {
-  return path.starts_with("/usr/include/") || path.starts_with("/usr/local/include/") ||
-         path.starts_with("/usr/lib/") || path.find("/include/c++/") != path.npos ||
-         path.find("/lib/clang/") != path.npos;
-}
+// Every object file that the pass has seen has this section.
+inline constexpr const char* kMarkSection = "stridescope_data";
 
 enum class SiteKind : std::uint8_t { access, call, heap, stack, global, branch };
 

@@ -82,7 +82,7 @@ class WindowSchedule {
         if (trigger.position >= end) break;
         if (divisible) now = trigger.position;
         weight_ = trigger.weight;
-        early_windows_ += trigger.weight == kEarlyWeight ? 1 : -1;
+        ++(trigger.weight == kEarlyWeight ? early_windows_ : regular_windows_);
       }
       // Changes before the first recorded part need no place, since nothing comes before them.
       if (divisible && (recorded || now != start)) sink.at(now - start);
@@ -99,7 +99,8 @@ class WindowSchedule {
   void report_work(auto& sink) {
     for_each_unreported([&](std::uint32_t counter, std::int64_t work) {
       sink.work(counter, work);
-      if (phase_ == Phase::measured && work >= kEnoughMeasured) was_measured_[counter] = true;
+      if (phase_ == Phase::measured && work >= kEnoughMeasured && times_measured_[counter] < kOftenMeasured)
+        ++times_measured_[counter];
       recorded_[counter] = 0;
     });
     touched_count_ = 0;
@@ -113,9 +114,12 @@ class WindowSchedule {
   // A counter's work is cut into cells, each with one window at a random place. Cells double in length whenever the
   // work does, so a long run has few more windows than a short one.
   static constexpr unsigned kShortestCellShift = 21, kCellsShift = 6;
+  // Loops that run together share their windows. So the cells of one that has often been measured also double with the
+  // thread's windows, or a program with many hot loops would have many times as many.
+  static constexpr unsigned kOftenMeasured = 16, kWindowsToDouble = 96, kMostDoublings = 24;
   // A loop that no window has measured gets one soon, so that a short phase is not missed.
   static constexpr unsigned kEarlyCellShift = 15;
-  static constexpr std::int64_t kEnoughMeasured = 1024, kMostEarlyWindows = 48;
+  static constexpr std::int64_t kEnoughMeasured = 256, kMostEarlyWindows = 48;
   static constexpr std::uint64_t kEarlyWeight = 1;
 
   struct Trigger {
@@ -125,16 +129,19 @@ class WindowSchedule {
 
   // The first at or after the position. Threads that do the same work get the same windows.
   Trigger next_trigger(std::uint32_t counter, std::int64_t position) const {
+    const unsigned doublings = times_measured_[counter] == kOftenMeasured ? regular_windows_ / kWindowsToDouble : 0;
+    const unsigned least_shift = kShortestCellShift + std::min(doublings, kMostDoublings);
     Trigger trigger{-1, 0};
     for (std::uint64_t at = position; trigger.position < position;) {
-      const unsigned shift = std::max<int>(kShortestCellShift, std::bit_width(at >> (kCellsShift + 1)));
+      const unsigned shift = std::max<int>(least_shift, std::bit_width(at >> (kCellsShift + 1)));
       const std::uint64_t cell = at >> shift << shift, random = memory::scramble(cell + counter + 1);
       trigger = {static_cast<std::int64_t>(cell + (random << kShortestCellShift >> 32 << (shift - kShortestCellShift))),
                  std::uint64_t{1} << std::min(shift - kEarlyCellShift, 32U)};
       at = cell + (std::uint64_t{1} << shift);
     }
     const std::int64_t early = ((std::max<std::int64_t>(position, 1) - 1) | ((1 << kEarlyCellShift) - 1)) + 1;
-    const bool is_due = !was_measured_[counter] && early_windows_ < kMostEarlyWindows && early < trigger.position;
+    const bool is_due = times_measured_[counter] == 0 && early_windows_ < kMostEarlyWindows + regular_windows_ / 2 &&
+                        early < trigger.position;
     return is_due ? Trigger{early, kEarlyWeight} : trigger;
   }
 
@@ -152,12 +159,12 @@ class WindowSchedule {
   }
 
   Phase phase_;
-  std::int64_t left_;           // Of the phase, or of the exact part's slice.
-  std::int64_t early_windows_;  // Less the regular ones.
+  std::int64_t left_;  // Of the phase, or of the exact part's slice.
+  std::uint32_t early_windows_, regular_windows_;
   std::uint64_t weight_;
   std::uint32_t touched_count_;
   std::uint16_t touched_[kCounters];
-  bool was_measured_[kCounters];
+  std::uint8_t times_measured_[kCounters];
   std::int64_t recorded_[kCounters];
   std::int64_t granted_[kCounters];  // The total work at which the counter reaches 0.
 };

@@ -22,4 +22,6 @@ set_target_properties(stridescope-cpu-model PROPERTIES RUNTIME_OUTPUT_DIRECTORY 
 target_link_libraries(stridescope-cpu-model PRIVATE stridescope_cpu_replay Threads::Threads)
 
 stridescope_library(cpu_wait SOURCES wait.cpp LINK stridescope_support)
+pkg_check_modules(unwinding REQUIRED IMPORTED_TARGET libdw libelf)
+stridescope_library(cpu_clock SOURCES clock/*.cpp LINK stridescope_source PkgConfig::unwinding Threads::Threads)
 stridescope_data(include include/stridescope.h)

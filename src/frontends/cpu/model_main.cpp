@@ -38,7 +38,7 @@ profile::Profile model_program(const profile::RunOptions& options) {
   Interpreter interpreter(run.device);
   trace.on_module([&](const ModuleRecord& module, bool is_loaded) { interpreter.add_module(module, is_loaded); });
 
-  profile::Profile profile;
+  profile::Profile profile{.run = {.processes = 1}};
   profile.complete = Scheduler(trace, interpreter, options.folder).run();
   if (!profile.complete && !trace.program_ended()) {
     profile.notes.emplace_back("A process was still running when the program ended; its later accesses are missing.");

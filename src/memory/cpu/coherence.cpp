@@ -65,7 +65,8 @@ void CpuModel::run_coherently(const Loop& loop) {
       access_coherently(core, tables, stream.address + iteration * stream.stride, stream.tag);
     }
   }
-  for (const Stream& stream : loop.streams) attribution_.count(stream.address, stream.tag, loop.iterations);
+  for (const Stream& stream : loop.streams)
+    attribution_.count(stream.address + loop.iterations / 2 * stream.stride, stream.tag, loop.iterations);
 }
 
 void CpuModel::access_lines_coherently(std::uint64_t address, std::uint32_t tag) {

@@ -96,7 +96,9 @@ void CpuModel::run_streams(const Loop& loop, std::uint64_t first) {
     }
   }
   core_->clock = clock;
-  for (const Stream& stream : streams) attribution_.count(stream.address, stream.tag, iterations);
+  // A copy's first line may start before its array.
+  for (const Stream& stream : streams)
+    attribution_.count(stream.address + iterations / 2 * stream.stride, stream.tag, iterations);
 }
 
 template <std::uint32_t kPlainWays>

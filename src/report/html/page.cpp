@@ -5,6 +5,7 @@
 #include "advice/wording.hpp"
 #include "profile/fields.hpp"
 #include "report/html/figures.hpp"
+#include "report/html/flame_graph.hpp"
 #include "report/html/listing.hpp"
 #include "report/library_calls.hpp"
 #include "report/summary.hpp"
@@ -154,11 +155,12 @@ class Page {
       html.add("</div></details>\n");
     }
     if (!profile_.cpu) return html;
-    const std::vector<std::string> lines = cpu_lines(*profile_.cpu);
+    const std::vector<std::string> lines = cpu_lines(profile_);
     html.add(
         R"(<details class="kernel" open><summary><span class="title"><b>CPU code</b> {}</span></summary><div class="body">)",
         lines.front());
     for (const std::string& line : std::span(lines).subspan(1)) html.add("<p>{}</p>", line);
+    html += flame_graph(profile_.cpu->time);
     return html.add("{}</div></details>\n", metrics_html(profile_.cpu->metrics));
   }
 

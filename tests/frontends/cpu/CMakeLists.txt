@@ -1,1 +1,3 @@
 stridescope_python_test(cpu_frontend frontend_test.py)
+stridescope_python_test(cpu_windows windows_test.py)
+stridescope_python_test(cpu_clock clock_test.py)

@@ -20,14 +20,39 @@ std::size_t level_exceeded(const CpuCase& found) {
   return levels > 2 && beyond_l2 - cold > enough ? 1 : 0;
 }
 
-bool has_several_passes(const CpuCase& found) { return found.diagnosis.stalls_by_loop.size() > 1; }
+// A few loops that each pass over all of the array.
+bool has_passes_to_fuse(const CpuCase& found) {
+  constexpr int kMostPasses = 4;
+  const auto loops = std::ranges::count_if(found.diagnosis.stalls_by_loop, [&](const auto& entry) {
+    return entry.second.stalls >= found.diagnosis.stall_cycles / (2 * kMostPasses);
+  });
+  return found.cpu.time.loops.empty() || (loops > 1 && loops <= kMostPasses && level_exceeded(found) > 0);
+}
+
+void advise_prefetch(const CpuCase& found, profile::Finding& finding) {
+  // The addresses are worked out twice, which adds this share to the loop's work.
+  constexpr double kOverhead = 0.25, kSmallestShare = 0.1;
+  replay::CyclesByLoop savings;
+  for (const profile::CpuLoop& loop : found.cpu.time.loops) {
+    if (loop.where != found.facts().loop || loop.entries == 0) continue;
+    savings[loop.where] = {.compute = -kOverhead * loop.compute_cycles,
+                           .stalls = found.facts().prefetch_saving * found.line.metrics[Metric::stall_cycles]};
+  }
+  const double share = replay::TimeModel(found.cpu, true).share_saved(savings);
+  if (share < kSmallestShare) return;
+  finding.fix.text = fmt::format(
+      "No address here waits for the load before it, so ask for each early: call __builtin_prefetch on the element of "
+      "{} that the loop will use about 16 turns later.",
+      found.line.array);
+  set_speedup(finding, share);
+}
 
 // No text where no edit is known.
 void advise(const CpuCase& found, bool streams, const std::string& cache, profile::Finding& finding) {
-  constexpr double kSmallestPrefetchSaving = 0.3, kLargestOverhead = 0.25;
+  constexpr double kSmallestPrefetchSaving = 0.3;
   std::string& text = finding.fix.text;
   if (streams) {
-    if (has_several_passes(found) || found.cpu.time.loops.empty()) {
+    if (has_passes_to_fuse(found)) {
       text = fmt::format("Fuse the passes over {}, or finish with one block that fits {} before starting the next.",
                          found.line.array, cache);
     }
@@ -38,18 +63,7 @@ void advise(const CpuCase& found, bool streams, const std::string& cache, profil
   } else if (replay::is_many_small_blocks(found.line)) {
     text = "Keep these separate allocations by value in one array, in the order in which they are visited.";
   } else if (found.facts().prefetch_saving >= kSmallestPrefetchSaving && level_exceeded(found) > 0) {
-    text = fmt::format(
-        "No address here waits for the load before it, so ask for each early: call __builtin_prefetch on the element "
-        "of "
-        "{} that the loop will use about 16 turns later.",
-        found.line.array);
-    // The addresses are worked out twice.
-    const double saved = found.facts().prefetch_saving * found.total(Metric::stall_cycles);
-    replay::CyclesByLoop savings = {{found.facts().loop, {.stalls = saved}}};
-    for (const profile::CpuLoop& loop : found.cpu.time.loops) {
-      if (loop.where == found.facts().loop) savings[loop.where].compute = -kLargestOverhead * loop.compute_cycles;
-    }
-    set_speedup(finding, replay::TimeModel(found.cpu, true).share_saved(savings));
+    advise_prefetch(found, finding);
   }
   // Reading a large array in order is what caches are built for.
   if (streams || text.empty()) finding.severity = profile::Severity::note;

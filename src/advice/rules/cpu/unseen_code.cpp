@@ -11,6 +11,8 @@ using profile::CodeKind;
 using profile::CpuFunction;
 
 constexpr double kSmallestNote = 0.1, kSmallestWarning = 0.3;
+// Starting a process and its threads takes less.
+constexpr double kFewestSeconds = 0.05;
 
 std::string place_of(const OutsideTime& time) {
   const CpuFunction &called = *time.called, &hottest = *time.hottest;
@@ -33,7 +35,7 @@ Findings find(const Context& context) {
     return cpu.time.functions[node.function].kind == CodeKind::instrumented && node.where.line != 0;
   };
   for (const OutsideTime& time : outside_times(cpu, is_unseen, is_instrumented)) {
-    if (time.share < kSmallestNote) break;
+    if (time.share < kSmallestNote || time.share * cpu.time.clock->seconds < kFewestSeconds) break;
     profile::Finding finding{.rule = Rule::unseen_code,
                              .severity = time.share >= kSmallestWarning && !cpu.lines.empty()
                                              ? profile::Severity::warning

@@ -42,7 +42,7 @@ SiteTable::SiteTable(Module& module) : module_(module) {
   numbers_at_run_time_ = new GlobalVariable(module, type, false, GlobalValue::InternalLinkage,
                                             Constant::getNullValue(type), "__stridescope_numbers");
   // A section of its own keeps it from coming between the program's variables.
-  numbers_at_run_time_->setSection("stridescope_data");
+  numbers_at_run_time_->setSection(kMarkSection);
 }
 
 Value* SiteTable::first_tag(IRBuilder<>& builder) const {

@@ -25,7 +25,7 @@ namespace stridescope::cpu {
 namespace {
 
 // The accesses that a process records before it turns to windows, and a thread's share of them.
-constexpr std::int64_t kExactWork = 12 << 20, kExactWorkOfThread = kExactWork / 4, kExactSlice = 1 << 20;
+constexpr std::int64_t kExactWork = 12 << 20, kExactWorkOfThread = kExactWork / 6, kExactSlice = 1 << 12;
 // The work between two visits of a check point that nothing is recorded of.
 constexpr std::int64_t kIdleGrant = 1 << 22;
 constexpr std::uint32_t kMostUnreportedBranches = 1 << 12;

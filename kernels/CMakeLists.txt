@@ -50,7 +50,7 @@ if(STRIDESCOPE_KERNELS_CUDA)
     set(default_architectures ${CMAKE_CUDA_ARCHITECTURES})
   else()
     # PTX for any card, and machine code for Hopper, where alone wgmma exists.
-    set(default_architectures 75-virtual 80-virtual 90-virtual 90a-real)
+    set(default_architectures 75-virtual 80-virtual 90-virtual 90a)
   endif()
   set(STRIDESCOPE_KERNELS_CUDA_ARCHITECTURES "${default_architectures}" CACHE STRING "GPUs to compile the kernels for")
   set(CMAKE_CUDA_ARCHITECTURES ${STRIDESCOPE_KERNELS_CUDA_ARCHITECTURES})

@@ -151,6 +151,7 @@ Session::Session(const SessionOptions& options, std::optional<device::Kind> prog
 void Session::run(process::Command command) {
   command.environment.merge(run_options_.to_environment());
   command.environment["LD_LIBRARY_PATH"] = process::prepended(toolchain::library_folder(), "LD_LIBRARY_PATH");
+  command.environment["NVTX_INJECTION64_PATH"] = toolchain::library_folder() / "libstridescope-nvtx.so";
   command.environment["OCL_ICD_VENDORS"] = folder() / kVendors;
   if (std::getenv("OCL_ICD_FILENAMES") != nullptr) command.environment["OCL_ICD_FILENAMES"] = "";
   // OpenMP threads that spin while they wait would take the cores from the model.

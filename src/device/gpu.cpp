@@ -157,7 +157,43 @@ Gpu::Dispatch read_dispatch(Fields& fields) {
   return dispatch;
 }
 
+Gpu::Clusters read_clusters(Fields& fields, const Gpu& gpu) {
+  constexpr std::uint32_t kUsualGroup = 16, kUsualBlocks = 8;
+  if (!fields.has_table("clusters")) {
+    if (gpu.vendor != Vendor::nvidia || gpu.compute_major < 9) return {1, gpu.sm.blocks, {gpu.sms}};
+    return {kUsualGroup, kUsualBlocks,
+            std::vector(std::max(gpu.sms / kUsualGroup, 1U), std::min(gpu.sms, kUsualGroup))};
+  }
+  const std::vector<std::uint64_t> groups = fields.integers("clusters.groups", 1, kMostSms);
+  return {static_cast<std::uint32_t>(fields.integer("clusters.largest", 1, kUsualGroup)),
+          static_cast<std::uint32_t>(fields.integer("clusters.blocks_per_sm", 1, 64)),
+          {groups.begin(), groups.end()}};
+}
+
+// A figure that is not given is in the H100's proportion to another latency.
+Gpu::Async read_async(Fields& fields, const Gpu& gpu) {
+  const auto cycles = [&](const char* name, double usual) {
+    const std::string field = std::string("async.") + name;
+    return fields.has(field) ? fields.number(field) : usual;
+  };
+  const Gpu::Latency& latency = gpu.latency;
+  return {cycles("copy_latency", 1.4 * latency.l2),
+          cycles("issue_cycles", 3 * latency.shared),
+          cycles("row_cycles", 1),
+          cycles("product_latency", 3 * latency.shared),
+          cycles("handover_cycles", 8 * latency.shared),
+          cycles("cluster_barrier_cycles", 2.6 * latency.l2),
+          cycles("test_cycles", latency.shared)};
+}
+
 }  // namespace
+
+std::uint32_t Gpu::resident_clusters(std::uint32_t size, std::uint32_t blocks_per_sm) const {
+  const std::uint32_t places = std::min(blocks_per_sm, clusters.blocks_per_sm);
+  std::uint32_t count = 0;
+  for (const std::uint32_t group : clusters.groups) count += group >= size ? group * places / size : 0;
+  return size <= 2 ? sms * places / size : std::min(count, sms * places / size);
+}
 
 Gpu read_gpu(Fields& fields) {
   if (fields.kind() != Kind::gpu) fields.reject("kind", "must be gpu here");
@@ -181,6 +217,8 @@ Gpu read_gpu(Fields& fields) {
   gpu.latency = read_latency(fields);
   gpu.lanes_per_cycle = read_pipes(fields, gpu);
   gpu.dispatch = read_dispatch(fields);
+  gpu.clusters = read_clusters(fields, gpu);
+  gpu.async = read_async(fields, gpu);
   if (!gpu.sm.carveouts.empty() && gpu.sm.carveouts.back() >= gpu.l1.bytes) {
     fields.reject("l1.size", "must be larger than the largest of sm.carveouts_kib, which it includes");
   }

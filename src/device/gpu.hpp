@@ -125,6 +125,26 @@ struct Gpu {
 
   HostCosts host;
 
+  // Absent before compute capability 9.0.
+  struct Clusters {
+    std::uint32_t largest = 1;          // In blocks.
+    std::uint32_t blocks_per_sm = 0;    // Of clusters.
+    std::vector<std::uint32_t> groups;  // The SMs that can share a cluster. Any others hold only clusters of 2.
+  } clusters;
+
+  // Bulk copies and wgmma.
+  struct Async {
+    double copy_latency = 0;     // From a copy's issue until a waiting warp runs, if L2 holds its one row.
+    double issue_cycles = 0;     // For which a copy keeps the thread that issues it.
+    double row_cycles = 0;       // The copy engine's time for each row, and for each 128 bytes of a longer one.
+    double product_latency = 0;  // What a wait for a wgmma adds to its turn in the tensor cores.
+    double handover_cycles = 0;  // From an arrival at an mbarrier until a waiting warp runs.
+    double cluster_barrier_cycles = 0;
+    double test_cycles = 0;  // Of a wait for a phase that is complete.
+  } async;
+
+  // How many clusters of `size` blocks it holds, if an SM has room for `blocks_per_sm` of those.
+  std::uint32_t resident_clusters(std::uint32_t size, std::uint32_t blocks_per_sm) const;
   double clock_ghz() const { return clock_mhz / 1000; }
 };
 

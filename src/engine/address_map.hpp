@@ -13,6 +13,13 @@ inline constexpr std::uint64_t kFirstAllocation = 0x22'0000'000000;
 inline constexpr std::uint64_t kAllocationsEnd = 0x50'0000'000000;
 inline constexpr std::uint64_t kWindowBytes = 1ULL << 36;
 
+// An address in a cluster's shared memory has its block's rank, plus 1, from this bit on. 0 is the thread's own block.
+inline constexpr unsigned kNeighbourShift = 24;
+
+constexpr std::uint32_t in_block_of_rank(std::uint32_t address, std::uint32_t rank) {
+  return (address & ((1U << kNeighbourShift) - 1)) | (rank + 1) << kNeighbourShift;
+}
+
 // What cvta adds to an address in `space` to make it generic.
 constexpr std::uint64_t window_base(ptx::Space space) {
   switch (space) {

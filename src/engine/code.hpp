@@ -45,7 +45,14 @@ enum class TaintRule : std::uint8_t {
   load,     // The first operand is an address.
   store,    // The first operand is an address, and the others go to memory.
   atomic,
-  opaque,  // Its results count as defined.
+  gather,   // Each lane's results depend on the first operand of all lanes.
+  consume,  // It acts on all its operands.
+  // These two are run once more, with ones for undefined operands and zeros for others, to see which results they
+  // reach.
+  rearrange,
+  product,     // The first operand describes it.
+  accumulate,  // Each result depends on the operand at its own place, if the second operand after those holds.
+  opaque,      // Its results count as defined.
 };
 
 struct AccessShape {
@@ -99,6 +106,9 @@ enum class Exit : std::uint8_t {
   finish,
 };
 
+// Which side of a branch can reach no barrier, while the other can.
+enum class Parting : std::uint8_t { neither, if_taken, unless_taken };
+
 // Lanes at the lowest block run first, so they reconverge wherever their paths meet.
 struct CodeBlock {
   const Op* begin = nullptr;
@@ -107,6 +117,7 @@ struct CodeBlock {
   Gate gate = Gate::none;
   Exit exit = Exit::jump;
   bool negated = false;
+  Parting parts_from_barriers = Parting::neither;
   RegisterClass exchanged_class = RegisterClass::word;
   Ref condition = 0, gate_operand = 0;
   Ref exchanged = 0;  // What a collective gives to lanes that meet it at another instruction.

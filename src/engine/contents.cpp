@@ -27,6 +27,11 @@ constexpr std::uint64_t kLeastReturned = 256 << 20;
 constexpr std::uint64_t kHashedAtOnce = 1 << 20;
 
 bool covers(const Allocation& allocation, std::uint64_t size) { return size == allocation.size; }
+// The host writes to the other kinds unseen.
+bool is_device_only(const Allocation& allocation) {
+  return allocation.kind == MemoryKind::device || allocation.kind == MemoryKind::constant ||
+         allocation.kind == MemoryKind::heap;
+}
 bool is_zero(std::span<const std::byte> bytes) {
   return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{}; });
 }
@@ -116,9 +121,8 @@ void DeviceMemory::copy(Allocation& to, std::uint64_t to_offset, const Allocatio
     prepare_to_receive(to, size);
     prepare_pages(to, to_offset, size);
     std::memmove(to.data + to_offset, bytes.data(), size);
-    // The host writes to the other kinds unseen, so they always count as defined.
-    if (to.kind == MemoryKind::device || to.kind == MemoryKind::constant || to.kind == MemoryKind::heap)
-      to.defined.copy(to_offset, from.defined, from_offset, size);
+    is_device_only(to) && is_device_only(from) ? to.defined.copy(to_offset, from.defined, from_offset, size)
+                                               : to.defined.define(to_offset, size);
   }
   to.version = version;
   to.uncomputed = uncomputed;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "engine/content_version.hpp"
 #include "engine/defined_bytes.hpp"
@@ -24,6 +25,19 @@ enum class MemoryKind : std::uint8_t {
 
 // What an allocation held once, or what a fill would make it hold.
 struct Image;
+
+// A part of an allocation that is an object of its own: an OpenCL sub-buffer, or what a pool has handed out.
+struct Region {
+  std::uint64_t address = 0, size = 0;
+  bool readable = true, writable = true, freed = false;
+  std::string name;
+};
+
+// A range whose owner says which parts are in use.
+struct Pool {
+  std::uint64_t address = 0, size = 0;
+  std::map<std::uint64_t, Region> regions;  // By address.
+};
 
 struct Allocation {
   std::uint32_t id = 0;  // Counts up from 1 in order of creation.
@@ -43,6 +57,7 @@ struct Allocation {
   bool uncomputed = false;               // A launch that was left out would have written it.
 
   bool is_across_the_bus = false;  // It lies in the host's memory.
+  std::vector<Pool> pools;
 
   bool is_shared_with_host() const { return is_across_the_bus || kind == MemoryKind::managed; }
   bool freed() const { return data == nullptr; }

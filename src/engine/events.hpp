@@ -25,12 +25,14 @@ struct BlockInfo {
   std::uint32_t sm = 0;
   std::uint32_t slot = 0;  // Which of the SM's places for resident blocks it holds.
   std::uint32_t warps = 0;
+  std::uint32_t rank = 0;  // In its cluster, whose blocks have the same slot on neighbouring SMs.
 };
 
 struct WarpInfo {
   const BlockInfo* block = nullptr;
-  std::uint32_t index = 0;  // In the block: lane l is thread index * width + l.
-  LaneMask live = 0;        // Lanes that have not exited.
+  std::uint32_t index = 0;                      // In the block: lane l is thread index * width + l.
+  LaneMask live = 0;                            // Lanes that have not exited.
+  const std::uint64_t* instructions = nullptr;  // How many it has run, to the end of its current basic block.
 };
 
 // One warp-wide access to one space and, in global and constant memory, one allocation. An instruction whose lanes
@@ -54,7 +56,54 @@ struct Access {
   const std::byte* memory = nullptr;  // The host's copy of the byte at `base`; null for local memory.
   LaneMask wrote = 0;                 // Of an atomic: the lanes that wrote, which a failed compare-and-swap does not.
 
+  const BlockInfo* owner = nullptr;  // Of shared memory, if it is another block's.
+
   std::uint64_t address(unsigned lane) const { return base + static_cast<std::uint64_t>(pattern->offsets[lane]); }
+};
+
+// Words of one block's shared memory, a bit for each.
+struct SharedPiece {
+  static constexpr std::uint32_t kBytes = 256;
+
+  std::uint32_t index = 0;
+  std::uint64_t words = 0;
+};
+
+// What a bulk copy or a wgmma does to shared memory. It takes effect at once, but on a card at any time until its end:
+// for a write, the current phase of an mbarrier, and for a read, the group that the warp commits next.
+struct AsyncAccess {
+  const WarpInfo* warp = nullptr;
+  unsigned lane = 0;
+  std::uint32_t site = 0;
+  AccessKind kind = AccessKind::load;
+  const BlockInfo* owner = nullptr;
+  std::span<const SharedPiece> pieces;
+  std::uint32_t bytes = 0;
+  std::uint32_t rows = 0;  // That a copy moves apart in global memory; 0 for a multicast's later targets.
+  bool is_swizzled = false;
+  // Of a write, or of a read by a copy between blocks.
+  const BlockInfo* mbarrier_owner = nullptr;
+  std::uint32_t mbarrier = 0;
+  bool is_expected = true;  // The phase has had an arrival, or expects bytes.
+};
+
+// A step of an mbarrier, or of a cluster's barrier, which belongs to the cluster's first block.
+struct PhaseEvent {
+  static constexpr std::uint32_t kClusterBarrier = ~0U;
+  enum class Kind : std::uint8_t {
+    arrive,
+    bytes,          // Those of the copy that was just announced.
+    attach_copies,  // The phase cannot complete before the lanes' cp.async copies.
+    pass,           // A wait has ended.
+  };
+
+  const WarpInfo* warp = nullptr;
+  LaneMask lanes = 0;
+  std::uint32_t site = 0;
+  Kind kind = Kind::arrive;
+  const BlockInfo* owner = nullptr;
+  std::uint32_t address = 0;
+  bool completes = false;  // The phase.
 };
 
 // Receives the events of one host thread. An SM stays on one thread between begin_quantum and the next call of it.
@@ -64,12 +113,14 @@ class Observer {
 
   virtual void begin_quantum(std::uint32_t /*sm*/, bool /*ordered_phase*/) {}
   virtual void block_started(const BlockInfo& /*block*/) {}
-  // With the number of instructions that each warp executed.
+  // With the number of instructions that each warp executed. The blocks of a cluster start and finish together.
   virtual void block_finished(const BlockInfo& /*block*/, std::span<const std::uint64_t> /*warp_instructions*/) {}
   virtual void access(const Access& /*access*/) {}
   // False lets the engine keep quiet about further loads of this site, space and allocation.
   virtual bool follows(const Access& /*load*/) const { return true; }
-  // Also for the instructions that commit asynchronous copies, or wait for them.
+  virtual void async_access(const AsyncAccess& /*access*/) {}
+  virtual void phase(const PhaseEvent& /*event*/) {}
+  // Also for proxy fences, and for the instructions that commit asynchronous work or wait for its groups.
   virtual void fence(const WarpInfo& /*warp*/, std::uint32_t /*site*/, LaneMask /*lanes*/) {}
   // bar.warp.sync, the one warp-wide instruction that orders memory.
   virtual void warp_synchronised(const WarpInfo& /*warp*/, std::uint32_t /*site*/, LaneMask /*lanes*/) {}

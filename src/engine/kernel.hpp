@@ -54,11 +54,19 @@ enum class SiteKind : std::uint8_t {
   atomic,
   prefetch,
   fence,
+  proxy_fence,  // Between ordinary accesses and those of bulk copies and wgmma.
   mbarrier,
   async_copy,
-  bulk_copy,
+  bulk_copy,     // Also tensor copies and bulk reductions. Site::access describes the end in global memory, if any.
+  remote_store,  // st.async and red.async.
   commit_copies,
   wait_for_copies,
+  commit_bulk_copies,
+  wait_for_bulk_copies,
+  warpgroup_product,
+  commit_products,
+  wait_for_products,
+  cluster_barrier,
   barrier,  // Of a block's warps.
   warp_barrier,
   shuffle,
@@ -108,15 +116,20 @@ struct Site {
   bool is_volatile = false;
   bool is_fence = false;
   bool result_used = true;                      // False for `red`, and for an atomic whose result nothing reads.
-  std::optional<std::uint32_t> pending_groups;  // Of cp.async.wait_group: how many it does not wait for.
+  std::optional<std::uint32_t> pending_groups;  // Of a wait_group: how many it does not wait for.
   Origin origin;
 
   SiteKind kind = SiteKind::other;
   AtomicOperation atomic = AtomicOperation::none;
   ptx::Type type, source_type;  // The first and the last that it names, or b32.
   bool is_approximate = false;
-  bool bypasses_l1 = false;   // By its cache operator.
-  bool is_read_only = false;  // ld.global.nc: the kernel promises not to write what it loads.
+  bool bypasses_l1 = false;                         // By its cache operator.
+  bool is_read_only = false;                        // ld.global.nc: the kernel promises not to write what it loads.
+  std::uint32_t multiply_adds = 0;                  // Of a wgmma, for its whole warpgroup.
+  bool orders_shared = true, orders_global = true;  // Of a barrier.
+  // An address is a base, which is numbered as the virtual registers are, plus an offset.
+  std::uint32_t address_base = 0;
+  std::int64_t address_offset = 0;
 
   template <class... Kinds>
   bool is(Kinds... kinds) const {
@@ -176,6 +189,11 @@ struct Kernel {
   std::uint32_t static_shared_bytes = 0;
   std::uint32_t dynamic_shared_offset = 0;  // Where the launch's own shared memory begins.
   std::optional<Dim3> max_block, required_block;
+  std::optional<Dim3> required_cluster;
+  std::optional<std::uint32_t> max_cluster;
+  bool needs_cluster = false;    // A launch must have a cluster size.
+  bool counts_clusters = false;  // A launch's grid counts clusters, and its block is the required one.
+  bool has_cluster_barrier = false;
   bool has_partial_barriers = false;  // Some barrier may leave out warps, or let one go on without waiting.
   Facilities uses;
 

@@ -53,19 +53,27 @@ LaunchState prepare(const Launch& launch, std::span<LaunchObserver* const> obser
   return run;
 }
 
+// The SMs that run a cluster share one SmState, so that no other host thread touches their shared memory.
+std::uint64_t groups_of_sms(const Launch& launch) {
+  const std::uint64_t filled = divide_up(launch.resident_clusters, std::max(launch.blocks_per_sm, 1U));
+  return std::max<std::uint64_t>(std::min<std::uint64_t>(launch.sms / launch.cluster_size(), filled), 1);
+}
+
 class Scheduler {
  public:
   Scheduler(const Launch& launch, std::span<LaunchObserver* const> observers)
       : launch_(launch),
         observers_(observers),
         run_(prepare(launch, observers)),
+        cluster_size_(launch.cluster_size()),
         blocks_(launch.blocks_to_run()),
-        sms_(std::min<std::uint64_t>(std::max(launch.sms, 1U), blocks_)),
+        sms_(std::min(groups_of_sms(launch), blocks_ / cluster_size_)),
         executors_(std::max(launch.threads, 1U)) {
     for (std::uint32_t index = 0; index < sms_.size(); ++index) {
-      sms_[index].index = index;
+      sms_[index].index = index * cluster_size_;
       sms_[index].slots.resize(
-          std::min<std::uint64_t>(std::max(launch.blocks_per_sm, 1U), divide_up(blocks_, sms_.size())));
+          cluster_size_ *
+          std::min<std::uint64_t>(std::max(launch.blocks_per_sm, 1U), divide_up(blocks_ / cluster_size_, sms_.size())));
     }
   }
 
@@ -112,7 +120,13 @@ class Scheduler {
     }
   }
 
-  // Deals blocks out one at a time to the SMs that have room, as the card's block scheduler does.
+  std::uint64_t block_to_deal(std::uint64_t turn) const {
+    if (launch_.blocks) return (*launch_.blocks)[turn];
+    if (cluster_size_ == 1) return turn;
+    return launch_.block_in_cluster(turn / cluster_size_, static_cast<std::uint32_t>(turn % cluster_size_));
+  }
+
+  // Deals blocks or clusters out one at a time to the SMs that have room, as the card's block scheduler does.
   void dispatch() {
     if (run_.round != 0 && !slots_freed_) return;
     for (bool placed = !draining_; placed && dispatched_ < blocks_;) {
@@ -120,9 +134,9 @@ class Scheduler {
       for (SmState& sm : sms_) {
         if (sm.resident == sm.slots.size() || dispatched_ == blocks_) continue;
         const auto slot = std::ranges::find_if(sm.slots, [](const SmState::Slot& some) { return !some.block_index; });
-        slot->block_index = launch_.blocks ? (*launch_.blocks)[dispatched_] : dispatched_;
-        ++dispatched_;
-        ++sm.resident;
+        for (std::uint32_t rank = 0; rank < cluster_size_; ++rank)
+          slot[rank].block_index = block_to_deal(dispatched_++);
+        sm.resident += cluster_size_;
         expected_work_ += divide_up(launch_.block.count(), run_.kernel.warp_width) *
                           std::min<std::size_t>(run_.kernel.sites.size(), kQuantum);
         placed = true;
@@ -196,7 +210,7 @@ class Scheduler {
   }
 
   void merge_faults() {
-    std::map<std::pair<Fault::Kind, std::uint32_t>, Fault> merged;
+    std::map<FaultKey, Fault> merged;
     for (const SmState& sm : sms_) {
       for (const auto& [key, fault] : sm.faults) {
         const auto [known, added] = merged.try_emplace(key, fault);
@@ -231,6 +245,7 @@ class Scheduler {
   std::span<LaunchObserver* const> observers_;
   std::span<LaunchObserver* const> behind_;  // Those that have yet to catch up with the last round.
   LaunchState run_;
+  std::uint32_t cluster_size_;
   std::uint64_t blocks_;
   std::vector<SmState> sms_;
   std::vector<SmState*> active_;
@@ -241,6 +256,18 @@ class Scheduler {
 };
 
 }  // namespace
+
+std::uint64_t Launch::cluster_of(std::uint64_t block_index) const {
+  const Dim3 size = cluster.value_or(Dim3()), at = grid.position(block_index);
+  return (std::uint64_t{at.z / size.z} * (grid.y / size.y) + at.y / size.y) * (grid.x / size.x) + at.x / size.x;
+}
+
+std::uint64_t Launch::block_in_cluster(std::uint64_t index, std::uint32_t rank) const {
+  const Dim3 size = cluster.value_or(Dim3()), within = size.position(rank);
+  const Dim3 at = Dim3{grid.x / size.x, grid.y / size.y, grid.z / size.z}.position(index);
+  return (std::uint64_t{at.z * size.z + within.z} * grid.y + (at.y * size.y + within.y)) * grid.x +
+         (at.x * size.x + within.x);
+}
 
 Outcome run(const Launch& launch, std::span<LaunchObserver* const> observers) {
   const DefaultFloatingPoint arithmetic;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -61,18 +62,21 @@ struct Launch {
   const Textures* textures = nullptr;
   ChildLaunches* children = nullptr;  // A dry run launches none.
   Dim3 grid, block;
+  std::optional<Dim3> cluster;  // It divides the grid.
   std::uint32_t dynamic_shared_bytes = 0;
   std::span<const std::byte> arguments;  // Laid out as Kernel::parameters says.
   // Parts of the dynamic shared memory that are objects of their own, as OpenCL's __local arguments are.
   std::vector<Variable> shared_arguments;
+  // What the pointer at an offset in the arguments may reach, where that is less than its allocation.
+  std::map<std::uint32_t, Region> argument_regions;
 
   std::uint32_t sms = 1;
   std::uint32_t blocks_per_sm = 1;
-  unsigned threads = 1;  // Host threads.
+  std::uint32_t resident_clusters = ~0U;  // The most that the device holds at once.
+  unsigned threads = 1;                   // Host threads.
   bool check_definedness = true;
-  // In CUDA a thread that returns early is not waited for. OpenCL requires every work-item at every barrier.
-  bool barriers_need_all_threads = false;
-  std::uint64_t start_ns = 0;  // What %globaltimer reads as the launch begins.
+  std::uint32_t stack_limit = ~0U;  // What recursion may add to a thread's stack.
+  std::uint64_t start_ns = 0;       // What %globaltimer reads as the launch begins.
   double clock_ghz = 1;
   ClockLatencies latencies;
   // Called between rounds, unless writes are undone. If it is absent or returns false, a stalled launch is deadlocked
@@ -86,7 +90,7 @@ struct Launch {
   // Called between rounds, many times a second.
   std::function<LaunchControl(const LaunchProgress&)> progress;
 
-  // The blocks that run, in the order in which they are dealt out. All of the grid, if there is no list.
+  // The blocks that run, as they are dealt out, in whole clusters. All of the grid, if there is no list.
   std::optional<std::vector<std::uint64_t>> blocks;
   // If not, this is a dry run: memory is put back when it ends, and it prints nothing and launches nothing.
   bool keeps_writes = true;
@@ -99,6 +103,10 @@ struct Launch {
   std::uint64_t expected_instructions = 0;
   bool waits_for_compiler = false;  // Otherwise it is interpreted until the compiled code is there.
 
+  std::uint32_t cluster_size() const { return cluster ? static_cast<std::uint32_t>(cluster->count()) : 1; }
+  // Clusters are numbered as blocks are, and so are the blocks within one.
+  std::uint64_t cluster_of(std::uint64_t block_index) const;
+  std::uint64_t block_in_cluster(std::uint64_t index, std::uint32_t rank) const;
   std::uint64_t blocks_to_run() const { return blocks ? blocks->size() : grid.count(); }
 };
 
@@ -109,6 +117,32 @@ struct ThreadId {
   auto operator<=>(const ThreadId&) const = default;
 };
 
+// What an instruction may be given that ends its launch on a card.
+enum class OperandField : std::uint8_t {
+  copy_size,
+  copy_address,
+  tile_address,
+  map_address,
+  map_contents,
+  map_rank,
+  map_mode,
+  first_coordinate,
+  store_coordinate,
+  reduction,
+  cluster_rank,
+  mbarrier_block,
+  descriptor_a,
+  descriptor_b,
+  warpgroup,
+};
+
+// What the current phase of an mbarrier still lacks.
+struct MbarrierState {
+  std::uint32_t missing_arrivals = 0, expected_arrivals = 0;
+  std::int32_t missing_bytes = 0;
+  std::uint32_t parity = 0;
+};
+
 // Something wrong that execution itself meets: one entry for each kind and site, with its first example.
 struct Fault {
   enum class Kind : std::uint8_t {
@@ -117,7 +151,13 @@ struct Fault {
     use_after_free,
     uninitialized_read,
     barrier_divergence,
-    deadlock,  // One for each site on which threads wait.
+    // A barrier went on without threads that had exited, which is right if they returned early. The related site is
+    // the branch at which they left.
+    barrier_skipped,
+    forbidden_access,  // To a region that may only be read, or only be written. It takes effect.
+    absent_lane,       // A shuffle's result from the lane `offset`, which took no part, was used.
+    invalid_operand,   // `offset` is the field's value.
+    deadlock,          // One for each site on which threads wait.
   };
 
   Kind kind = Kind::out_of_bounds;
@@ -132,6 +172,11 @@ struct Fault {
   const Variable* variable = nullptr;
   std::int64_t offset = 0;  // From that object's start.
   std::uint64_t object_size = 0;
+  const Region* region = nullptr;  // If set, the object is this part of the allocation.
+  std::uint32_t width = 0;         // If the access is wider than its site says.
+  OperandField field{};
+  std::optional<MbarrierState> mbarrier;  // For which threads wait.
+  bool worked_on = false;                 // Threads that skipped a barrier made stores that come after it.
 };
 
 struct BasicBlockCount {
@@ -149,7 +194,19 @@ struct Touch {
 };
 
 struct Outcome {
-  enum class End : std::uint8_t { finished, assertion, trap, deadlock, stack_overflow, sample_limit, drained, stopped };
+  enum class End : std::uint8_t {
+    finished,
+    assertion,
+    trap,
+    deadlock,
+    stack_overflow,
+    illegal_instruction,
+    misaligned_address,
+    illegal_address,
+    sample_limit,
+    drained,
+    stopped
+  };
 
   End end = End::finished;
   std::optional<std::uint32_t> end_site;  // Of an assertion or a trap.

@@ -20,6 +20,9 @@ struct CompiledArithmetic {
 struct ModuleOptions {
   unsigned warp_width = 32;
   bool fuse_multiply_add = true;  // As ptxas does unless it is given -fmad=false.
+  // All barriers are the same one, and bit 0 of its number leaves out global memory, bit 1 shared memory. That is how
+  // OpenCL's barrier() passes on its flags.
+  bool barriers_name_spaces = false;
   // If set, it is asked about a unit whose products might be fused in the given kernel. May throw Error.
   std::function<CompiledArithmetic(std::uint32_t unit, const std::string& kernel)> compiled_arithmetic;
 };

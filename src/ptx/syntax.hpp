@@ -103,7 +103,9 @@ struct Function {
   bool is_kernel = false, visible = false;
   std::vector<Variable> results, parameters;
   std::optional<Dim3> max_block, required_block;
-  bool needs_cluster = false;
+  std::optional<Dim3> required_cluster;
+  std::optional<std::uint32_t> max_cluster;
+  bool needs_cluster = false, counts_clusters = false;
   // Bodies are parsed on demand, since a program launches few of a large module's kernels.
   std::string_view text;
   std::uint32_t line = 0;
@@ -114,6 +116,7 @@ struct Unit {
   std::vector<Variable> variables;
   std::map<std::string_view, std::string_view> aliases;
   std::map<std::uint32_t, std::string> files;
+  bool for_debugging = false;
 };
 
 }  // namespace stridescope::ptx

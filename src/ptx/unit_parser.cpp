@@ -42,7 +42,13 @@ void parse_function_directives(Lexer& lexer, Function& function) {
     } else if (name == "reqntid") {
       function.required_block = parse_dimensions(lexer);
     } else if (name == "reqnctapercluster") {
-      function.needs_cluster = parse_dimensions(lexer).count() > 1;
+      function.required_cluster = parse_dimensions(lexer);
+    } else if (name == "maxclusterrank") {
+      function.max_cluster = lexer.count();
+    } else if (name == "explicitcluster") {
+      function.needs_cluster = true;
+    } else if (name == "blocksareclusters") {
+      function.counts_clusters = true;
     } else if (name == "pragma") {
       lexer.skip_statement();
     } else if (lexer.at(Kind::number)) {
@@ -81,7 +87,7 @@ void parse_statement(Lexer& lexer, Unit& unit) {
   if (lexer.accept_directive("version")) {
     lexer.expect(Kind::number, "a version");
   } else if (lexer.accept_directive("target")) {
-    do lexer.expect(Kind::name, "a target");
+    do unit.for_debugging |= lexer.expect(Kind::name, "a target") == "debug";
     while (lexer.accept(","));
   } else if (lexer.accept_directive("address_size")) {
     if (lexer.count() != 64) throw Error("PTX line {}: only 64-bit addresses are supported", line);

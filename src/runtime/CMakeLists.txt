@@ -1,5 +1,5 @@
 stridescope_library(runtime
-  SOURCES children.cpp context.cpp host_names.cpp interruption.cpp launch.cpp launching/*.cpp module.cpp observation.cpp quick.cpp refusal.cpp
+  SOURCES *.cpp launching/*.cpp
   LINK stridescope_source_questions stridescope_array_names stridescope_toolchain
        stridescope_checks stridescope_gpu_replay stridescope_cost stridescope_engine stridescope_profile
        stridescope_device)

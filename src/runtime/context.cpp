@@ -10,6 +10,7 @@
 
 #include "device/catalog.hpp"
 #include "runtime/state.hpp"
+#include "runtime/unwritten_memory.hpp"
 #include "support/error.hpp"
 #include "support/exit_watch.hpp"
 #include "support/text.hpp"
@@ -94,7 +95,10 @@ void Context::written(const engine::Allocation& to, std::uint64_t offset, std::u
   state_->cost_model.note_transfer(to, offset, bytes);
 }
 
-void Context::allocated(const engine::Allocation& allocation) { state_->host_names.remember(allocation); }
+void Context::allocated(const engine::Allocation& allocation) {
+  state_->host_names.remember(allocation);
+  watch_for_host_writes(allocation);
+}
 
 void Context::free(engine::Allocation& allocation) {
   state_->host_names.forget(allocation);

@@ -7,10 +7,12 @@
 #include <utility>
 
 #include "runtime/children.hpp"
+#include "runtime/clusters.hpp"
 #include "runtime/interruption.hpp"
 #include "runtime/launching/launcher.hpp"
 #include "runtime/quick.hpp"
 #include "runtime/state.hpp"
+#include "runtime/unwritten_memory.hpp"
 
 namespace stridescope::runtime {
 namespace {
@@ -58,8 +60,11 @@ engine::Launch prepare(Context::State& context, Function& function, const Launch
   launch.dynamic_shared_bytes = static_cast<std::uint32_t>(request.dynamic_shared_bytes);
   launch.arguments = request.arguments;
   launch.shared_arguments = request.shared_arguments;
+  launch.argument_regions = request.argument_regions;
+  launch.stack_limit = request.stack_limit;
+  launch.cluster = cluster_of(function, request);
+  if (launch.cluster_size() > 1) launch.resident_clusters = resident_clusters(function, request);
   launch.environment = request.environment;
-  launch.barriers_need_all_threads = true;
   launch.sms = context.gpu.sms;
   launch.blocks_per_sm = resident_blocks(function, request);
   launch.threads = static_cast<unsigned>(std::min<std::uint64_t>(context.options.threads, request.grid.count()));
@@ -78,6 +83,7 @@ LaunchResult launch_alone(Function& function, const LaunchRequest& request, Chil
   const Busy busy(context.recorder.get(), function.name());
   engine::Launch prepared = prepare(context, function, request);
   prepared.children = &children;
+  note_launch(prepared);
   const bool analysed = is_analysed(context, function.state());
   prepared.progress = [&](const engine::LaunchProgress&) {
     return analysed && context.recorder ? interruption.control() : engine::LaunchControl::proceed;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,10 +21,14 @@ struct LaunchRequest {
   // The most that the program has been granted. Empty: whatever the device gives a block without being asked.
   std::optional<std::uint64_t> dynamic_shared_limit;
   bool cooperative = false;  // All blocks must be resident at once.
+  std::optional<Dim3> cluster;
+  bool allows_large_clusters = false;  // Of more blocks than every device takes.
 
   // As in engine::Launch.
   std::span<const std::byte> arguments;
   std::vector<engine::Variable> shared_arguments;
+  std::map<std::uint32_t, engine::Region> argument_regions;
+  std::uint32_t stack_limit = ~0U;
   std::vector<std::uint32_t> environment;
   const engine::Textures* textures = nullptr;
   std::string* printed = nullptr;  // If set, the kernel's printf output is added to it and not written.

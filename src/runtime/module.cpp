@@ -82,6 +82,7 @@ Module::State::State(ModuleSource module_source, Context& context)
       code(std::move(source.ptx), context.memory(),
            {.warp_width = context.gpu().warp_width,
             .fuse_multiply_add = fuses_multiply_add(source.ptxas_options),
+            .barriers_name_spaces = source.dialect == profile::Dialect::opencl,
             .compiled_arithmetic = std::bind_front(&State::compiled_arithmetic, this)}) {}
 
 engine::CompiledArithmetic Module::State::compiled_arithmetic(std::uint32_t unit, const std::string& kernel) {

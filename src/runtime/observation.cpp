@@ -6,6 +6,7 @@
 
 #include "analysis/gpu/checks/execution_faults.hpp"
 #include "analysis/gpu/checks/race_checker.hpp"
+#include "analysis/gpu/cost/pipeline/recorder.hpp"
 
 namespace stridescope::runtime {
 
@@ -22,11 +23,14 @@ Observation observe(Context::State& context, Function::State& function, engine::
   std::optional<analysis::RaceChecker> races;
   launch.check_definedness = context.options.checks;
   if (context.options.checks) observers.push_back(&races.emplace(launch));
+  std::optional<analysis::PipelineRecorder> pipeline;
+  if (analysis::PipelineRecorder::applies_to(*launch.kernel)) observers.push_back(&pipeline.emplace(launch));
 
   Observation seen{engine::run(launch, observers)};
 
   const analysis::ArrayNames names = names_of(context, function, launch);
   seen.counters = observer->finish(seen.outcome);
+  if (pipeline) seen.counters.pipeline = pipeline->finish();
   seen.faults = analysis::execution_faults(launch, seen.outcome, names);
   if (races) std::ranges::move(races->faults(names), std::back_inserter(seen.faults));
   // The part that never ran may be what a fence is for.

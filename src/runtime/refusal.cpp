@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "runtime/clusters.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/state.hpp"
 #include "support/format.hpp"
@@ -102,6 +103,7 @@ void record_refusal(Function& function, const Refusal& refusal) {
 std::optional<Refusal> refuse(Function& function, const LaunchRequest& request) {
   Context& context = Context::get();
   std::optional<Refusal> refusal = check_shape(context.gpu().limits, function, request);
+  if (!refusal) refusal = check_cluster(function, request);
   if (!refusal) refusal = check_resources(context.gpu(), function, request);
   if (refusal) record_refusal(function, *refusal);
   return refusal;

@@ -310,13 +310,14 @@ TEST(Execution, WmmaMultipliesInEveryLayout) {
 }
 
 TEST(Decoding, NamesEveryUnsupportedInstructionWithItsUsersLine) {
-  const std::string text = kernel_around(
-                               ".loc 1 7 1\nwgmma.fence.sync.aligned;\n.loc 1 9 1\n.loc 2 400 1, function_name f, "
-                               "inlined_at 1 9 1\nadd.odd.u32 a, a, a;") +
-                           ".file 1 \"mine.cu\"\n.file 2 \"/opt/cuda/bin/../include/theirs.h\"";
+  const std::string text =
+      kernel_around(
+          ".loc 1 7 1\ntcgen05.fence::before_thread_sync;\n.loc 1 9 1\n.loc 2 400 1, function_name f, "
+          "inlined_at 1 9 1\nadd.odd.u32 a, a, a;") +
+      ".file 1 \"mine.cu\"\n.file 2 \"/opt/cuda/bin/../include/theirs.h\"";
   EXPECT_THAT([&] { Fixture({text}); },
               ThrowsMessage<Error>(
-                  testing::AllOf(HasSubstr("mine.cu:7: wgmma.fence"), HasSubstr("mine.cu:9: add.odd.u32: .odd"))));
+                  testing::AllOf(HasSubstr("mine.cu:7: tcgen05.fence"), HasSubstr("mine.cu:9: add.odd.u32: .odd"))));
 }
 
 }  // namespace

@@ -40,6 +40,10 @@ std::string ArrayNames::name(std::uint32_t site, Space space, const engine::Allo
 
 std::string ArrayNames::name(const engine::Fault& fault) const {
   if (fault.variable != nullptr) return fault.variable->name;
+  if (fault.region != nullptr && !fault.region->name.empty()) return fault.region->name;
+  // A copy's site names its end in global memory.
+  if (fault.space == Space::shared && launch_->kernel->sites[fault.site].space == Space::global)
+    return on_chip_name(fault.space, fault.address);
   return name(fault.site, fault.space, fault.allocation, fault.address);
 }
 

@@ -38,10 +38,11 @@ class ArrayNames {
 
   // The name of an allocation, whatever instruction touches it.
   std::string name(const engine::Allocation& allocation) const;
+  // The name of what lies at an address of shared or local memory.
+  std::string on_chip_name(engine::Space space, std::uint64_t address) const;
 
  private:
   std::string argument_at(std::uint32_t offset, const engine::Allocation* allocation) const;
-  std::string on_chip_name(engine::Space space, std::uint64_t address) const;
   std::uint64_t argument_word(std::uint32_t offset) const;
 
   const engine::Launch* launch_;

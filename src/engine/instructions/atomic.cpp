@@ -1,19 +1,20 @@
-// Atomics, fences, and the mbarrier objects that are built from them.
+// Atomics and fences.
 #include "engine/instructions/atomic.hpp"
 
 #include <cstring>
 
+#include "engine/instructions/bulk_copies.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/memory.hpp"
 #include "engine/interpret/progress.hpp"
 #include "engine/interpret/transfers.hpp"
 #include "engine/interpret/undefined_values.hpp"
-#include "engine/semantics/narrow_float.hpp"
+#include "engine/semantics/updates.hpp"
 
 namespace stridescope::engine {
 namespace {
 
-using U16 = std::uint16_t;
+using namespace updates;
 
 struct Effect {
   LaneMask wrote = 0;
@@ -67,39 +68,6 @@ Effect swap_pairs(Executor& x, const Op& op, const Part& part) {
   return effect;
 }
 
-template <class T>
-T exchange(T, T value) {
-  return value;
-}
-U32 increment(U32 old, U32 limit) { return old >= limit ? 0 : old + 1; }
-U32 decrement(U32 old, U32 limit) { return old == 0 || old > limit ? limit : old - 1; }
-template <class T, auto kFunction>
-floating::Bits<T> as_float(floating::Bits<T> a, floating::Bits<T> b) {
-  return floating::bits_of(kFunction(std::bit_cast<T>(a), std::bit_cast<T>(b)));
-}
-U16 add_half(U16 a, U16 b) { return narrow::to_half(narrow::from_half(a) + narrow::from_half(b)); }
-U16 add_bfloat(U16 a, U16 b) {
-  return narrow::to_bfloat(floating::from_bits(U32{a} << 16) + floating::from_bits(U32{b} << 16));
-}
-template <auto kFunction>
-U32 on_pair(U32 a, U32 b) {
-  return integer::join_halves(kFunction(a, b), kFunction(a >> 16, b >> 16));
-}
-
-// An mbarrier holds, from the top, the bytes that it waits for, its phase, the arrivals that it expects in each phase,
-// and those still pending.
-constexpr U64 kCountMask = 0xFFFFF, kPhaseBit = 1ULL << 40;
-constexpr unsigned kBytesShift = 41;
-U64 new_mbarrier(U32 count) { return (count & kCountMask) * (1 + (1ULL << 20)); }
-U64 arrive_at_mbarrier(U64 state, U64 counts) {
-  state -= counts;
-  const bool completes = (state & kCountMask) == 0 && state >> kBytesShift == 0;
-  return completes ? (state ^ kPhaseBit) + (state >> 20 & kCountMask) : state;
-}
-U64 bytes_completed(U32 bytes) { return U64{bytes} << kBytesShift; }
-U64 bytes_expected(U32 bytes) { return -bytes_completed(bytes); }
-U32 phase_parity(U64 state) { return (state & kPhaseBit) != 0 ? 1 : 0; }
-
 struct Update {
   std::string_view name;
   Effect (*run)(Executor&, const Op&, const Part&);
@@ -138,15 +106,17 @@ constexpr Update kUpdates[] = {
     {"add.f32", update_lanes<U32, as_float<float, floating::flushed<floating::add<float>, float, float>>>},
     {"add.f32.shared", update_lanes<U32, as_float<float, floating::add<float>>>},
     {"add.f64", update_lanes<U64, as_float<double, floating::add<double>>>},
-    {"add.f16", update_lanes<U16, add_half>},
-    {"add.f16x2", update_lanes<U32, on_pair<add_half>>},
-    {"add.bf16", update_lanes<U16, add_bfloat>},
-    {"add.bf16x2", update_lanes<U32, on_pair<add_bfloat>>},
-    {"arrive", update_lanes<U64, arrive_at_mbarrier>},
+    {"add.f16", update_lanes<U16, as_half<floating::add<float>>>},
+    {"add.f16x2", update_lanes<U32, on_pair<as_half<floating::add<float>>>>},
+    {"add.bf16", update_lanes<U16, as_bfloat<floating::add<float>>>},
+    {"add.bf16x2", update_lanes<U32, on_pair<as_bfloat<floating::add<float>>>>},
 };
 
+constexpr auto kFloatSum = static_cast<U32>(std::ranges::find(kUpdates, "add.f32", &Update::name) - kUpdates);
+
 void transfer(Executor& x, const Op& op, const Part& part) {
-  const Update& update = kUpdates[op.mode];
+  const bool keeps_subnormals = op.mode == kFloatSum && part.bounds.space == Space::shared;
+  const Update& update = kUpdates[op.mode + (keeps_subnormals ? 1 : 0)];
   if (may_be_undefined(x, op, part) && !update.name.starts_with("exch")) report_undefined_elements(x, op, part);
   prepare_write(x, op, part);
   const Effect effect = update.run(x, op, part);
@@ -154,6 +124,7 @@ void transfer(Executor& x, const Op& op, const Part& part) {
     x.progressed = true;
     x.warp->polls = {};
     x.warp->repeated_polls = 0;
+    if (op.access.polls) note_look(x);
   } else if (op.access.polls) {
     note_poll(x, op, part);
   }
@@ -184,6 +155,7 @@ bool is_read(const Builder& b, const ptx::Operand& result) {
 }
 
 void atomic(Builder& b) {
+  if (b.has("async")) return expand_remote_store(b);
   const std::size_t first = b.instruction().name == "atom" ? 1 : 0;
   const bool is_pair = b.type().bits() == 128;
   const ptx::Type type = is_pair ? ptx::kB64 : b.type();
@@ -207,82 +179,34 @@ void atomic(Builder& b) {
 }
 
 void announce_fence(Executor& x, const Op& op) {
+  note_look(x);
   for (Observer* observer : x.observers) observer->fence(x.warp->info, op.site, x.mask);
 }
 
 void fence(Builder& b) {
-  // Proxy fences order asynchronous copies, which complete at once here.
-  if (b.has("proxy") || b.has("mbarrier_init")) return;
+  if (b.has("proxy")) return b.has("async") ? emit_fence(b) : void();
+  // It only prepares the cluster barrier that follows, which passes everything on here.
+  if (b.has("mbarrier_init")) return;
   Site& site = b.site();
   site.is_fence = true;
   site.order = b.has("acquire") ? Order::acquire : b.has("release") ? Order::release : Order::acquire_release;
-  site.scope = b.has("cta") || b.has("cluster") ? Scope::block : b.has("sys") ? Scope::system : Scope::device;
-  if (site.scope != Scope::block) b.open_gate(Gate::ordered);
+  site.scope = scope_of(b);
+  if (site.scope > Scope::cluster) b.open_gate(Gate::ordered);
   emit_fence(b);
-}
-
-Address mbarrier_at(Builder& b, const ptx::Operand& operand, AccessKind kind, Order order) {
-  const Address address = b.address(operand, space_of(b));
-  declare_access(b, kind, address, 8, order);
-  b.site().scope = Scope::block;
-  return address;
-}
-
-// Returns the state before it.
-Value count_down(Builder& b, const ptx::Operand& mbarrier, Value counts, Order order = Order::release) {
-  return emit_update(b, "arrive", mbarrier_at(b, mbarrier, AccessKind::atomic, order), ptx::kB64, 1, {counts})[0];
-}
-
-Value arrive(Builder& b) {
-  const bool expects = b.has("expect_tx");
-  const Value count = b.operand_count() > 2 && !expects ? b.read(2, ptx::kU32) : b.constant(1);
-  Value counts =
-      b.has("arrive_drop") ? compute_each<new_mbarrier>(b, {count}) : b.resize(count, RegisterClass::wide, false);
-  if (expects) counts = b.compute("add.b64", {counts, compute_each<bytes_expected>(b, {b.read(2, ptx::kU32)})});
-  return count_down(b, b.operand(1), counts);
-}
-
-void mbarrier(Builder& b) {
-  if (b.has("inval")) return;
-  if (b.has("init")) {
-    const Address address = mbarrier_at(b, b.operand(0), AccessKind::store, Order::weak);
-    return emit_store(b, address, 8, {compute_each<new_mbarrier>(b, {b.read(1, ptx::kU32)})});
-  }
-  if (b.has("pending_count")) return b.assign(b.compute("and.b32", {b.read(1, ptx::kB32), b.constant(kCountMask)}));
-  if (b.has("arrive") || b.has("arrive_drop")) return b.assign(arrive(b));
-  if (b.has("complete_tx")) return emit_mbarrier_completion(b, b.operand(0), b.read(1, ptx::kU32));
-  if (b.has("expect_tx")) {
-    count_down(b, b.operand(0), compute_each<bytes_expected>(b, {b.read(1, ptx::kU32)}), Order::relaxed);
-    return;
-  }
-  const Value state = emit_load(b, mbarrier_at(b, b.operand(1), AccessKind::load, Order::acquire), 8, 1)[0];
-  const Value awaited = b.has("parity") ? b.compute("and.b32", {b.read(2, ptx::kU32), b.constant(1)})
-                                        : compute_each<phase_parity>(b, {b.read(2, ptx::kB64)});
-  b.assign(b.compute("eq.b32", {compute_each<phase_parity>(b, {state}), awaited}, 1));
 }
 
 constexpr InstructionKind kInstructions[] = {
     {"atom red", atomic,
      "global shared shared::* relaxed acquire release acq_rel cta cluster gpu sys exch cas add inc dec min max and or "
-     "xor noftz v2 v4 v8 L2::*"},
+     "xor noftz v2 v4 v8 L2::* async mbarrier::complete_tx::bytes"},
     {"fence membar", fence,
-     "sc acq_rel acquire release cta cluster gl gpu sys proxy alias async global shared::* mbarrier_init"},
-    {"mbarrier", mbarrier,
-     "init inval arrive arrive_drop noComplete test_wait try_wait parity pending_count relaxed acquire release cta "
-     "cluster shared shared::* expect_tx complete_tx"},
+     "sc acq_rel acquire release cta cluster gl gpu sys proxy alias async global shared::* mbarrier_init "
+     "tensormap::generic async::generic sync_restrict::*"},
 };
 
 }  // namespace
 
 void emit_fence(Builder& b) { b.emit(announce_fence, {}, {}).opcode = Opcode::fence; }
-
-void emit_mbarrier_arrival(Builder& b, const ptx::Operand& address) {
-  count_down(b, address, b.constant(1, RegisterClass::wide));
-}
-
-void emit_mbarrier_completion(Builder& b, const ptx::Operand& address, Value bytes) {
-  count_down(b, address, compute_each<bytes_completed>(b, {bytes}));
-}
 
 Family atomic_instructions() { return kInstructions; }
 

@@ -10,12 +10,25 @@ namespace {
 
 using Kind = ptx::Operand::Kind;
 
-// Op::mode is the function's size on the stack. The result says which lanes have room.
+// A card keeps arguments in registers, and saves at least the return address.
+U32 least_frame_on_a_card(const Builder& b) {
+  U64 bytes = 8;
+  for (const ptx::Variable& variable : b.body.variables) bytes += variable.space == Space::local ? variable.size : 0;
+  return static_cast<U32>(std::min<U64>(round_up(bytes, 16), b.frame.bytes));
+}
+
+// Op::mode is the function's size on the stack. The second and third operands are the size of its own frame here and
+// on a card. The result says which lanes have room.
 void reserve_stack(Executor& x, const Op& op) {
   std::uint64_t deepest = 0;
   for (const unsigned lane : SetBits(x.mask))
     deepest = std::max<U64>(deepest, x.lanes<U32>(op.operand(0))[lane] + U64{op.mode});
-  const bool fits = deepest <= kMaxStackBytes;
+  const auto frame = [&](unsigned operand) { return *x.lanes<U32>(op.operand(operand)); };
+  // The driver makes room for all that is no recursion.
+  const U64 known = x.run.code.stack_bytes,
+            limit = std::max<U64>(std::min(x.run.launch.stack_limit, kMaxStackBytes), known);
+  const bool fits =
+      deepest <= kMaxStackBytes && (deepest <= known || (deepest - known) / frame(1) * frame(2) + frame(2) <= limit);
   x.set_predicate(op.result(), fits ? x.mask : 0);
   if (!fits) {
     x.report({.kind = Fault::Kind::out_of_bounds,
@@ -23,11 +36,12 @@ void reserve_stack(Executor& x, const Op& op) {
               .count = 1,
               .thread = x.thread(x.first_lane()),
               .space = Space::local,
-              .object_size = kMaxStackBytes});
+              .object_size = deepest > kMaxStackBytes ? kMaxStackBytes : limit});
     return x.abort(Outcome::End::stack_overflow);
   }
   std::vector<U32>& local = x.warp->local;
   local.resize(std::max<std::size_t>(local.size(), deepest / 4 * x.width));
+  if (x.run.check_definedness) x.warp->defined_locals.resize(local.size() / x.width);
 }
 
 void push(Executor& x, const Op& op) {
@@ -156,7 +170,8 @@ void enter_function(Builder& b) {
   b.frame_pointer = b.copy(b.scope.next_frame);
   b.return_key = b.copy(b.scope.link);
   const Value fits = b.temporary(RegisterClass::predicate);
-  b.emit(reserve_stack, {fits}, {b.frame_pointer}).mode = b.frame.bytes_with_arguments;
+  b.emit(reserve_stack, {fits}, {b.frame_pointer, b.constant(b.frame.bytes), b.constant(least_frame_on_a_card(b))})
+      .mode = b.frame.bytes_with_arguments;
   // The function's first instruction stands for its entry.
   if (!b.body.instructions.empty()) b.block().steps.back().op.site = b.block().first_site;
   b.end_block(Exit::branch).condition = fits;

@@ -1,6 +1,8 @@
 // Helpers that the instruction families share.
 #pragma once
 
+#include <array>
+#include <cstring>
 #include <string>
 #include <utility>
 
@@ -47,6 +49,14 @@ struct LaneByLane<kFunction, Result (*)(In...)> {
 template <auto kFunction>
 Value compute_each(Builder& b, Values operands) {
   return b.compute(LaneByLane<kFunction>::operation(), std::move(operands));
+}
+
+// A constant whose bytes are those of `value`, for a handler that needs more than Op::mode.
+template <class T>
+Value description(Builder& b, const T& value) {
+  std::array<U64, divide_up(sizeof value, sizeof(U64))> words{};
+  std::memcpy(words.data(), &value, sizeof value);
+  return b.scope.ir.unique_constant(RegisterClass::wide, words);
 }
 
 // Of a packed pair of 16-bit values.

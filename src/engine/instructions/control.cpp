@@ -1,4 +1,5 @@
 // Branches and barriers.
+#include "engine/instructions/cluster.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/warp.hpp"
 #include "engine/interpret/barriers.hpp"
@@ -56,14 +57,21 @@ void count_votes(Executor& x, const Op& op) {
 
 void barrier(Builder& b) {
   if (b.has("warp")) return expand_warp_barrier(b);
+  if (b.has("cluster")) return expand_cluster_barrier(b);
   const bool reduces = b.has("red");
   const std::size_t first = reduces ? 1 : 0;
   const bool counted = b.operand_count() > (reduces ? 3U : 1U);
   b.scope.kernel.has_partial_barriers |= counted || b.has("arrive");
-  Values operands = {b.read(first, ptx::kU32), counted ? b.read(first + 1, ptx::kU32) : b.constant(0)};
+  Value id = b.read(first, ptx::kU32);
+  if (b.scope.loaded.options.barriers_name_spaces && b.operand(first).is(ptx::Operand::Kind::integer)) {
+    b.site().orders_global = (b.operand(first).value & 1) == 0;
+    b.site().orders_shared = (b.operand(first).value & 2) == 0;
+    id = b.constant(0);
+  }
+  Values operands = {id, counted ? b.read(first + 1, ptx::kU32) : b.constant(0)};
   if (reduces) operands.push_back(b.read(b.operand_count() - 1, ptx::kPredicate));
   const bool aligned = b.instruction().name == "bar" || b.has("aligned");
-  b.emit(b.has("arrive") ? reach_barrier<false> : reach_barrier<true>, {}, operands, TaintRule::opaque).mode =
+  b.emit(b.has("arrive") ? reach_barrier<false> : reach_barrier<true>, {}, operands, TaintRule::consume).mode =
       aligned ? 1 : 0;
   if (b.has("arrive")) return;
   if (!reduces) b.block().steps.back().op.opcode = Opcode::barrier;
@@ -89,7 +97,7 @@ constexpr InstructionKind kInstructions[] = {
     {"brx", branch_by_table, "idx uni", true},
     {"exit", exit_thread, "", true},
     {"trap brkpt", trap, "", true},
-    {"bar barrier", barrier, "cta sync arrive red popc and or aligned warp", true},
+    {"bar barrier", barrier, "cta sync arrive red popc and or aligned warp cluster wait release acquire relaxed", true},
     {"nanosleep", sleep, ""},
     {"griddepcontrol pmevent", nothing_to_do, "launch_dependents wait mask"},
 };

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "engine/address_map.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/floating.hpp"
@@ -9,23 +12,26 @@ namespace {
 
 using TypeKind = ptx::Type::Kind;
 
-constexpr std::array kFormats = {narrow::kHalf, narrow::kBfloat, narrow::kTf32, narrow::kE4m3, narrow::kE5m2};
+struct NamedFormat {
+  TypeKind kind;
+  narrow::Format format;
+};
+
+constexpr std::array<NamedFormat, 5> kFormats = {{{TypeKind::floating, narrow::kHalf},
+                                                  {TypeKind::bfloat, narrow::kBfloat},
+                                                  {TypeKind::tf32, narrow::kTf32},
+                                                  {TypeKind::e4m3, narrow::kE4m3},
+                                                  {TypeKind::e5m2, narrow::kE5m2}}};
 
 // Its place in kFormats.
 Value format_of(Builder& b, ptx::Type type) {
-  switch (type.kind) {
-    case TypeKind::bfloat: return b.constant(1);
-    case TypeKind::tf32: return b.constant(2);
-    case TypeKind::e4m3: return b.constant(3);
-    case TypeKind::e5m2: return b.constant(4);
-    default: return b.constant(0);
-  }
+  return b.constant(static_cast<U32>(std::ranges::find(kFormats, type.kind, &NamedFormat::kind) - kFormats.begin()));
 }
 
 U32 encode(double value, U32 format, U32 rounding, U32 finite) {
-  return narrow::encode(value, kFormats[format], static_cast<narrow::Rounding>(rounding), finite != 0);
+  return narrow::encode(value, kFormats[format].format, static_cast<narrow::Rounding>(rounding), finite != 0);
 }
-float decode(U32 bits, U32 format) { return narrow::decode(bits, kFormats[format]); }
+float decode(U32 bits, U32 format) { return narrow::decode(bits, kFormats[format].format); }
 U32 round_to_tf32_away(U32 bits) {
   return (std::isfinite(floating::from_bits(bits)) ? bits + 0x1000 : bits) & ~0x1FFFU;
 }

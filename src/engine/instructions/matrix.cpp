@@ -6,7 +6,9 @@
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/memory.hpp"
 #include "engine/instructions/warp.hpp"
+#include "engine/interpret/access.hpp"
 #include "engine/interpret/simd/tile_product.hpp"
+#include "engine/semantics/updates.hpp"
 
 namespace stridescope::engine {
 namespace {
@@ -58,14 +60,58 @@ tensor::Shape shape_of(const Builder& b) {
 // Fails unless the registers cover their matrix.
 void check_fragment(Role role, tensor::Shape shape, ptx::Type type, std::size_t registers) {
   const unsigned packed = tensor::elements_per_register(type);
-  const bool known =
-      type.elements == 1 && type.bits() >= 4 && type.kind != TypeKind::e4m3 && type.kind != TypeKind::e5m2;
+  const bool known = type.elements == 1 && type.bits() >= 4;
   const std::size_t needed =
       role == Role::accumulator ? shape.m * shape.n : shape.k * (role == Role::a ? shape.m : shape.n);
   const std::size_t held = registers * packed * kLanes;
   if (!known || registers > kMostRegisters ||
       (role == Role::accumulator ? held != needed : held < needed || shape.k < 4 * packed))
     throw Error("this shape and type are not supported");
+}
+
+Values emit_product(Builder& b, const Product& product, Values operands, const Values& right, const Values& sums,
+                    std::size_t registers) {
+  operands.insert(operands.begin(), description(b, product));
+  operands.insert(operands.end(), right.begin(), right.end());
+  operands.insert(operands.end(), sums.begin(), sums.end());
+  Values results(registers);
+  for (Value& result : results) result = b.temporary(class_of(product.d));
+  b.emit(multiply_fragments, results, operands, TaintRule::product);
+  return results;
+}
+
+bool is_byte_float(ptx::Type type) { return type.kind == TypeKind::e4m3 || type.kind == TypeKind::e5m2; }
+
+U32 widen_e5m2(U32 pair) { return (pair & 0xFF) << 8 | (pair & 0xFF00) << 16; }
+U32 widen_e4m3(U32 pair) {
+  const auto half = [](U32 byte) { return narrow::to_half(narrow::decode(byte & 0xFF, narrow::kE4m3)); };
+  return integer::join_halves(half(pair), half(pair >> 8));
+}
+
+// For 8-bit floats Hopper makes two products of halves, of each register's low and then high pair. It starts them from
+// zero, and adds the accumulator at the end.
+Values emit_in_halves(Builder& b, const Product& product, const Values& left, const Values& right, const Values& sums) {
+  if (product.c != product.d || !is_byte_float(product.b)) throw Error("its types do not go together");
+  Product of_halves = product;
+  of_halves.a = of_halves.b = ptx::kF16;
+  of_halves.shape.k /= 2;
+  Values results(sums.size(), b.constant(0));
+  for (unsigned pair = 0; pair < 2; ++pair) {
+    const auto widened = [&](Values registers, ptx::Type type) {
+      for (Value& value : registers)
+        value = type.kind == TypeKind::e4m3 ? compute_each<widen_e4m3>(b, {half_of(b, value, pair)})
+                                            : compute_each<widen_e5m2>(b, {half_of(b, value, pair)});
+      return registers;
+    };
+    const Values a = widened(left, product.a);
+    results = emit_product(b, of_halves, a, widened(right, product.b), results, sums.size());
+  }
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    results[i] = product.d == ptx::kF32
+                     ? b.compute("add.f32", {results[i], sums[i]})
+                     : compute_each<updates::on_pair<updates::as_half<floating::add<float>>>>(b, {results[i], sums[i]});
+  }
+  return results;
 }
 
 void multiply(Builder& b) {
@@ -80,27 +126,21 @@ void multiply(Builder& b) {
   const ptx::Type bits = product.a == ptx::kF64 ? ptx::kF64 : ptx::kB32;
   Values operands = b.read_vector(b.operand(1), bits);
   const Values right = b.read_vector(b.operand(2), bits), sums = b.read_vector(b.operand(3), bits);
-  Values results(b.operand(0).elements.size());
+  const std::size_t results = b.operand(0).elements.size();
   check_fragment(Role::a, product.shape, product.a, operands.size());
   check_fragment(Role::b, product.shape, product.b, right.size());
-  for (const std::size_t registers : {sums.size(), results.size()})
+  for (const std::size_t registers : {sums.size(), results})
     check_fragment(Role::accumulator, product.shape, accumulator_type(product, registers), registers);
   if (product.a.bits() != product.b.bits() || product.a.is_integer() != product.b.is_integer() ||
-      product.a.is_integer() != (product.a.bits() <= 8) || product.a == ptx::kF32)
+      (product.a.is_integer() || is_byte_float(product.a)) != (product.a.bits() <= 8) || product.a == ptx::kF32)
     throw Error("its types do not go together");
   product.c = accumulator_type(product, sums.size());
-  product.d = accumulator_type(product, results.size());
+  product.d = accumulator_type(product, results);
   product.a_registers = static_cast<std::uint8_t>(operands.size());
   product.b_registers = static_cast<std::uint8_t>(right.size());
-  operands.insert(operands.end(), right.begin(), right.end());
-  operands.insert(operands.end(), sums.begin(), sums.end());
   meet_lanes(b, b.constant(~0U));
-  for (Value& result : results) result = b.temporary(class_of(bits));
-  std::array<U64, divide_up(sizeof product, sizeof(U64))> description{};
-  std::memcpy(description.data(), &product, sizeof product);
-  operands.insert(operands.begin(), b.scope.ir.unique_constant(RegisterClass::wide, description));
-  b.emit(multiply_fragments, results, operands, TaintRule::opaque);
-  b.assign_vector(b.operand(0), results);
+  b.assign_vector(b.operand(0), is_byte_float(product.a) ? emit_in_halves(b, product, operands, right, sums)
+                                                         : emit_product(b, product, operands, right, sums, results));
 }
 
 // Which row of memory holds an element of a wmma fragment, and where in that row.
@@ -130,6 +170,24 @@ Value first_elements(Builder& b, Value matrix, Role role, Value stride) {
                  ir.unique_constant(RegisterClass::word, columns));
 }
 
+// The card loads narrow elements from shared memory in whole rows of 16 bytes. The operands are the matrix's address
+// and its stride.
+void check_rows(Executor& x, const Op& op) {
+  constexpr U64 kRowAlignment = 16;
+  const Site& site = x.run.kernel.sites[op.site];
+  const unsigned lane = x.first_lane();
+  const U64 start = x.lanes<U64>(op.operand(0))[lane] + op.offset,
+            stride = U64{x.lanes<U32>(op.operand(1))[lane]} * site.type.bits() / 8;
+  if ((start | stride) % kRowAlignment == 0 || site.type.bits() > 16 || site.access != AccessKind::load) return;
+  const ObjectBounds bounds = locate(x, site.space, site.origin, start);
+  if (bounds.space != Space::shared) return;
+  Fault fault =
+      fault_at(x, op, Fault::Kind::misaligned, lane, bounds, start % kRowAlignment != 0 ? start : start + stride);
+  fault.width = kRowAlignment;
+  x.report(fault);
+  x.abort(Outcome::End::misaligned_address);
+}
+
 void move_fragment(Builder& b) {
   const bool loads = b.has("load");
   const Role role = b.has("a") ? Role::a : b.has("b") ? Role::b : Role::accumulator;
@@ -147,6 +205,8 @@ void move_fragment(Builder& b) {
   declare_access(b, loads ? AccessKind::load : AccessKind::store, matrix, bytes);
   Values registers =
       loads ? Values(fragment.elements.size()) : b.read_vector(fragment, type.bits() == 64 ? type : ptx::kB32);
+  b.emit(check_rows, {}, {b.resize(matrix.base, RegisterClass::wide, false), stride}, TaintRule::consume).offset =
+      matrix.offset;
   // Another element lies the same distance from the first in every lane.
   std::map<unsigned, Value> bases{{0, first_elements(b, matrix.base, role, stride)}};
   for (unsigned i = 0; i < registers.size(); ++i) {
@@ -214,7 +274,7 @@ void rearrange(Executor& x, const Op& op) {
 Values emit_rearrangement(Builder& b, Handler handler, const Values& from, unsigned results, unsigned matrices) {
   Values to(results);
   for (Value& value : to) value = b.temporary(RegisterClass::word);
-  Op& op = b.emit(handler, to, from, TaintRule::opaque);
+  Op& op = b.emit(handler, to, from, TaintRule::rearrange);
   op.mode = matrices;
   op.offset = b.has("trans") ? 1 : 0;
   return to;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "engine/instructions/bulk_copies.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/interpret/access.hpp"
 #include "engine/interpret/simd/loads_and_stores.hpp"
@@ -80,6 +81,7 @@ void load(Builder& b) {
 }
 
 void store(Builder& b) {
+  if (b.has("async")) return expand_remote_store(b);
   const Vector vector = vector_of(b);
   const Address address = b.address(b.operand(0), space_of(b));
   const bool silent = space_of(b) == Space::parameter;
@@ -95,23 +97,27 @@ void create_policy(Builder& b) { b.assign(b.constant(0, RegisterClass::wide)); }
 
 constexpr std::string_view kModifiers =
     "global shared shared::* local const param param::* v2 v4 v8 weak volatile mmio relaxed acquire release cta "
-    "cluster gpu sys nc ca cg cs lu cv wb wt L1::* L2::*";
+    "cluster gpu sys nc ca cg cs lu cv wb wt L1::* L2::* async mbarrier::complete_tx::bytes";
 constexpr InstructionKind kInstructions[] = {
     {"ld ldu", load, kModifiers},
     {"st", store, kModifiers},
-    {"prefetch prefetchu applypriority discard", hint, "global local L1 L2 L2::*"},
+    {"prefetch prefetchu applypriority discard", hint, "global local const param L1 L2 L2::* tensormap"},
     {"createpolicy", create_policy, "fractional range cvt global L2 L2::*"},
 };
 
 }  // namespace
 
 Space space_of(const Builder& b) {
-  // Without clusters, a block's shared memory is its cluster's.
+  // An address tells which block of the cluster it means.
   if (b.has("shared::cluster")) return Space::shared;
   for (const std::string_view modifier : b.instruction().modifiers) {
     if (const auto space = ptx::space_named(modifier)) return *space;
   }
   return Space::generic;
+}
+
+Scope scope_of(const Builder& b) {
+  return b.has("cta") ? Scope::block : b.has("cluster") ? Scope::cluster : b.has("sys") ? Scope::system : Scope::device;
 }
 
 void declare_access(Builder& b, AccessKind kind, const Address& address, unsigned bytes, Order default_order) {
@@ -120,15 +126,15 @@ void declare_access(Builder& b, AccessKind kind, const Address& address, unsigne
   site.space = address.space;
   site.width = static_cast<std::uint8_t>(bytes);
   site.origin = address.origin;
+  site.address_base = address.base.id;
+  site.address_offset = address.offset;
   site.is_volatile = b.has("volatile");
   site.order = b.has("acq_rel")                       ? Order::acquire_release
                : b.has("acquire")                     ? Order::acquire
                : b.has("release")                     ? Order::release
                : site.is_volatile || b.has("relaxed") ? Order::relaxed
                                                       : default_order;
-  site.scope = b.has("cta") || b.has("cluster")   ? Scope::block
-               : b.has("sys") || site.is_volatile ? Scope::system
-                                                  : Scope::device;
+  site.scope = site.is_volatile ? Scope::system : scope_of(b);
   if (site.order == Order::weak) return;
   if (address.space == Space::global) b.open_gate(Gate::ordered);
   if (address.space == Space::generic) b.open_gate(Gate::ordered_if_global, address.base);

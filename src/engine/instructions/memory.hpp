@@ -6,6 +6,7 @@ namespace stridescope::engine {
 
 // The state space that the instruction names, or generic.
 Space space_of(const Builder& b);
+Scope scope_of(const Builder& b);
 
 // Describes the instruction's site as an access, with the order and scope that it names. If other blocks may be
 // talking through it, the rest of the instruction runs in the round's second phase.

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "engine/instructions/cluster.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/interpret/sm_runner.hpp"
 #include "support/names.hpp"
@@ -53,7 +54,7 @@ constexpr Uniform kUniforms[] = {
     {"%nctaid", [](Executor& x, U32 i) { return along(x, x.run.launch.grid, i); }},
     {"%warpid", [](Executor& x, U32) -> U64 { return x.block->info.slot * x.block->info.warps + x.warp->info.index; }},
     {"%nwarpid", [](Executor& x, U32) -> U64 { return std::max<U64>(64, x.sm->slots.size() * x.block->info.warps); }},
-    {"%smid", [](Executor& x, U32) -> U64 { return x.sm->index; }},
+    {"%smid", [](Executor& x, U32) -> U64 { return x.block->info.sm; }},
     {"%nsmid", [](Executor& x, U32) -> U64 { return x.run.launch.sms; }},
     {"%gridid", [](Executor& x, U32) { return x.run.launch.start_ns; }, RegisterClass::wide},
     {"%envreg",
@@ -91,25 +92,20 @@ std::optional<U64> of_lane(std::string_view name, unsigned lane, unsigned width)
   if (name == "%lanemask_ge") return ~low_bits(lane);
   if (name == "%lanemask_gt") return ~low_bits(lane + 1);
   if (name == "WARP_SZ") return width;
-  // Each block is a cluster of its own.
-  if (name == "%cluster_ctaid" || name == "%cluster_ctarank") return 0;
-  if (name == "%cluster_nctaid" || name == "%cluster_nctarank") return 1;
   return std::nullopt;
 }
 
 }  // namespace
 
 Value read_special_register(Builder& b, const ptx::Operand& operand) {
-  std::string_view name = operand.name == "%clusterid"    ? "%ctaid"
-                          : operand.name == "%nclusterid" ? "%nctaid"
-                                                          : operand.name;
-  if (name == "%is_explicit_cluster") return b.constant(0, RegisterClass::predicate);
+  std::string_view name = operand.name;
   if (of_lane(name, 0, 0)) {
     std::vector<U64> lanes(b.scope.ir.width);
     for (unsigned lane = 0; lane < lanes.size(); ++lane) lanes[lane] = of_lane(name, lane, lanes.size()).value_or(0);
     return b.scope.ir.unique_constant(RegisterClass::word, lanes);
   }
   U32 number = operand.component == "z" ? 2 : operand.component == "y" ? 1 : 0;
+  if (const Value value = read_cluster_register(b, name, number)) return value;
   if (name == "%tid") {
     const Value index = b.temporary(RegisterClass::word);
     Op& op = b.emit(read_thread_index, {index}, {});

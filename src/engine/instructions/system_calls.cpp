@@ -3,6 +3,7 @@
 #include "engine/instructions/common.hpp"
 #include "engine/instructions/memory.hpp"
 #include "engine/interpret/access.hpp"
+#include "engine/interpret/undefined_values.hpp"
 #include "engine/semantics/printf.hpp"
 
 namespace stridescope::engine {
@@ -12,14 +13,18 @@ U64 pointer(const Executor& x, const Op& op, unsigned operand, unsigned lane) {
   return x.lanes<U64>(op.operand(operand))[lane];
 }
 
-MemoryReader reader_of(const Executor& x, unsigned lane) {
-  return [&x, lane](U64 address, std::span<std::byte> out) { return read_generic(x, lane, address, out); };
+MemoryReader reader_of(const Executor& x, const Op& op, unsigned lane) {
+  return [&x, &op, lane](U64 address, std::span<std::byte> out) {
+    if (!read_generic(x, lane, address, out)) return false;
+    report_if_undefined_argument(x, op, lane, address);
+    return true;
+  };
 }
 
 void print(Executor& x, const Op& op) {
   x.progressed = true;
   for (const unsigned lane : SetBits(x.mask)) {
-    const Printed printed = device_printf(reader_of(x, lane), pointer(x, op, 0, lane), pointer(x, op, 1, lane));
+    const Printed printed = device_printf(reader_of(x, op, lane), pointer(x, op, 0, lane), pointer(x, op, 1, lane));
     if (x.run.launch.keeps_writes) x.sm->printed += printed.text;
     x.lanes<S32>(op.result())[lane] = printed.arguments;
   }
@@ -30,7 +35,7 @@ void fail_assertion(Executor& x, const Op& op) {
   if (!x.run.launch.keeps_writes) return;
   for (const unsigned lane : SetBits(x.mask)) {
     const auto text = [&](unsigned operand) {
-      return device_string(reader_of(x, lane), pointer(x, op, operand, lane));
+      return device_string(reader_of(x, op, lane), pointer(x, op, operand, lane));
     };
     const Dim3 block = x.block->position, thread = x.run.launch.block.position(x.thread(lane).thread);
     x.sm->errors += fmt::format("{}:{}: {}: block: [{},{},{}], thread: [{},{},{}] Assertion `{}` failed.\n", text(1),

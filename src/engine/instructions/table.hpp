@@ -35,5 +35,9 @@ Family control_instructions();
 Family call_instructions();
 Family matrix_instructions();
 Family texture_instructions();
+Family mbarrier_instructions();
+Family tensor_map_instructions();
+Family warpgroup_instructions();
+Family cluster_instructions();
 
 }  // namespace stridescope::engine

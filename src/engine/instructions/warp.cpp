@@ -54,6 +54,21 @@ void write_lanes(const Executor& x, Ref slot, LaneMask lanes, U32 value) {
 
 using simd::Shuffle;
 
+// What a lane reads from one that takes no part is undefined.
+void note_absent_sources(Executor& x, const Op& op, const simd::Shuffled& shuffled) {
+  const U32* const masks = x.lanes<U32>(op.operand(1));
+  if ((op.operand(1) & kBankBits) == kConstantBank && (masks[0] & present_lanes(x)) == ~U32{0}) return;
+  LaneMask lanes = 0;
+  for (const unsigned lane : SetBits(x.mask))
+    lanes |= LaneMask{masks[lane] >> lane & ~((masks[lane] & present_lanes(x)) >> shuffled.sources[lane]) & 1} << lane;
+  if (lanes == 0) return;
+  const auto first = static_cast<unsigned>(std::countr_zero(lanes));
+  const Fault fault{
+      .kind = Fault::Kind::absent_lane, .site = op.site, .thread = x.thread(first), .offset = shuffled.sources[first]};
+  x.loaded_undefined.push_back({op.result(), lanes, {fault}});
+  x.end = &op + 1;
+}
+
 void shuffle_lanes(Executor& x, const Op& op) {
   check_membership(x, op, op.operand(1));
   const U32* values = x.lanes<U32>(op.operand(0));
@@ -66,6 +81,7 @@ void shuffle_lanes(Executor& x, const Op& op) {
   U32* const out = x.result<U32>(op.result());
   const simd::Shuffled shuffled = x.simd.shuffle(static_cast<Shuffle>(op.mode), out, values,
                                                  x.lanes<U32>(op.operand(2)), x.lanes<U32>(op.operand(3)));
+  if (x.run.check_definedness) note_absent_sources(x, op, shuffled);
   x.commit(op.result(), out);
   if (!x.warp->undefined.empty()) std::ranges::copy(shuffled.sources, x.shuffle_sources.begin());
   if (op.writes > 1) x.set_predicate(op.result(1), shuffled.inside);
@@ -140,7 +156,7 @@ void announce_meeting(Executor& x, const Op& op) {
 
 // A second result is a predicate. The instruction's last operand is the member mask, except in the old forms.
 Op& collective(Builder& b, Handler handler, RegisterClass result, Value contribution, Values more = {},
-               TaintRule taint = TaintRule::opaque) {
+               TaintRule taint = TaintRule::gather) {
   const Value members = b.has("sync") ? b.read(b.operand_count() - 1, ptx::kB32) : b.constant(~0U);
   if (b.has("sync")) meet_lanes(b, members, contribution);
   Values results = {b.temporary(result)};

@@ -25,15 +25,48 @@ bool holds(const ObjectBounds& bounds, std::uint64_t address, std::uint64_t byte
   return bytes <= bounds.size && address - bounds.start <= bounds.size - bytes;
 }
 
+bool is_freed(const ObjectBounds& bounds) {
+  return (bounds.allocation != nullptr && bounds.allocation->freed()) ||
+         (bounds.region != nullptr && bounds.region->freed);
+}
+
+bool is_forbidden(const ObjectBounds& bounds, AccessKind kind) {
+  return bounds.region != nullptr && ((kind != AccessKind::store && !bounds.region->readable) ||
+                                      (kind != AccessKind::load && !bounds.region->writable));
+}
+
+// The region that starts last at or before an address, or else the first.
+const Region* region_near(const Pool& pool, std::uint64_t address) {
+  const auto after = pool.regions.upper_bound(address);
+  return &(after == pool.regions.begin() ? after : std::prev(after))->second;
+}
+
+const Region* region_of(const Launch& launch, const Allocation& allocation, const Origin& origin,
+                        std::uint64_t address) {
+  const bool is_argument = origin.kind == Origin::Kind::parameter;
+  if (const auto given = launch.argument_regions.find(origin.index);
+      is_argument && given != launch.argument_regions.end())
+    return &given->second;
+  for (const Pool& pool : allocation.pools) {
+    if (pool.regions.empty()) continue;
+    // A pointer to the pool's start may be meant to reach all of it.
+    const std::uint64_t pointer = is_argument ? pointer_argument(launch, origin.index) : pool.address;
+    const Region* const own = region_near(pool, pointer);
+    if (pointer != pool.address && pointer - own->address < own->size) return own;
+    if (address - pool.address < pool.size) return region_near(pool, address);
+  }
+  return nullptr;
+}
+
 bool permits(const ObjectBounds& bounds, AccessKind kind) {
-  if (bounds.allocation != nullptr && bounds.allocation->freed()) return false;
+  if (is_freed(bounds)) return false;
   if (bounds.space == Space::parameter) return kind == AccessKind::load;
   return bounds.space != Space::local || kind != AccessKind::atomic;
 }
 
 void reject(Executor& x, const Op& op, unsigned lane, const ObjectBounds& bounds, std::uint64_t address) {
   Fault::Kind kind = Fault::Kind::out_of_bounds;
-  if (bounds.allocation != nullptr && bounds.allocation->freed()) {
+  if (is_freed(bounds)) {
     kind = Fault::Kind::use_after_free;
   } else if (holds(bounds, address, op.access.bytes()) && permits(bounds, op.access.kind)) {
     kind = Fault::Kind::misaligned;
@@ -54,6 +87,7 @@ void remember(Executor& x, const Op& op, const ObjectBounds& bounds) {
   cached = bounds;
   // Recursion deepens one warp's stack at a time, and the cache serves them all.
   if (bounds.space == Space::local && bounds.variable == nullptr) cached.size = x.run.code.stack_bytes;
+  if (is_forbidden(bounds, op.access.kind)) cached.size = 0;
   if (changed && (bounds.space == Space::global || bounds.space == Space::constant))
     x.touched.add(*bounds.allocation, op.access.kind);
 }
@@ -72,8 +106,10 @@ Allocation* origin_allocation(const Launch& launch, const Origin& origin) {
   const std::uint64_t pointer = origin.kind == Origin::Kind::parameter ? pointer_argument(launch, origin.index)
                                                                        : launch.kernel->variables[origin.index].address;
   Allocation* const allocation = launch.memory->nearest(pointer);
-  // A program may register neighbouring ranges of one host array.
-  return allocation != nullptr && allocation->kind != MemoryKind::host ? allocation : nullptr;
+  // A program may register neighbouring ranges of one host array, and may pass a pointer less an offset that the kernel
+  // adds again.
+  return allocation != nullptr && allocation->kind != MemoryKind::host && allocation->holds(pointer, 0) ? allocation
+                                                                                                        : nullptr;
 }
 
 ObjectBounds locate(const Executor& x, Space space, const Origin& origin, std::uint64_t address) {
@@ -92,10 +128,19 @@ ObjectBounds locate(const Executor& x, Space space, const Origin& origin, std::u
     bounds.size = bounds.variable->size != 0 ? bounds.variable->size : x.run.launch.dynamic_shared_bytes;
   } else {
     bounds.size = bounds.space == Space::shared ? x.run.shared_bytes : stack_bytes(x);
+    const std::uint64_t neighbour = (address - bounds.bias) >> kNeighbourShift;
+    if (bounds.space == Space::shared && neighbour <= x.run.launch.cluster_size()) {
+      bounds.neighbour = static_cast<std::uint32_t>(neighbour);
+      bounds.bias += neighbour << kNeighbourShift;
+    }
   }
   if (bounds.allocation != nullptr) {
     bounds.start = bounds.allocation->address;
     bounds.size = bounds.allocation->size;
+    if ((bounds.region = region_of(x.run.launch, *bounds.allocation, origin, address)) != nullptr) {
+      bounds.start = bounds.region->address;
+      bounds.size = bounds.region->size;
+    }
   }
   if (bounds.space == Space::shared || bounds.space == Space::local) {
     const std::uint64_t limit = bounds.space == Space::shared ? x.run.shared_bytes : stack_bytes(x);
@@ -103,6 +148,16 @@ ObjectBounds locate(const Executor& x, Space space, const Origin& origin, std::u
   }
   bounds.start += bounds.bias;
   return bounds;
+}
+
+bool admits(Executor& x, const Op& op, unsigned lane, const ObjectBounds& bounds, std::uint64_t address,
+            std::uint64_t bytes, AccessKind kind) {
+  if (holds(bounds, address, bytes) && permits(bounds, kind)) return true;
+  const std::uint64_t first_outside =
+      holds(bounds, address, 1) && !is_freed(bounds) ? bounds.start + bounds.size : address;
+  x.report(fault_at(x, op, is_freed(bounds) ? Fault::Kind::use_after_free : Fault::Kind::out_of_bounds, lane, bounds,
+                    first_outside));
+  return false;
 }
 
 bool read_generic(const Executor& x, unsigned lane, std::uint64_t address, std::span<std::byte> out) {
@@ -129,6 +184,7 @@ const simd::Pattern& intern_pattern(Executor& x, const Op& op) {
 
 void remember_checked_load(Executor& x, const Op& op, const Part& part, const Access& event) {
   const ObjectBounds& bounds = part.bounds;
+  if (is_forbidden(bounds, AccessKind::load) || bounds.neighbour != 0) return;
   if (op.access.polls || op.access.silent || part.storage == nullptr || bounds.space == Space::parameter) return;
   CheckedLoad& load = x.checked_loads[op.bounds_cache];
   if (load.pattern == 0 || load.event.allocation != event.allocation || load.event.space != event.space) {
@@ -138,7 +194,9 @@ void remember_checked_load(Executor& x, const Op& op, const Part& part, const Ac
   load.event = event;
   load.event.continues = false;
   const bool needs_prefix = bounds.space != Space::shared && x.run.check_definedness;
-  const std::uint64_t size = needs_prefix ? std::min(bounds.size, part.storage->defined.prefix()) : bounds.size;
+  const std::uint64_t prefix = part.storage->defined.prefix(),
+                      skipped = bounds.start - bounds.bias - part.storage->address;
+  const std::uint64_t size = needs_prefix ? std::min(bounds.size, prefix - std::min(prefix, skipped)) : bounds.size;
   const std::uint64_t covered = part.pattern.span + op.access.bytes();
   load.pattern = covered <= size ? part.pattern.id : 0;
   load.lowest_base = bounds.start - part.pattern.lowest;
@@ -159,7 +217,8 @@ Fault fault_at(const Executor& x, const Op& op, Fault::Kind kind, unsigned lane,
           .allocation = bounds.space == Space::parameter ? nullptr : bounds.allocation,
           .variable = bounds.variable,
           .offset = static_cast<std::int64_t>(address - bounds.start),
-          .object_size = bounds.size};
+          .object_size = bounds.size,
+          .region = bounds.region};
 }
 
 void access_lane_by_lane(Executor& x, const Op& op, Transfer transfer) {
@@ -182,6 +241,11 @@ void access_lane_by_lane(Executor& x, const Op& op, Transfer transfer) {
     x.mask = 0;
     for (const unsigned lane : SetBits(remaining)) x.mask |= LaneMask{valid(lane_address(x, op, lane))} << lane;
     remaining &= ~x.mask;
+    if (is_forbidden(bounds, op.access.kind)) {
+      Fault fault = fault_at(x, op, Fault::Kind::forbidden_access, first, bounds, address);
+      fault.count = std::popcount(x.mask);
+      x.report(fault);
+    }
     remember(x, op, bounds);
     transfer(x, op, {bounds, intern_pattern(x, op), address - bounds.bias, storage_of(x, bounds), continues});
     continues = true;

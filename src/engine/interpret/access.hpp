@@ -26,6 +26,10 @@ using Transfer = void (*)(Executor&, const Op&, const Part&);
 // The object that `address` should lie in: the one that the pointer came from, if that is known.
 ObjectBounds locate(const Executor& x, Space space, const Origin& origin, std::uint64_t address);
 
+// Whether the bytes lie in the object, and it may have such an access. If not, a fault is reported for the lane.
+bool admits(Executor& x, const Op& op, unsigned lane, const ObjectBounds& bounds, std::uint64_t address,
+            std::uint64_t bytes, AccessKind kind);
+
 // Copies bytes from a generic address of one lane, as printf does. False if they are not all there.
 bool read_generic(const Executor& x, unsigned lane, std::uint64_t address, std::span<std::byte> out);
 
@@ -37,8 +41,12 @@ void remember_checked_load(Executor& x, const Op& op, const Part& part, const Ac
 // For lanes in several objects or in none. A lane that faults is reported, and its results are zero.
 void access_lane_by_lane(Executor& x, const Op& op, Transfer transfer);
 
+inline ThreadBlock& owner_of(const Executor& x, const ObjectBounds& bounds) {
+  return bounds.neighbour == 0 || x.block->cluster.empty() ? *x.block : *x.block->cluster[bounds.neighbour - 1];
+}
+
 inline Allocation* storage_of(const Executor& x, const ObjectBounds& bounds) {
-  return bounds.space == Space::shared ? &x.block->shared : bounds.allocation;
+  return bounds.space == Space::shared ? &owner_of(x, bounds).shared : bounds.allocation;
 }
 
 inline std::byte* local_byte(const Executor& x, unsigned lane, std::uint64_t address) {
@@ -56,7 +64,8 @@ inline Access event_of(const Executor& x, const Op& op, const Part& part) {
           .base = part.base,
           .pattern = &part.pattern,
           .allocation = in_allocation ? part.storage : nullptr,
-          .memory = part.storage != nullptr ? part.data() : nullptr};
+          .memory = part.storage != nullptr ? part.data() : nullptr,
+          .owner = &owner_of(x, part.bounds) != x.block ? &owner_of(x, part.bounds).info : nullptr};
 }
 
 inline void announce(const Executor& x, const Op& op, const Access& event) {

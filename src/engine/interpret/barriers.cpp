@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/interpret/cluster.hpp"
 #include "engine/interpret/paths.hpp"
 
 namespace stridescope::engine {
@@ -21,22 +22,22 @@ bool reaches(const Kernel& kernel, std::uint32_t from, std::uint32_t to) {
   return false;
 }
 
-// The card does not wait for threads that have returned, and many correct kernels rely on that. A thread has skipped
-// the barrier, though, if it went on to do work that comes after it.
+// The card does not wait for threads that have exited. Only the source tells whether they returned early or skipped
+// the barrier, since the compiler merges the two paths' ends.
 void check_departures(Executor& x, const Barrier& barrier) {
   const Kernel& kernel = x.run.kernel;
   const std::uint32_t here = kernel.sites[barrier.site].basic_block;
   for (const ThreadBlock::Departure& departure : x.block->departures) {
-    Fault fault{.kind = Fault::Kind::barrier_divergence,
+    Fault fault{.kind = Fault::Kind::barrier_skipped,
                 .site = barrier.site,
                 .count = 1,
                 .thread = {x.block->info.index, departure.thread}};
-    if (departure.last_store_site != kNoSite) {
+    if (departure.parting_site != kNoSite) fault.related_site = departure.parting_site;
+    if (departure.last_store_site != kNoSite && !x.sm->faults.contains(key_of(fault))) {
       const std::uint32_t work = kernel.sites[departure.last_store_site].basic_block;
-      if (work > here && reaches(kernel, here, work) && !reaches(kernel, work, here))
-        fault.related_site = departure.last_store_site;
+      fault.worked_on = work > here && reaches(kernel, here, work) && !reaches(kernel, work, here);
     }
-    if (fault.related_site || x.run.launch.barriers_need_all_threads) x.report(fault);
+    x.report(fault);
   }
   x.block->departures.clear();
 }
@@ -88,6 +89,14 @@ Barrier& enter_barrier(Executor& x, const Op& op, unsigned id, unsigned threads,
   return barrier;
 }
 
+void enter_warpgroup_barrier(Executor& x, const Op& op) {
+  x.barrier = static_cast<std::uint8_t>(kBarriers + x.warp->info.index / kWarpgroupWarps % kMostWarpgroups);
+  x.block->barriers_used = std::max(x.block->barriers_used, x.barrier + 1U);
+  Barrier& barrier = x.block->barriers[x.barrier];
+  barrier.site = op.site;
+  barrier.expected_warps = kWarpgroupWarps;
+}
+
 void arrive(Executor& x, unsigned id, bool waits) {
   Barrier& barrier = x.block->barriers[id];
   const std::uint64_t bit = std::uint64_t{1} << x.warp->info.index;
@@ -96,15 +105,35 @@ void arrive(Executor& x, unsigned id, bool waits) {
   complete_if_ready(x, id);
 }
 
+void note_parting(Executor& x, const CodeBlock& block, LaneMask taken) {
+  const LaneMask lanes = block.parts_from_barriers == Parting::if_taken ? taken : x.mask & ~taken;
+  if (lanes == 0) return;
+  const BasicBlock& sites = x.run.kernel.basic_blocks[&block - x.run.code.blocks.data()];
+  // A guarded return has a block of its own, after the one that tests the guard.
+  const bool ends_in_branch =
+      sites.end_site > sites.first_site && x.run.kernel.sites[sites.end_site - 1].is(SiteKind::branch);
+  x.warp->partings.emplace_back(lanes, sites.end_site - (ends_in_branch ? 1 : 0));
+}
+
 void exit_lanes(Executor& x, LaneMask lanes) {
   Warp& warp = *x.warp;
   ThreadBlock& block = *x.block;
   const std::uint32_t store = (warp.last_store_lanes & lanes) != 0 ? warp.last_store_site : kNoSite;
-  if (block.departures.empty() || block.departures.back().last_store_site != store) {
-    block.departures.push_back({x.thread(std::countr_zero(lanes)).thread, store});
+  const auto depart = [&](LaneMask some, std::uint32_t parting) {
+    if (some == 0) return;
+    if (block.departures.empty() || block.departures.back().last_store_site != store ||
+        block.departures.back().parting_site != parting)
+      block.departures.push_back({x.thread(std::countr_zero(some)).thread, store, parting});
+  };
+  LaneMask others = lanes;
+  for (const auto& [parted, site] : warp.partings) {
+    depart(lanes & parted, site);
+    others &= ~parted;
   }
+  depart(others, kNoSite);
   warp.info.live &= ~lanes;
   x.progressed = true;
+  if (x.run.kernel.has_cluster_barrier) complete_cluster_barrier_if_ready(x);
   if (warp.info.live != 0) return;
   block.exited_warps |= std::uint64_t{1} << warp.info.index;
   for (unsigned id = 0; id < block.barriers_used; ++id) {

@@ -24,13 +24,27 @@ Executor::Executor(LaunchState& run, std::vector<Observer*> observers)
 }
 
 void Executor::report(const Fault& fault) const {
-  const auto [known, added] = sm->faults.try_emplace({fault.kind, fault.site}, fault);
+  const auto [known, added] = sm->faults.try_emplace(key_of(fault), fault);
   if (!added) known->second.count += fault.count;
 }
 
 void Executor::abort(Outcome::End reason) {
   if (sm->end == Outcome::End::finished) sm->end = reason;
   interrupted = true;
+}
+
+void Executor::reject(const Op& op, unsigned lane, OperandField field, std::int64_t value) {
+  using enum OperandField;
+  report({.kind = Fault::Kind::invalid_operand,
+          .site = op.site,
+          .count = 1,
+          .thread = thread(lane),
+          .offset = value,
+          .field = field});
+  if (field == copy_address || field == tile_address || field == map_address)
+    return abort(Outcome::End::misaligned_address);
+  abort(field == descriptor_a || field == descriptor_b ? Outcome::End::illegal_address
+                                                       : Outcome::End::illegal_instruction);
 }
 
 void run_prologue(Executor& x) {

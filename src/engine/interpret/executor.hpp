@@ -47,6 +47,8 @@ struct ObjectBounds {
   Space space = Space::global;
   Allocation* allocation = nullptr;
   const Variable* variable = nullptr;
+  const Region* region = nullptr;
+  std::uint32_t neighbour = 0;  // For shared memory that mapa named: its block's rank, plus 1.
 };
 
 struct PatternCache {
@@ -145,6 +147,8 @@ struct Executor {
   void report(const Fault& fault) const;
   // Ends the launch when this round is over.
   void abort(Outcome::End reason);
+  // Reports an operand, and ends the launch as a card does.
+  void reject(const Op& op, unsigned lane, OperandField field, std::int64_t value);
 };
 
 // Fills in the launch's constants, before any warp runs.

@@ -1,13 +1,19 @@
 #include "engine/interpret/progress.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <map>
+#include <utility>
+
+#include "engine/interpret/mbarrier.hpp"
 
 namespace stridescope::engine {
 namespace {
 
 constexpr std::uint32_t kLongestPollingLoop = 63;  // In accesses.
 constexpr std::uint32_t kRepeatsBeforeYielding = 2;
+// Until lanes have been seen to wait for each other, they have long enough to reconverge after an ordinary loop.
+constexpr std::uint16_t kLooksBeforeFirstYield = 256, kLooksBeforeYielding = 4;
 constexpr std::uint64_t kIdleRoundsBeforeWatching = 8;
 
 struct Hash {
@@ -35,7 +41,25 @@ void each_block(std::span<SmState* const> sms, Visit visit) {
 
 }  // namespace
 
+void note_look(Executor& x) {
+  Warp& warp = *x.warp;
+  if (warp.paths.empty()) return;
+  const auto lookers = static_cast<std::uint8_t>(std::popcount(x.mask));
+  warp.kept_waiting &= warp.info.live & ~x.mask;
+  // A loop that lanes are leaving is making progress.
+  if (warp.kept_waiting == 0 || lookers < warp.fewest_lookers) {
+    warp.kept_waiting = warp.info.live & ~x.mask;
+    warp.fewest_lookers = lookers;
+    warp.looks = 0;
+  }
+  if (++warp.looks < (warp.takes_turns ? kLooksBeforeYielding : kLooksBeforeFirstYield)) return;
+  warp.looks = 0;
+  if (std::ranges::all_of(warp.paths, [](const Path& path) { return path.state == Path::State::at_barrier; })) return;
+  warp.takes_turns = x.interrupted = true;
+}
+
 void note_poll(Executor& x, const Op& op, const Part& part) {
+  note_look(x);
   std::uint64_t seen = 0;
   const std::byte* const base = part.data();
   for (const unsigned lane : SetBits(part.pattern.lanes)) {
@@ -93,7 +117,20 @@ bool DeadlockDetector::deadlocked(std::span<SmState* const> sms, bool progressed
     all_cycle &= block.cycling;
     return watching_all_ |= block.cycling;
   });
-  return all_cycle;
+  return all_cycle && !share_turns(sms);
+}
+
+// Lanes that could run may only have been kept from it by the others' loop. Returns whether there are such lanes.
+bool DeadlockDetector::share_turns(std::span<SmState* const> sms) {
+  bool any = false;
+  each_block(sms, [&](ThreadBlock& block) {
+    for (Warp& warp : block.warps) {
+      if (warp.paths.size() > 1) any |= !std::exchange(warp.takes_turns, true);
+    }
+    return true;
+  });
+  if (any) idle_rounds_ = 0;
+  return any;
 }
 
 std::vector<Fault> DeadlockDetector::waiting_threads(std::span<SmState* const> sms) const {
@@ -112,6 +149,12 @@ std::vector<Fault> DeadlockDetector::waiting_threads(std::span<SmState* const> s
                               warp.info.index * run_.kernel.warp_width + std::countr_zero(path.lanes)};
         Fault& fault = by_site.try_emplace(site, Fault{.kind = Fault::Kind::deadlock, .site = site, .thread = thread})
                            .first->second;
+        const Site& waiting = run_.kernel.sites[site];
+        if (thread <= fault.thread && waiting.is(SiteKind::mbarrier) && site == warp.poll_site) {
+          fault.space = Space::shared;
+          fault.address = warp.awaited_mbarrier;
+          fault.mbarrier = mbarrier::state_at(block, warp.awaited_mbarrier);
+        }
         fault.thread = std::min(fault.thread, thread);
         fault.count += std::popcount(path.lanes);
       }

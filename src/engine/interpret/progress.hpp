@@ -12,6 +12,10 @@ namespace stridescope::engine {
 // After an access that may see other threads' stores and changed nothing itself.
 void note_poll(Executor& x, const Op& op, const Part& part);
 
+// After anything that a wait may be made of: an access that may see other threads' stores, a fence or a sleep. Lanes
+// that keep doing so let the rest of their warp run, whatever else their loop does.
+void note_look(Executor& x);
+
 class DeadlockDetector {
  public:
   explicit DeadlockDetector(const LaunchState& run) : run_(run) {}
@@ -23,6 +27,7 @@ class DeadlockDetector {
 
  private:
   std::uint64_t fingerprint(const ThreadBlock& block) const;
+  bool share_turns(std::span<SmState* const> sms);
 
   const LaunchState& run_;
   std::uint64_t idle_rounds_ = 0;

@@ -1,6 +1,7 @@
 #include "engine/interpret/sm_runner.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "engine/interpret/warp_runner.hpp"
 
@@ -13,13 +14,16 @@ void start_warp(const LaunchState& run, ThreadBlock& block, std::uint32_t index)
   const auto threads =
       static_cast<unsigned>(std::min<std::uint64_t>(run.launch.block.count() - std::uint64_t{index} * width, width));
   static_cast<WarpProgress&>(warp) = {
-      .info = {&block.info, index, low_bits(threads)},
+      .info = {&block.info, index, low_bits(threads), &warp.instructions},
       .registers = reinterpret_cast<std::byte*>(block.registers.data()) + std::size_t{index} * run.code.warp_bytes};
   warp.paths.resize(1);
   warp.paths[0] = {.block = run.kernel.entry_block, .lanes = warp.info.live};
   warp.undefined.clear();
   warp.saved.clear();
   warp.exchanged.clear();
+  warp.partings.clear();
+  warp.defined_locals.assign(run.check_definedness ? run.code.stack_bytes / 4 : 0, 0);
+  if (!warp.undefined_locals.empty()) warp.undefined_locals.clear();
   warp.local.clear();
   warp.local.resize(std::size_t{run.code.stack_bytes} / 4 * width);
 }
@@ -37,7 +41,9 @@ std::unique_ptr<ThreadBlock> start_block(Executor& x, std::uint64_t index, std::
   x.idle_blocks.pop_back();
 
   const auto warps = static_cast<std::uint32_t>(divide_up(run.launch.block.count(), x.width));
-  block->info = {index, x.sm->index, slot, warps};
+  const std::uint32_t size = run.launch.cluster_size();
+  block->info = {index, x.sm->index + slot % size, slot / size, warps, slot % size};
+  block->cluster.clear();
   block->position = run.launch.grid.position(index);
   assign_zeros(block->registers, std::size_t{warps} * run.code.warp_bytes);
   assign_zeros(block->shared_bytes, run.shared_bytes);
@@ -61,11 +67,35 @@ void retire(Executor& x, ThreadBlock& block) {
   std::array<std::uint64_t, 64> instructions;
   std::ranges::transform(block.warps, instructions.begin(), &Warp::instructions);
   for (Observer* observer : x.observers) observer->block_finished(block.info, {instructions.data(), block.info.warps});
-  SmState::Slot& slot = x.sm->slots[block.info.slot];
+  SmState::Slot& slot = x.sm->slots[block.info.slot * x.run.launch.cluster_size() + block.info.rank];
   x.idle_blocks.push_back(std::move(slot.block));
   slot.block_index.reset();
   --x.sm->resident;
   ++x.sm->finished_blocks;
+}
+
+// A cluster's blocks keep their shared memory until all have finished.
+void retire_if_finished(Executor& x, ThreadBlock& block) {
+  if (!block.finished()) return;
+  if (block.cluster.empty()) return retire(x, block);
+  if (!std::ranges::all_of(block.cluster, &ThreadBlock::finished)) return;
+  for (ThreadBlock* member : block.cluster) retire(x, *member);
+}
+
+void start_cluster(Executor& x, std::uint32_t first_slot) {
+  const std::span slots = std::span(x.sm->slots).subspan(first_slot, x.run.launch.cluster_size());
+  for (SmState::Slot& slot : slots) slot.block = start_block(x, *slot.block_index, first_slot++);
+  x.progressed = true;
+  if (slots.size() == 1) return;
+  for (const SmState::Slot& slot : slots) {
+    for (const SmState::Slot& member : slots) slot.block->cluster.push_back(member.block.get());
+  }
+}
+
+void turn_to(Executor& x, ThreadBlock& block) {
+  x.block = &block;
+  if (block.cluster.empty()) return;
+  for (Observer* observer : x.observers) observer->begin_quantum(block.info.sm, x.ordered_phase);
 }
 
 // The resident warps' registers are far more than the host's cache holds.
@@ -79,7 +109,7 @@ void prefetch_registers(const Executor& x, const Warp& warp) {
 }
 
 void run_block(Executor& x, ThreadBlock& block) {
-  x.block = &block;
+  turn_to(x, block);
   for (Warp& warp : block.warps) warp.budget = kQuantum;
   bool is_cold = block.warps[0].instructions != 0;
   do {
@@ -90,7 +120,7 @@ void run_block(Executor& x, ThreadBlock& block) {
     }
     is_cold = false;
   } while (block.woke_warps);
-  if (block.finished()) retire(x, block);
+  retire_if_finished(x, block);
 }
 
 void enter(Executor& x, SmState& sm, bool ordered_phase) {
@@ -108,10 +138,7 @@ void run_quantum(Executor& x, SmState& sm) {
   for (std::uint32_t index = 0; index < sm.slots.size(); ++index) {
     SmState::Slot& slot = sm.slots[index];
     if (!slot.block_index) continue;
-    if (!slot.block) {
-      slot.block = start_block(x, *slot.block_index, index);
-      x.progressed = true;
-    }
+    if (!slot.block) start_cluster(x, index);
     run_block(x, *slot.block);
   }
   sm.progressed |= x.progressed;
@@ -120,11 +147,11 @@ void run_quantum(Executor& x, SmState& sm) {
 void resume_parked(Executor& x, SmState& sm) {
   enter(x, sm, true);
   for (const auto& [block, warp] : sm.parked) {
-    x.block = block;
+    turn_to(x, *block);
     warp->ready = true;
     warp->budget = kQuantum;
     run_warp(x, *warp);
-    if (block->finished()) retire(x, *block);
+    retire_if_finished(x, *block);
   }
   sm.parked.clear();
   sm.progressed |= x.progressed;

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -18,6 +19,7 @@ namespace stridescope::engine {
 class ReductionLog;
 
 inline constexpr unsigned kBarriers = 16;
+inline constexpr unsigned kWarpgroupWarps = 4, kMostWarpgroups = 8;  // Each has a barrier after the named ones.
 inline constexpr std::uint32_t kNoSite = ~0U;
 inline constexpr std::uint32_t kMaxStackBytes = 512 << 10;  // CUDA's limit of local memory for a thread.
 inline constexpr std::uint32_t kReservedSharedBytes = 1024;
@@ -87,15 +89,26 @@ struct WarpProgress {
   CycleDetector polls;
   std::uint32_t repeated_polls = 0;
   std::uint32_t poll_site = kNoSite;
+
+  // Lanes that have not run while others looked at memory `looks` times. The fewest that looked were `fewest_lookers`.
+  LaneMask kept_waiting = 0;
+  std::uint16_t looks = 0;
+  std::uint8_t fewest_lookers = 0;
+  std::uint32_t awaited_mbarrier = 0;  // If `poll_site` waits for one.
+  LaneMask at_cluster_barrier = 0;     // Lanes that have arrived in the current phase.
+  bool takes_turns = false;            // Its lanes have waited for each other.
 };
 
 // The vectors keep their memory from block to block.
 struct Warp : WarpProgress {
   std::vector<Path> paths;
   std::vector<UndefinedLanes> undefined;
-  std::vector<std::uint32_t> local;               // Interleaved by word, as on the card.
-  std::vector<std::vector<std::uint64_t>> saved;  // For each lane, its registers across recursive calls.
-  std::vector<std::uint64_t> exchanged;           // For each lane, its operand of a collective.
+  std::vector<std::uint32_t> local;                                     // Interleaved by word, as on the card.
+  std::vector<LaneMask> defined_locals;                                 // For each word, if definedness is checked.
+  std::unordered_map<std::uint64_t, UndefinedSource> undefined_locals;  // Stored ones, numbered as `local`.
+  std::vector<std::pair<LaneMask, std::uint32_t>> partings;  // Lanes, and the branch that took them past every barrier.
+  std::vector<std::vector<std::uint64_t>> saved;             // For each lane, its registers across recursive calls.
+  std::vector<std::uint64_t> exchanged;                      // For each lane, its operand of a collective.
 };
 
 struct Barrier {
@@ -107,9 +120,9 @@ struct Barrier {
 };
 
 struct ThreadBlock {
-  // A thread that has exited, and its last store.
+  // A thread that has exited, with its last store and the branch that took it past every barrier.
   struct Departure {
-    std::uint32_t thread = 0, last_store_site = kNoSite;
+    std::uint32_t thread = 0, last_store_site = kNoSite, parting_site = kNoSite;
   };
 
   BlockInfo info;
@@ -120,10 +133,11 @@ struct ThreadBlock {
   Allocation shared;
   std::unordered_map<std::uint32_t, UndefinedSource> undefined_stores;  // By offset in shared memory.
 
-  std::array<Barrier, kBarriers> barriers;
+  std::array<Barrier, kBarriers + kMostWarpgroups> barriers;
   unsigned barriers_used = 0;  // Those from here on are untouched.
   std::uint64_t exited_warps = 0;
   std::vector<Departure> departures;  // Since the last barrier.
+  std::vector<ThreadBlock*> cluster;  // By rank; empty if it is alone.
   bool woke_warps = false;
 
   CycleDetector states;
@@ -131,6 +145,13 @@ struct ThreadBlock {
 
   bool finished() const { return static_cast<unsigned>(std::popcount(exited_warps)) == info.warps; }
 };
+
+// Faults are counted by kind and site. Threads may skip one barrier for several reasons.
+using FaultKey = std::tuple<Fault::Kind, std::uint32_t, std::uint32_t>;
+inline FaultKey key_of(const Fault& fault) {
+  return {fault.kind, fault.site,
+          fault.kind == Fault::Kind::barrier_skipped ? fault.related_site.value_or(kNoSite) : 0};
+}
 
 struct SmState {
   struct Slot {
@@ -154,7 +175,7 @@ struct SmState {
   std::uint64_t longest_sleep = 0;
   std::string printed, errors;
 
-  std::map<std::pair<Fault::Kind, std::uint32_t>, Fault> faults;
+  std::map<FaultKey, Fault> faults;
 };
 
 }  // namespace stridescope::engine

@@ -35,6 +35,13 @@ bool has_whole_words(const DefinedBytes& defined, std::uint64_t offset, const si
 // After a load: marks the results that came from wholly undefined elements.
 void note_undefined_elements(Executor& x, const Op& op, const Part& part);
 
+// The same for local memory, which is followed by words.
+void note_undefined_locals(Executor& x, const Op& op, const Part& part);
+void define_locals(Executor& x, const Op& op, const Part& part);
+
+// For an argument of printf, at a generic address.
+void report_if_undefined_argument(const Executor& x, const Op& op, unsigned lane, std::uint64_t address);
+
 // Before an atomic that depends on the old value: reports the lanes for which there is none.
 void report_undefined_elements(Executor& x, const Op& op, const Part& part);
 

@@ -102,6 +102,8 @@ class WarpRunner {
       index = block.next;
       if (block.exit == Exit::branch) {
         const LaneMask taken = x.mask & (block.negated ? ~x.predicate(block.condition) : x.predicate(block.condition));
+        if (block.parts_from_barriers != Parting::neither) [[unlikely]]
+          note_parting(x, block, taken);
         if (taken == x.mask) {
           index = block.taken;
         } else if (taken != 0) {
@@ -133,6 +135,7 @@ class WarpRunner {
   }
 
   void finish_stretch(std::uint32_t block, LaneMask lanes) {
+    x_.interrupted |= warp_.takes_turns && warp_.budget <= stop_at_ && lanes != warp_.info.live;
     suspend(block, lanes);
     x_.interrupted = false;
   }

@@ -11,6 +11,7 @@
 #include "engine/passes/components.hpp"
 #include "engine/passes/invariants.hpp"
 #include "engine/passes/layout.hpp"
+#include "engine/passes/partings.hpp"
 #include "engine/passes/registers.hpp"
 #include "support/names.hpp"
 
@@ -43,9 +44,10 @@ void describe_entry(KernelScope& scope, ptx::Symbol entry) {
     kernel.parameters.push_back({offsets[i], static_cast<std::uint32_t>(function.parameters[i].size)});
   }
   kernel.argument_bytes = offsets.back();
-  if (function.needs_cluster)
-    scope.problems.push_back(
-        fmt::format("{}:{}: thread block clusters are not supported", kernel.where.file, kernel.where.line));
+  kernel.required_cluster = function.required_cluster;
+  kernel.max_cluster = function.max_cluster;
+  kernel.needs_cluster = function.needs_cluster;
+  kernel.counts_clusters = function.counts_clusters;
 }
 
 // Orders the functions with callers first, and marks the calls that may come back to their caller.
@@ -200,7 +202,7 @@ Kernel decode_kernel(LoadedProgram& loaded, ptx::Symbol entry) {
       throw Error("{} has more than {} instructions", short_name(scope.kernel.symbol), kMaxSites);
   }
   if (!scope.problems.empty()) refuse(scope);
-  scope.place_dynamic_shared();
+  scope.place_shared_variables();
 
   auto code = std::make_shared<Code>();
   code->uses_reserved_shared = scope.uses_reserved_shared;
@@ -211,6 +213,7 @@ Kernel decode_kernel(LoadedProgram& loaded, ptx::Symbol entry) {
   fuse_addressing(ir);
   allocate_registers(ir, callers_first, *code);
   Linker(ir, scope.kernel, *code).link(prologue);
+  mark_partings(scope.kernel, *code);
   scope.kernel.code = std::move(code);
   return std::move(scope.kernel);
 }

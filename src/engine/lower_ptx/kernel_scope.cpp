@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #include "engine/address_map.hpp"
 #include "support/bits.hpp"
@@ -90,13 +91,8 @@ std::uint32_t KernelScope::variable_index(ptx::Symbol owner, std::optional<std::
   if (const auto known = variable_indices_.find({owner, local}); known != variable_indices_.end()) return known->second;
   const ptx::Variable& declared = local ? loaded.program.body(owner).variables[*local] : loaded.program.variable(owner);
   Variable variable{std::string(declared.name), source_name(declared.name), declared.space, 0, declared.size};
-  if (declared.space == Space::shared && declared.size == 0) {
-    dynamic_alignment_ = std::max(dynamic_alignment_, declared.alignment);
-  } else if (declared.space == Space::shared) {
-    variable.address = round_up(kernel.static_shared_bytes, declared.alignment);
-    if (variable.address + variable.size > kMaxSharedBytes)
-      throw Error("'{}' is larger than any shared memory", variable.name);
-    kernel.static_shared_bytes = static_cast<std::uint32_t>(variable.address + variable.size);
+  if (declared.space == Space::shared) {
+    if (variable.size > kMaxSharedBytes) throw Error("'{}' is larger than any shared memory", variable.name);
   } else if (declared.space != Space::global && declared.space != Space::constant) {
     throw Error("'{}' is declared outside a function in a space that belongs to one", variable.name);
   } else if (!local) {
@@ -114,8 +110,8 @@ Value KernelScope::variable_address(std::uint32_t index, RegisterClass kind) {
   const Variable& variable = kernel.variables[index];
   if (variable.space != Space::shared && kind != RegisterClass::wide)
     throw Error("the address of '{}' needs 64 bits", variable.name);
-  if (variable.space != Space::shared || variable.size != 0) return ir.constant(kind, variable.address);
-  Value& address = dynamic_shared_[kind];
+  if (variable.space != Space::shared) return ir.constant(kind, variable.address);
+  Value& address = shared_addresses_[{index, kind}];
   if (!address) address = ir.unique_constant(kind, {&variable.address, 1});
   return address;
 }
@@ -130,13 +126,45 @@ Fusion KernelScope::find_fusions(std::uint32_t unit, const ptx::Body& body, cons
   });
 }
 
-void KernelScope::place_dynamic_shared() {
-  const std::uint64_t offset = round_up(kernel.static_shared_bytes, dynamic_alignment_);
-  kernel.dynamic_shared_offset = static_cast<std::uint32_t>(offset);
-  for (const auto& [kind, address] : dynamic_shared_) ir.set_constant(address, {&offset, 1});
-  for (Variable& variable : kernel.variables) {
-    if (variable.space == Space::shared && variable.size == 0) variable.address = offset;
+// The kernel's own variables come first, then the module's, then those of called functions, each as they are declared.
+// Code that is linked or built for debugging has the module's and the functions' first, and each kind by alignment.
+void KernelScope::place_shared_variables() {
+  ptx::Program& program = loaded.program;
+  const ptx::Symbol entry = instances[0].symbol;
+  const bool by_alignment = program.units().size() > 1 || program.units()[entry.unit].for_debugging;
+  struct Place {
+    std::tuple<int, std::int64_t, std::uint64_t> rank;
+    std::uint32_t variable, alignment;
+  };
+  std::vector<Place> places;
+  for (const auto& [key, index] : variable_indices_) {
+    const auto& [owner, local] = key;
+    const ptx::Variable& declared = local ? program.body(owner).variables[*local] : program.variable(owner);
+    if (declared.space != Space::shared) continue;
+    const bool is_own = local && owner == entry;
+    Place& place = places.emplace_back(Place{{is_own ? 0 : (local ? 2 : 1), 0, 0}, index, declared.alignment});
+    if (by_alignment) place.rank = {is_own ? 1 : 0, -std::int64_t{declared.alignment}, declared.size};
   }
+  std::ranges::stable_sort(places, {}, &Place::rank);
+  std::uint64_t end = 0;
+  std::uint32_t dynamic_alignment = 16;
+  for (const Place& place : places) {
+    Variable& variable = kernel.variables[place.variable];
+    if (variable.size == 0) {
+      dynamic_alignment = std::max(dynamic_alignment, place.alignment);
+      continue;
+    }
+    variable.address = round_up(end, place.alignment);
+    end = variable.address + variable.size;
+    if (end > kMaxSharedBytes) throw Error("'{}' lies past the end of any shared memory", variable.name);
+  }
+  kernel.static_shared_bytes = static_cast<std::uint32_t>(end);
+  kernel.dynamic_shared_offset = static_cast<std::uint32_t>(round_up(end, dynamic_alignment));
+  for (Variable& variable : kernel.variables) {
+    if (variable.space == Space::shared && variable.size == 0) variable.address = kernel.dynamic_shared_offset;
+  }
+  for (const auto& [key, address] : shared_addresses_)
+    ir.set_constant(address, {&kernel.variables[key.first].address, 1});
 }
 
 }  // namespace stridescope::engine

@@ -57,8 +57,8 @@ class KernelScope {
   std::uint32_t variable_index(ptx::Symbol owner, std::optional<std::uint32_t> local);
   Value variable_address(std::uint32_t variable, RegisterClass kind);
   Fusion find_fusions(std::uint32_t unit, const ptx::Body& body, const Dataflow& flow);
-  // Fixes where dynamic shared memory begins, now that all the static is known.
-  void place_dynamic_shared();
+  // Lays out shared memory as ptxas does, now that all its variables are known.
+  void place_shared_variables();
 
   LoadedProgram& loaded;
   Kernel kernel;
@@ -73,9 +73,8 @@ class KernelScope {
  private:
   std::map<Instance, std::uint32_t> instance_indices_;
   std::map<std::pair<ptx::Symbol, std::optional<std::uint32_t>>, std::uint32_t> variable_indices_;
-  std::map<std::uint32_t, CompiledArithmetic> arithmetic_;  // By unit.
-  std::map<RegisterClass, Value> dynamic_shared_;
-  std::uint32_t dynamic_alignment_ = 16;
+  std::map<std::uint32_t, CompiledArithmetic> arithmetic_;                     // By unit.
+  std::map<std::pair<std::uint32_t, RegisterClass>, Value> shared_addresses_;  // By variable.
 };
 
 }  // namespace stridescope::engine

@@ -90,16 +90,29 @@ constexpr std::pair<std::string_view, AtomicOperation> kAtomics[] = {
     {"xor", AtomicOperation::bitwise}};
 
 SiteKind kind_of_copy(const ptx::Instruction& instruction) {
-  if (instruction.has("commit_group")) return SiteKind::commit_copies;
+  if (instruction.has("prefetch")) return SiteKind::prefetch;
+  if (instruction.has("commit_group"))
+    return instruction.has("bulk") ? SiteKind::commit_bulk_copies : SiteKind::commit_copies;
+  if (instruction.has("wait_group") && instruction.has("bulk")) return SiteKind::wait_for_bulk_copies;
   if (instruction.has("wait_group") || instruction.has("wait_all") || instruction.has("mbarrier"))
     return SiteKind::wait_for_copies;
   return instruction.has("bulk") ? SiteKind::bulk_copy : SiteKind::async_copy;
 }
 
+SiteKind kind_of_wgmma(const ptx::Instruction& instruction) {
+  if (instruction.has("commit_group")) return SiteKind::commit_products;
+  if (instruction.has("wait_group")) return SiteKind::wait_for_products;
+  return instruction.has("mma_async") ? SiteKind::warpgroup_product : SiteKind::other;
+}
+
 SiteKind kind_of(const ptx::Instruction& instruction) {
+  if (instruction.name == "wgmma") return kind_of_wgmma(instruction);
   const auto* const known = std::ranges::find(kKinds, instruction.name, &std::pair<std::string_view, SiteKind>::first);
   if (known == std::end(kKinds)) return SiteKind::other;
   if (known->second == SiteKind::async_copy) return kind_of_copy(instruction);
+  if (known->second == SiteKind::fence && instruction.has("proxy")) return SiteKind::proxy_fence;
+  if (instruction.has("async")) return SiteKind::remote_store;
+  if (known->second == SiteKind::barrier && instruction.has("cluster")) return SiteKind::cluster_barrier;
   if (known->second == SiteKind::barrier && instruction.has("warp")) return SiteKind::warp_barrier;
   if (instruction.name == "wmma" && !instruction.has("mma")) return SiteKind::matrix_access;
   return known->second;
@@ -116,7 +129,7 @@ void classify(const ptx::Instruction& instruction, Site& site) {
   site.is_approximate = instruction.has("approx");
   site.bypasses_l1 = instruction.has("cg") || instruction.has("cv");
   site.is_read_only = instruction.has("nc");
-  if (site.kind != SiteKind::atomic) return;
+  if (!site.is(SiteKind::atomic, SiteKind::bulk_copy, SiteKind::remote_store)) return;
   for (const auto& [modifier, operation] : kAtomics) {
     if (instruction.has(modifier)) site.atomic = operation;
   }

@@ -43,7 +43,7 @@ function(add_jump_library file list major)
   target_include_directories(${list}${major} PRIVATE ${exports})
   target_link_libraries(${list}${major} PRIVATE stridescope-cuda)
   # Programs ask for NVIDIA's symbols under a version that is the library's name. The driver's have none.
-  if(NOT list STREQUAL driver)
+  if(major)
     target_link_options(${list}${major} PRIVATE LINKER:--default-symver)
   endif()
 endfunction()
@@ -58,6 +58,7 @@ add_jump_library(libcufft.so.11 cufft 12)
 add_jump_library(libcufft.so.12 cufft 13)
 add_jump_library(libcurand.so.10 curand "")
 add_jump_library(libcuda.so.1 driver "")
+add_jump_library(libstridescope-nvtx.so nvtx "")
 
 add_library(stridescope-redirect SHARED loader/redirect.c)
 

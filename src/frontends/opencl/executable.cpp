@@ -144,6 +144,7 @@ RangeLaunch::RangeLaunch(runtime::Function& function, const OpenclKernel& kernel
       local_end = address + size;
       bytes = std::as_bytes(std::span(&address, 1));
     }
+    if (values[i].region) request_.argument_regions[parameter.offset] = *values[i].region;
     std::copy_n(bytes.begin(), std::min<std::size_t>(bytes.size(), parameter.size),
                 arguments_.begin() + parameter.offset);
   }

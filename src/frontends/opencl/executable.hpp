@@ -54,6 +54,7 @@ struct NdRange {
 struct ArgumentValue {
   std::vector<std::byte> bytes;
   std::uint64_t local_bytes = 0;
+  std::optional<engine::Region> region;  // Of a sub-buffer, or of a buffer that kernels may only read or only write.
 };
 
 // An NDRange that OpenCL itself forbids.

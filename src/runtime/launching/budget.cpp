@@ -30,6 +30,7 @@ constexpr double kQuickSetUp = 30e6, kQuickRunWithSetUps = 2.5e9;
 constexpr std::uint64_t kSetUpLaunches = 4;
 
 constexpr double kWorkOfALaunch = 5000, kWorkOfALine = 2, kWorkOfAMatrixProduct = 30;
+constexpr double kMultiplyAddsOfFourProducts = 4 * 16 * 8 * 16;  // One for each warp of a warpgroup.
 
 }  // namespace
 
@@ -38,8 +39,9 @@ double work_of(const engine::Kernel& kernel, const analysis::Counters& counters)
   for (const analysis::AccessCounters& access : counters.accesses)
     work += kWorkOfALine * access[analysis::Count::lines];
   for (const engine::Site& site : kernel.sites) {
-    if (site.is(engine::SiteKind::matrix_product))
-      work += kWorkOfAMatrixProduct * counters.basic_blocks[site.basic_block].executions;
+    if (site.is(engine::SiteKind::matrix_product, engine::SiteKind::warpgroup_product))
+      work += kWorkOfAMatrixProduct * std::max(site.multiply_adds / kMultiplyAddsOfFourProducts, 1.0) *
+              counters.basic_blocks[site.basic_block].executions;
   }
   return work;
 }

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "analysis/gpu/cost/pipeline/recorder.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::runtime {
@@ -30,6 +31,27 @@ bool is_found_by_checks(const profile::Fault& fault) {
   using enum profile::Rule;
   const profile::Rule rule = fault.rule();
   return rule == data_race || rule == uninitialized_read || rule == redundant_store || rule == needless_fence;
+}
+
+// A pipeline's loops keep the phases of its mbarriers, so they need every turn.
+bool can_shorten_loops(const KernelHistory& history, const engine::Launch& launch) {
+  return history.has_loops() && !analysis::PipelineRecorder::applies_to(*launch.kernel);
+}
+
+// About as many blocks as before, from the clusters that held them.
+void take_whole_clusters(const engine::Launch& launch, Windows& windows) {
+  const std::uint32_t size = launch.cluster_size();
+  std::vector<std::uint64_t> clusters;
+  std::set<std::uint64_t> seen;
+  for (const std::uint64_t block : windows.blocks) {
+    if (seen.insert(launch.cluster_of(block)).second) clusters.push_back(launch.cluster_of(block));
+  }
+  const std::uint64_t count = divide_up(windows.blocks.size(), size);
+  windows = {.sms = static_cast<std::uint32_t>(divide_up(windows.sms, size) * size)};
+  for (std::uint64_t index = 0; index < count; ++index) {
+    for (std::uint32_t rank = 0; rank < size; ++rank)
+      windows.blocks.push_back(launch.block_in_cluster(clusters[index * clusters.size() / count], rank));
+  }
 }
 
 }  // namespace
@@ -89,13 +111,14 @@ DryRuns::DryRuns(Context::State& context, Function::State& function, KernelHisto
 
 engine::Launch DryRuns::part(Windows windows, double instruction_limit, std::uint32_t loop_turns) const {
   repeats_.settle();
+  if (launch_.cluster_size() > 1) take_whole_clusters(launch_, windows);
   engine::Launch part = launch_;
   part.sms = windows.sms;
   part.threads = std::min(part.threads, windows.sms);
   part.blocks = std::move(windows.blocks);
   part.keeps_writes = part.check_definedness = false;
   part.instruction_limit = static_cast<std::uint64_t>(instruction_limit);
-  part.loop_turns = history_.has_loops() ? loop_turns : 0;
+  part.loop_turns = can_shorten_loops(history_, launch_) ? loop_turns : 0;
   part.expected_instructions = 0;
   // It is short, and what an interrupted run reports comes from it.
   part.progress = [&progress = launch_.progress](const engine::LaunchProgress&) {
@@ -189,7 +212,7 @@ DryRuns::Sample DryRuns::sample(const LaunchSize& size, double work) {
       static_cast<double>(std::min<std::uint64_t>(launch_.blocks_per_sm, divide_up(blocks, launch_.sms)));
   double affordable = work / (size.work / blocks_);
   std::uint32_t turns = 0;
-  if (affordable < std::min(blocks_, 2 * resident) && history_.has_loops()) {
+  if (affordable < std::min(blocks_, 2 * resident) && can_shorten_loops(history_, launch_)) {
     // Loops mostly nest no more than two deep.
     const double shortest = work / std::max(size.short_block_work, 1.0);
     const double factor = std::clamp(std::floor(std::sqrt(shortest / std::min(blocks_, 2 * kFewestWindows * resident))),

@@ -1,7 +1,9 @@
 #include "runtime/launching/figures.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "analysis/gpu/cost/pipeline/overlap.hpp"
 #include "runtime/observation.hpp"
 
 namespace stridescope::runtime {
@@ -13,6 +15,8 @@ std::shared_ptr<const Priced> price_launch(Context::State& context, Function::St
   priced->price = analysis::price(context.gpu, compiled, analysis::shape_of(launch), counters);
   priced->record =
       describe(context.gpu, compiled, launch, counters, priced->price, names_of(context, function, launch));
+  priced->record.facts.pipeline =
+      pipeline_facts(context.gpu, compiled, analysis::shape_of(launch), counters, priced->price);
   priced->record.name = function.name;
   priced->record.dialect = function.module->source.dialect;
   return priced;
@@ -28,7 +32,12 @@ profile::Profile report_launch(Context::State& context, Function::State& functio
   kernel.coverage = figures.coverage;
   if (!std::exchange(function.has_shown_code, true)) add_machine_code(compiled, kernel);
   part.launches.push_back({launch.kernel->symbol, launch.grid, launch.block, kernel.metrics});
-  if (context.options.replay && may_replay) {
+  // Descriptors and clusters fix the layouts and the shapes that a replay would change.
+  const bool is_fixed =
+      launch.cluster_size() > 1 || std::ranges::any_of(launch.kernel->sites, [](const engine::Site& site) {
+        return site.is(engine::SiteKind::warpgroup_product);
+      });
+  if (context.options.replay && may_replay && !is_fixed) {
     const analysis::ArrayNames names = names_of(context, function, launch);
     const ModuleSource& source = function.module->source;
     const auto units = source.resources ? std::span<const std::string>() : function.module->code.units();

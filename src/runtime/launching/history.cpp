@@ -76,7 +76,8 @@ std::shared_ptr<LaunchVariant> KernelHistory::variant_of(const engine::Launch& l
                                       launch.block.x,
                                       launch.block.y,
                                       launch.block.z,
-                                      launch.dynamic_shared_bytes};
+                                      launch.dynamic_shared_bytes,
+                                      launch.cluster_size()};
   for (std::size_t offset = 0; offset < launch.arguments.size(); offset += sizeof(std::uint64_t)) {
     const std::uint64_t word = word_at(launch, offset);
     const engine::Allocation* const array = launch.memory->find(word);

@@ -51,6 +51,9 @@ const char* cause_of(End end) {
     case End::trap: return "ended by a trap";
     case End::stack_overflow: return "ended by a stack overflow";
     case End::deadlock: return "ended by a deadlock";
+    case End::illegal_instruction:
+    case End::misaligned_address:
+    case End::illegal_address: return "ended by an invalid operand";
     default: return "interrupted";
   }
 }

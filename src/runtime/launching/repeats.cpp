@@ -30,6 +30,7 @@ bool depends_on_address_map(const engine::Kernel& kernel, const engine::Fault& f
 }
 
 engine::ContentVersion command_of(const engine::ContentVersion& kernel, const engine::Launch& launch) {
+  const Dim3 cluster = launch.cluster.value_or(Dim3());
   std::vector<std::uint64_t> words = {launch.grid.x,
                                       launch.grid.y,
                                       launch.grid.z,
@@ -37,10 +38,16 @@ engine::ContentVersion command_of(const engine::ContentVersion& kernel, const en
                                       launch.block.y,
                                       launch.block.z,
                                       launch.dynamic_shared_bytes,
-                                      launch.blocks_per_sm};
+                                      launch.blocks_per_sm,
+                                      cluster.x,
+                                      cluster.y,
+                                      cluster.z,
+                                      launch.stack_limit};
   words.insert(words.end(), launch.environment.begin(), launch.environment.end());
   for (const engine::Variable& variable : launch.shared_arguments)
     words.insert(words.end(), {variable.address, variable.size});
+  for (const auto& [offset, region] : launch.argument_regions)
+    words.insert(words.end(), {offset, region.size, region.readable, region.writable});
   const bool has_textures = launch.kernel->uses.textures && launch.textures != nullptr;
   return kernel.with(has_textures ? launch.textures->version() : engine::ContentVersion())
       .with_bytes(std::as_bytes(std::span(words)))
@@ -197,6 +204,8 @@ void Repeats::settle() {
 void Repeats::remember(const Sighting& sighting, const engine::Launch& launch, const engine::Outcome& outcome,
                        double instructions, std::shared_ptr<const Figures> figures) {
   if (!sighting.command || outcome.touched.size() > kMostAllocations || !outcome.printed.empty() ||
+      std::ranges::any_of(outcome.touched,
+                          [](const engine::Touch& touch) { return !touch.allocation->pools.empty(); }) ||
       std::ranges::any_of(outcome.faults,
                           [&](const engine::Fault& fault) { return depends_on_address_map(*launch.kernel, fault); })) {
     return;

@@ -19,7 +19,7 @@ macro(opencl_bitcode name source)
       -Xclang -cl-ext=+all,-__opencl_c_generic_address_space,-__opencl_c_pipes,-__opencl_c_device_enqueue
       -D__opencl_c_atomic_scope_device=1
       ${CMAKE_CURRENT_SOURCE_DIR}/library/${source} -o ${bitcode_folder}/${name}.bc
-    DEPENDS library/${source} library/atomics.h library/nvptx.h library/vectors.h
+    DEPENDS library/${source} library/atomics.h library/nvptx.h library/scoped_accesses.h library/vectors.h
     VERBATIM)
   list(APPEND bitcode_files ${bitcode_folder}/${name}.bc)
 endmacro()

@@ -1,4 +1,6 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <optional>
 
 #include "advice/fault_findings.hpp"
 
@@ -43,7 +45,55 @@ Diagnosis within_block(const profile::Fault& fault, const Race& race, const Term
   return {reason, fmt::format("Put {} between the two accesses; in a loop, also before the next round's.", barrier)};
 }
 
+std::optional<Diagnosis> of_asynchronous_work(RaceCause cause) {
+  switch (cause) {
+    case RaceCause::missing_phase:
+      return {
+          {"that write is an asynchronous copy, and no wait for the phase of the mbarrier in which it completes lies "
+           "between the two",
+           "Wait on the copy's mbarrier first, with the parity of this use of it: 0 for the first, then 1, and so "
+           "on."}};
+    case RaceCause::short_byte_count:
+      return {{"the phase that was waited for completed before that copy, because it expected too few bytes",
+               "Pass expect_tx the bytes of all the copies of the stage, edges included."}};
+    case RaceCause::unfinished_product:
+      return {{"that read is a wgmma, which may go on until a wgmma.wait_group covers its group",
+               "Release the stage only after waiting for the group that reads it, and wait for that release before "
+               "refilling it."}};
+    case RaceCause::unfinished_store:
+      return {
+          {"that read is a bulk copy, which may go on until a wait covers its group",
+           "Commit the copy and call cp.async.bulk.wait_group.read, and then a barrier, before writing there again."}};
+    case RaceCause::early_copy:
+      return {{"the copy starts before that access is known to be over",
+               "Make the thread that copies wait, at a barrier or an mbarrier, until the others have finished with the "
+               "tile."}};
+    case RaceCause::missing_proxy_fence:
+      return {{"a wgmma or a bulk copy sees an ordinary store only after a proxy fence, and none lies between the two",
+               "Call fence.proxy.async in each writing thread, after its stores and before the barrier."}};
+    default: return std::nullopt;
+  }
+}
+
 Diagnosis diagnose(const profile::Fault& fault, const Race& race, const Terms& terms) {
+  if (const std::optional<Diagnosis> diagnosis = of_asynchronous_work(race.cause)) return *diagnosis;
+  if (race.cause == RaceCause::stale_read) {
+    return {"the read goes through the read-only cache, which need not see the stores of the same launch",
+            "Read it with a plain load: without __ldg, and not through a const restrict pointer."};
+  }
+  if (race.cause == RaceCause::barrier_flags) {
+    const char* flag = fault.space == profile::Space::shared ? "CLK_LOCAL_MEM_FENCE" : "CLK_GLOBAL_MEM_FENCE";
+    return {fmt::format("the barrier between the two lacks {}, so it does not order this memory", flag),
+            fmt::format("Add {} to the barrier's flags.", flag)};
+  }
+  if (race.cause == RaceCause::volatile_snapshot) {
+    return {"volatile accesses may overlap, so this is allowed, but the read gives either the old value or the new one",
+            "If it needs the new one, wait for a flag that follows a fence, or read it in a later launch."};
+  }
+  if (race.cause == RaceCause::volatile_only && race.reach != Reach::blocks) {
+    return {fmt::format("volatile does not make one {} wait for another", terms.warp),
+            fmt::format("Put {} between the two accesses.", terms.barrier)};
+  }
   const bool far_apart = race.reach == Reach::blocks;
   if (race.cause == RaceCause::narrow_scope) {
     return {fmt::format("an operation of {0} scope is atomic only within its {0}", terms.block),
@@ -81,10 +131,34 @@ Diagnosis diagnose(const profile::Fault& fault, const Race& race, const Terms& t
   return far_apart ? between_blocks(race, terms) : within_block(fault, race, terms);
 }
 
+// For the causes that have no second access. Returns whether it is one.
+bool word_alone(const Context& context, const profile::Fault& fault, const Race& race, const Terms& terms,
+                profile::Finding& finding) {
+  if (race.cause == RaceCause::accumulator) {
+    finding.message = fmt::format(
+        "This uses the accumulator of the wgmma on {} before a wgmma.wait_group has covered its group, so its value is "
+        "undefined.",
+        line_beside(context, fault.related.front(), finding));
+    finding.fix.text = "Commit the group and wait for it first, leaving only later groups running.";
+    return true;
+  }
+  const bool is_late = race.cause == RaceCause::neighbour_exited;
+  if (!is_late && race.cause != RaceCause::neighbour_unstarted) return false;
+  finding.related.clear();
+  finding.message = fmt::format("{} {} in block {} of its cluster, which may {}{}.", who_does(race.access, terms),
+                                fault.array, fmt::join(race.other.by.block, ","),
+                                is_late ? "have exited by then" : "not have started yet", how_often(fault));
+  finding.fix.text = is_late ? "Keep every block until the others have finished with its shared memory: end the kernel "
+                               "with a cluster barrier."
+                             : "Pass a cluster barrier before the first access to another block's shared memory.";
+  return true;
+}
+
 Findings find(const Context& context) {
   return from_faults<profile::Race>(context, [&](const profile::Fault& fault, const profile::Race& race,
                                                  const Terms& terms, profile::Finding& finding) {
-    if (fault.related.empty()) return;
+    if (fault.related.empty() || word_alone(context, fault, race, terms, finding)) return;
+    if (race.cause == RaceCause::volatile_snapshot) finding.severity = profile::Severity::note;
     const Diagnosis diagnosis = diagnose(fault, race, terms);
     finding.message =
         fmt::format("{} {} at byte {:.0f}, which {} {} on {}{}. {}.", who_does(race.access, terms), fault.array,

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "advice/fault_findings.hpp"
 #include "support/format.hpp"
@@ -12,8 +13,36 @@ const profile::Deadlock& details_of(const profile::Fault* fault) { return std::g
 
 bool spins(const profile::Fault* fault) { return details_of(fault).wait == profile::Wait::loop; }
 
+// Wrong bytes explain the other waits best, then missing arrivals, then a polling loop. Barriers only wait for those.
+int rank_of(const profile::Fault* fault) {
+  const profile::Deadlock& wait = details_of(fault);
+  if (wait.wait != profile::Wait::mbarrier) return spins(fault) ? 3 : 4;
+  return wait.missing_bytes != 0 ? 0 : (wait.missing_arrivals != wait.expected_arrivals ? 1 : 2);
+}
+
+std::string lack_of(const profile::Fault* fault) {
+  const profile::Deadlock& wait = details_of(fault);
+  if (wait.wait != profile::Wait::mbarrier) return "";
+  const std::string bytes = wait.missing_bytes == 0 ? ""
+                                                    : fmt::format(", and {} {} than it expects",
+                                                                  counted(std::abs(wait.missing_bytes), "byte"),
+                                                                  wait.missing_bytes > 0 ? "fewer" : "more");
+  return fmt::format(" for the phase of parity {:.0f} of {}, which has had {:.0f} of its {}{}", wait.awaited_parity,
+                     fault->array.empty() ? "an mbarrier" : fault->array,
+                     wait.expected_arrivals - wait.missing_arrivals, counted(wait.expected_arrivals, "arrival"), bytes);
+}
+
 std::string remedy(const std::vector<const profile::Fault*>& waits, const Terms& terms) {
   const double blocks = details_of(waits.front()).blocks, resident = details_of(waits.front()).resident_blocks;
+  switch (rank_of(waits.front())) {
+    case 0:
+      return "Pass expect_tx exactly the bytes that the stage's copies bring, counting whole boxes and multicasts.";
+    case 1: return "Initialise the mbarrier with the number of arrivals that each phase gets.";
+    case 2:
+      return "Check the parity: it is 0 for an mbarrier's first phase and then alternates, so a producer's first wait "
+             "for an empty stage passes 1.";
+    default: break;
+  }
   if (!spins(waits.front())) return fmt::format("Make every {} that a barrier counts on reach it.", terms.thread);
   if (blocks > resident) {
     return fmt::format(
@@ -27,7 +56,7 @@ std::string remedy(const std::vector<const profile::Fault*>& waits, const Terms&
       terms.thread);
 }
 
-// One finding for each kernel, on a polling loop if there is one: barriers then only wait for the pollers.
+// One finding for each kernel.
 Findings find(const Context& context) {
   std::map<std::string, std::vector<const profile::Fault*>> kernels;
   for (const profile::Fault& fault : context.profile().faults) {
@@ -35,15 +64,16 @@ Findings find(const Context& context) {
   }
   Findings findings;
   for (auto& [symbol, waits] : kernels) {
-    std::ranges::stable_partition(waits, spins);
+    std::ranges::stable_sort(waits, {}, rank_of);
     const Terms& terms = terms_for(context, symbol);
     profile::Finding finding{
         .rule = Rule::deadlock, .severity = profile::Severity::error, .symbol = symbol, .where = waits.front()->where};
     std::string who;
     for (const profile::Fault* wait : waits) {
-      who += fmt::format("{}{} {} on {} (such as {})", who.empty() ? "" : "; ",
-                         counted(static_cast<double>(wait->count), terms.thread), spins(wait) ? "looping" : "waiting",
-                         line_beside(context, wait->where, finding), thread_of(details_of(wait).by, terms));
+      who +=
+          fmt::format("{}{} {} on {}{} (such as {})", who.empty() ? "" : "; ",
+                      counted(static_cast<double>(wait->count), terms.thread), spins(wait) ? "looping" : "waiting",
+                      line_beside(context, wait->where, finding), lack_of(wait), thread_of(details_of(wait).by, terms));
       if (wait != waits.front()) finding.related.push_back(wait->where);
     }
     finding.message =

@@ -29,7 +29,19 @@ std::string message_for(const profile::Fault& fault, const profile::ThreadAccess
 void word_overrun(const profile::Fault& fault, const profile::OutOfBounds& overrun, const Terms& terms,
                   profile::Finding& finding) {
   finding.message = message_for(fault, overrun.access, terms, target(fault, overrun));
-  if (overrun.is_dynamic_shared) {
+  if (overrun.wrapped_element_bytes != 0) {
+    const double index = std::floor(overrun.access.offset / overrun.wrapped_element_bytes);
+    finding.message += fmt::format(" The index overflowed a 32-bit int: {} wrapped round to {}.",
+                                   format_count(index + 0x1p32), fmt::format("-{}", format_count(-index)));
+    finding.fix.text =
+        "Compute the index in 64 bits: cast one factor to size_t or long long before multiplying, and keep the result "
+        "in such a type.";
+  } else if (overrun.is_region) {
+    finding.fix.text = fmt::format(
+        "Check the index against the length of {}. It is a part of a larger buffer, so on a device this reaches a "
+        "neighbour unnoticed.",
+        fault.array);
+  } else if (overrun.is_dynamic_shared) {
     finding.fix.text =
         fmt::format("Ask for enough {} at the launch (the size is in bytes), or bound the index.", terms.shared);
   } else if (overrun.access.offset < 0) {
@@ -51,13 +63,28 @@ void word_stack_overflow(const profile::Fault& /*fault*/, const profile::StackOv
                          profile::Finding& finding) {
   finding.message = fmt::format("{} calls this function with no room left on its stack of {}, which ends the launch.",
                                 capitalised(thread_of(overflow.by, terms)), counted(overflow.stack_bytes, "byte"));
-  finding.fix.text = "Bound the recursion, or turn it into a loop.";
+  finding.fix.text =
+      overflow.can_be_raised
+          ? "Bound the recursion, turn it into a loop, or raise cudaLimitStackSize with cudaDeviceSetLimit."
+          : "Bound the recursion, or turn it into a loop.";
+}
+
+void word_forbidden(const profile::Fault& fault, const profile::ForbiddenAccess& forbidden, const Terms& terms,
+                    profile::Finding& finding) {
+  finding.message = fmt::format(
+      "{} {} at byte {:.0f}{}, though kernels may only {} that buffer. The result is undefined; here the access was "
+      "made.",
+      who_does(forbidden.access, terms), fault.array, forbidden.access.offset, how_often(fault),
+      forbidden.is_read_only ? "read" : "write");
+  finding.fix.text = fmt::format("Create the buffer with CL_MEM_READ_WRITE instead of CL_MEM_{}_ONLY.",
+                                 forbidden.is_read_only ? "READ" : "WRITE");
 }
 
 Findings find(const Context& context) {
   Findings findings = from_faults<profile::OutOfBounds>(context, word_overrun);
   std::ranges::move(from_faults<profile::WildPointer>(context, word_wild_pointer), std::back_inserter(findings));
   std::ranges::move(from_faults<profile::StackOverflow>(context, word_stack_overflow), std::back_inserter(findings));
+  std::ranges::move(from_faults<profile::ForbiddenAccess>(context, word_forbidden), std::back_inserter(findings));
   return findings;
 }
 

@@ -12,6 +12,7 @@ std::string remedy(profile::LaunchResource resource, const Terms& terms) {
     return fmt::format("Skip an empty launch, and let each {} of a huge one loop.", terms.thread);
   if (resource == registers) return fmt::format("Use a smaller {}, or cap the kernel's registers.", terms.block);
   if (resource == shared_memory) return fmt::format("Use less {} in each {}.", terms.shared, terms.block);
+  if (resource == cluster_size) return "Choose a cluster of at most 8 blocks that divides the grid in each dimension.";
   if (resource == resident_blocks) return "Size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor.";
   return fmt::format("Launch {}s of a size that the kernel and the device allow.", terms.block);
 }

@@ -35,7 +35,7 @@ class AccessLog {
     using Shape = memory::LanePattern::Shape;
     const memory::LanePattern& pattern = *access.pattern;
     Entry& entry = entries_.emplace_back();
-    entry = {.from = order.viewpoint(access.warp->index),
+    entry = {.from = order.viewpoint(access.warp->index, access.space),
              .allocation = access.allocation,
              .base = access.base,
              .stride = pattern.shape == Shape::strided ? pattern.stride : 0,

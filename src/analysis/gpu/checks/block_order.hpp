@@ -18,11 +18,15 @@ namespace stridescope::analysis::checks {
 
 using memory::LaneMask;
 
+// Wavefronts of this width have one program counter, so their lanes need nothing to order them.
+inline constexpr unsigned kLockStepWidth = 64;
+
 // What a warp knows beyond the last barriers.
 struct Knowledge {
   struct Group {
     LaneMask lanes = 0;
     Clock clock;
+    bool has_acquired = false;  // It holds more than the warp's own accesses.
   };
 
   Clock acquired;
@@ -41,6 +45,22 @@ struct Viewpoint {
   Time warp_barrier = 0;         // and the warp's before this.
   std::uint64_t own_stores = 0;  // Bit Role::number % 64 of the stores by this warp, or by its block before a barrier.
   const Knowledge* extra = nullptr;
+  Time any_barrier = 0;     // The last one, even if it was for the other kind of memory.
+  bool has_waited = false;  // The warp has, since then, for what may be a signal.
+};
+
+// The end of asynchronous work: the `count`th phase of an mbarrier, or group of a warp's products or bulk copies.
+// Clocks hold such an agent as if it were a block.
+struct Completion {
+  std::uint64_t agent = 0;
+  Time count = 0;
+
+  static std::uint64_t agent_of(std::uint64_t block, std::uint32_t number) { return 1ULL << 56 | block << 16 | number; }
+  Clock clock() const { return Clock::of_block(agent, count + 1); }
+  bool is_known(const Knowledge* knowledge, unsigned lane) const {
+    return knowledge != nullptr && knowledge->covers(lane, {agent}, count);
+  }
+  bool operator==(const Completion&) const = default;
 };
 
 // The clocks that strong writes have left at addresses, for later strong reads to pick up.
@@ -63,12 +83,23 @@ class Signals {
 
 class BlockOrder {
  public:
-  void start(const engine::BlockInfo& block, unsigned warp_width);
+  // With `acts_as_one`, what some lanes of a warp acquire or release counts for all of them.
+  void start(const engine::BlockInfo& block, unsigned warp_width, bool acts_as_one);
 
-  Viewpoint viewpoint(std::uint32_t warp) const {
+  Viewpoint viewpoint(std::uint32_t warp, engine::Space space = engine::Space::shared) const {
     const Warp& own = warps_[warp];
-    return {block_, warp, now_, barrier_, own.barrier, own.stores | stores_before_barrier_, own.knowledge.get()};
+    return {block_,
+            warp,
+            now_,
+            space == engine::Space::shared ? shared_barrier_ : global_barrier_,
+            own.barrier,
+            own.stores | stores_before_barrier_,
+            own.knowledge.get(),
+            barrier_,
+            own.has_waited};
   }
+  // Whether an access is ordered before something that the block has done.
+  bool follows(const Thread& thread, Time time) const;
   const std::shared_ptr<const Knowledge>& knowledge(std::uint32_t warp) const { return warps_[warp].knowledge; }
   // The warp's own barriers since the block's last one.
   std::uint32_t warp_barriers(std::uint32_t warp) const {
@@ -79,11 +110,16 @@ class BlockOrder {
     stores_ |= warps_[warp].stores;
   }
 
-  void block_barrier();
+  void waited(std::uint32_t warp) { warps_[warp].has_waited = true; }
+
+  void block_barrier(bool orders_shared, bool orders_global);
   void partial_barrier(std::uint64_t arrived, std::uint64_t waited);
   void warp_barrier(const engine::WarpInfo& warp, LaneMask lanes);
-  void fence(std::uint32_t warp, LaneMask lanes, const engine::Site& site);
+  void fence(const engine::WarpInfo& warp, LaneMask lanes, engine::Order order, bool is_wide);
   void strong_access(const engine::Access& access, const Role& role, Signals& signals);
+  // The two halves of a hand-over.
+  Clock everything_before(std::uint32_t warp, LaneMask lanes);
+  void acquire(const engine::WarpInfo& warp, LaneMask lanes, const Clock& acquired);
 
  private:
   struct Scoped {
@@ -97,16 +133,22 @@ class BlockOrder {
     std::uint64_t stores = 0;
     std::shared_ptr<const Knowledge> knowledge;
     Scoped released;  // By the last fences, for any later strong write to pass on.
-    Scoped seen;      // By strong reads, for a later fence to acquire.
+    Scoped settled;   // The part of it that holds for lanes other than the `releasers`.
+    LaneMask releasers = 0;
+    bool has_waited = false;
+    Scoped seen;  // By strong reads, for a later fence to acquire.
   };
 
-  Clock everything_before(std::uint32_t warp, LaneMask lanes);
+  bool stands_for_warp(const engine::WarpInfo& warp, LaneMask lanes) const {
+    return acts_as_one_ || (warp.live & ~lanes) == 0;
+  }
   void learn(std::uint32_t warp, const Clock& acquired);
-  void read_signal(std::uint32_t warp, const Signals::Signal& signal, const Role& role);
+  void read_signal(const engine::Access& access, const Signals::Signal& signal, const Role& role);
 
   std::uint64_t block_ = 0;
   LaneMask all_lanes_ = 0;
-  Time now_ = 0, barrier_ = 0;
+  bool acts_as_one_ = false;
+  Time now_ = 0, barrier_ = 0, shared_barrier_ = 0, global_barrier_ = 0;
   std::uint64_t stores_ = 0, stores_before_barrier_ = 0;
   bool has_clocks_ = false;  // Whether any have changed since the last barrier.
   std::vector<Warp> warps_;

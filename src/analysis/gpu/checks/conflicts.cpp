@@ -1,6 +1,7 @@
 #include "analysis/gpu/checks/conflicts.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "support/bits.hpp"
 
@@ -8,8 +9,6 @@ namespace stridescope::analysis::checks {
 namespace {
 
 constexpr unsigned kWidestPart = 32;
-// Wavefronts of this width have one program counter, so their lanes need nothing to order them.
-constexpr unsigned kLockStepWidth = 64;
 
 unsigned lowest(std::uint64_t bits) { return static_cast<unsigned>(std::countr_zero(bits)); }
 unsigned highest(std::uint64_t bits) { return static_cast<unsigned>(std::bit_width(bits)) - 1; }
@@ -18,19 +17,23 @@ unsigned highest(std::uint64_t bits) { return static_cast<unsigned>(std::bit_wid
 
 void add_conflict(Conflicts& conflicts, const Conflict& conflict) {
   const std::uint32_t allocation = conflict.allocation != nullptr ? conflict.allocation->id : 0;
-  const bool same_value = conflict.cause == Conflict::Cause::same_value;
   const auto [found, is_new] =
-      conflicts.try_emplace({conflict.later.site, conflict.earlier.site, allocation, same_value}, conflict);
+      conflicts.try_emplace({conflict.later.site, conflict.earlier.site, allocation, conflict.same_value}, conflict);
   if (is_new) return;
   Conflict& known = found->second;
   const std::uint64_t count = known.count + conflict.count;
-  if (std::pair(known.reach, conflict.later.thread.block) < std::pair(conflict.reach, known.later.thread.block))
-    known = conflict;
+  // A proxy fence is of no use until the two are ordered.
+  const auto rank = [](const Conflict& some) {
+    return std::tuple(some.cause != Conflict::Cause::missing_proxy_fence, some.reach, ~some.later.thread.block,
+                      some.cause);
+  };
+  if (rank(known) < rank(conflict)) known = conflict;
   known.count = count;
 }
 
 ConflictFinder::ConflictFinder(const engine::Launch& launch, const SiteRoles& facts)
-    : facts_(facts),
+    : launch_(launch),
+      facts_(facts),
       warp_width_(launch.kernel->warp_width),
       block_threads_(static_cast<std::uint32_t>(launch.block.count())),
       time_shift_(std::bit_width(launch.grid.count() * block_threads_ + warp_width_)),
@@ -38,8 +41,7 @@ ConflictFinder::ConflictFinder(const engine::Launch& launch, const SiteRoles& fa
       thread_mask_(low_bits(time_shift_)),
       time_mask_(low_bits(std::min(32U, site_shift_ - std::min(site_shift_, time_shift_)))) {}
 
-void ConflictFinder::check(const AccessLog& log, const AccessLog::Entry& entry, Shadow& shadow) {
-  log_ = &log;
+void ConflictFinder::take_up(const AccessLog::Entry& entry, Shadow& shadow) {
   entry_ = &entry;
   role_ = &facts_.roles[entry.site];
   shadow_ = &shadow;
@@ -50,6 +52,47 @@ void ConflictFinder::check(const AccessLog& log, const AccessLog::Entry& entry, 
   // A time too large for its field reads as earlier than it was, which can hide a race but never invents one.
   const std::uint64_t time = std::min<std::uint64_t>(entry.from.now, time_mask_);
   lane_zero_ = std::uint64_t{role_->number} << site_shift_ | time << time_shift_ | warp_first_;
+}
+
+void ConflictFinder::check(const engine::AsyncAccess& access, const Viewpoint& from, Shadow& shadow) {
+  const AccessLog::Entry entry{.from = from, .site = access.site};
+  take_up(entry, shadow);
+  const Stamp own = lane_zero_ + access.lane;
+  const bool is_write = access.kind != engine::AccessKind::load;
+  std::optional<Stamp> known_ordered;
+  const auto check_word = [&](Kind kind, std::uint64_t address) {
+    const std::uint64_t position = address >> shadow.cell_shift();
+    for (const Shadow::Age age : {Shadow::latest, Shadow::earlier}) {
+      const ShadowRow* row = shadow.find(kind, age, position / kRowCells);
+      if (row == nullptr || (row->cells() >> position % kRowCells & 1) == 0) return;
+      const Stamp other = row->stamp(position % kRowCells);
+      if (known_ordered == other || ordered(other, own)) {
+        known_ordered = other;
+        continue;
+      }
+      add_conflict(conflicts_, {{site_of(other), id_of(other)},
+                                {access.site, id_of(own)},
+                                reach_of(other),
+                                is_write ? Conflict::Cause::early_copy : Conflict::Cause::unordered,
+                                nullptr,
+                                address,
+                                1});
+    }
+  };
+  for (const Kind kind : {Kind::write, Kind::strong_write, Kind::read, Kind::strong_read}) {
+    if (!shadow.has(kind) || (!is_write && !writes(kind)) ||
+        (access.kind == engine::AccessKind::atomic && is_strong(kind)))
+      continue;
+    for (const engine::SharedPiece& piece : access.pieces) {
+      for (const std::uint64_t word : SetBits(piece.words))
+        check_word(kind, std::uint64_t{piece.index} * engine::SharedPiece::kBytes + 4 * word);
+    }
+  }
+}
+
+void ConflictFinder::check(const AccessLog& log, const AccessLog::Entry& entry, Shadow& shadow) {
+  log_ = &log;
+  take_up(entry, shadow);
 
   const bool regular = entry.offsets == AccessLog::kRegular;
   std::uint64_t alignment = entry.width | entry.base | static_cast<std::uint64_t>(entry.stride) | kWidestPart;
@@ -114,10 +157,10 @@ LaneMask ConflictFinder::witnesses_of_broadcast() {
   if (races_with_a_read_.empty() || !races_with_a_read_[role_->number]) {
     add_conflict(conflicts_, {.earlier = {entry_->site, id_of(lane_zero_ + first)},
                               .later = {entry_->site, id_of(lane_zero_ + last)},
-                              .cause = Conflict::Cause::same_value,
                               .allocation = entry_->allocation,
                               .address = entry_->base,
-                              .count = static_cast<std::uint64_t>(std::popcount(entry_->lanes & ~ends))});
+                              .count = static_cast<std::uint64_t>(std::popcount(entry_->lanes & ~ends)),
+                              .same_value = true});
   }
   return ends;
 }
@@ -125,10 +168,12 @@ LaneMask ConflictFinder::witnesses_of_broadcast() {
 bool ConflictFinder::may_conflict(Kind kind) const {
   if ((kind != role_->kind && !shadow_->has(kind)) || (!writes(kind) && !writes(role_->kind))) return false;
   if (!is_strong(kind) || !is_strong(role_->kind)) return true;
+  if (facts_.passes_volatile_data && (role_->passes_data || kind == Kind::strong_read)) return true;
   return entry_->allocation != nullptr && (facts_.narrow_scopes || role_->payload);
 }
 
 void ConflictFinder::visit(const Piece& piece) {
+  if (role_->read_only) check_freshness(piece);
   // A store that repeats an unordered store changes nothing that another access could see.
   CellMask repeated = 0;
   bool has_past = false;
@@ -157,6 +202,8 @@ CellMask ConflictFinder::compare(const Piece& piece, Kind kind, const ShadowRow&
   for (unsigned cell : SetBits(cells)) {
     const Stamp other = row.stamp(cell);
     if (ordered(other, piece.run.stamp(cell))) continue;
+    // The lanes of a warp never race with strong accesses, whatever those hold.
+    if (is_strong(kind) && is_strong(role_->kind) && reach_of(other) == Conflict::Reach::lanes) continue;
     ++unordered_pairs_;
     if (excused(piece, cell, other)) continue;
     const bool same_value = kind == Kind::write && stores_same_value(piece, cell);
@@ -175,26 +222,63 @@ bool ConflictFinder::stores_same_value(const Piece& piece, unsigned cell) const 
   return std::memcmp(own_value(piece, cell), shadow_->value(piece.row, cell), 1U << shadow_->cell_shift()) == 0;
 }
 
-bool ConflictFinder::excused(const Piece& piece, unsigned cell, Stamp other) const {
+// The read-only cache may hold what was there before a store, however well the two are ordered.
+void ConflictFinder::check_freshness(const Piece& piece) {
+  for (const Kind kind : {Kind::write, Kind::strong_write}) {
+    const ShadowRow* row = shadow_->find(kind, Shadow::latest, piece.row);
+    for (const unsigned cell : SetBits(row == nullptr ? 0 : row->cells() & piece.run.cells)) {
+      if (ordered(row->stamp(cell), piece.run.stamp(cell))) report(piece, cell, row->stamp(cell), false);
+    }
+  }
+}
+
+// Of several stores that agree, a reader needs to follow only one.
+bool ConflictFinder::follows_one_of_several(const Piece& piece, unsigned cell, const Role& theirs) const {
+  const ShadowRow* earlier = shadow_->find(theirs.kind, Shadow::earlier, piece.row);
+  if (earlier == nullptr || (earlier->cells() >> cell & 1) == 0) return false;
+  const Stamp reader = piece.run.stamp(cell);
+  return (entry_->from.own_stores >> theirs.number % 64 & 1) != 0 || ordered(earlier->stamp(cell), reader) ||
+         ordered(shadow_->find(theirs.kind, Shadow::latest, piece.row)->stamp(cell), reader);
+}
+
+bool ConflictFinder::excused_as_strong(const Piece& piece, unsigned cell, Stamp other) const {
   const Role& own = *role_;
   const Role& theirs = facts_.roles[site_of(other)];
-  if (is_strong(own.kind) && is_strong(theirs.kind)) {
-    if (thread_of(other) - block_first_ < block_threads_) return true;
+  if (reach_of(other) == Conflict::Reach::blocks) {
+    if (entry_->allocation == nullptr) return true;
     if (own.block_scope || theirs.block_scope) return false;
+    if ((own.cluster_scope || theirs.cluster_scope) &&
+        launch_.cluster_of(id_of(other).block) != launch_.cluster_of(entry_->from.block))
+      return false;
     // Volatile data goes past L1, so it needs only the writer's fence.
     const Knowledge* extra = entry_->from.extra;
     return !own.payload || !theirs.plain_store ||
            (extra != nullptr && extra->unfenced.covers(place_of(other), time_of(other)));
   }
-  if ((own.peeks && theirs.conditional) || (own.conditional && theirs.peeks)) return true;
+  // An SM keeps volatile accesses in order, so a flag needs no fence there. But data needs a flag or a barrier.
+  const Role& reader = writes(own.kind) ? theirs : own;
+  const Role& writer = writes(own.kind) ? own : theirs;
+  if (!reader.passes_data || writer.is_mbarrier || (!writer.plain_store && !reader.payload) || entry_->from.has_waited)
+    return true;
+  if (!writer.plain_store || reader.updates) return false;
+  if (&reader == &own) return follows_one_of_several(piece, cell, theirs);
+  const ShadowRow* before = shadow_->find(Kind::strong_write, Shadow::latest, piece.row);
+  return before != nullptr && (before->cells() >> cell & 1) != 0 && site_of(before->stamp(cell)) == entry_->site &&
+         !ordered(before->stamp(cell), piece.run.stamp(cell));
+}
+
+bool ConflictFinder::excused(const Piece& piece, unsigned cell, Stamp other) const {
+  const Role& own = *role_;
+  const Role& theirs = facts_.roles[site_of(other)];
+  // A load is over by the time of any barrier.
+  if (!writes(theirs.kind) && reach_of(other) != Conflict::Reach::blocks && time_of(other) < entry_->from.any_barrier)
+    return true;
+  if (is_strong(own.kind) && is_strong(theirs.kind)) return excused_as_strong(piece, cell, other);
+  if ((theirs.conditional && (own.guesses & theirs.operation) != 0) ||
+      (own.conditional && (theirs.guesses & own.operation) != 0))
+    return true;
   if (theirs.kind == Kind::strong_write) return has_observed(piece, cell);
-  if (writes(own.kind) || theirs.kind != Kind::write) return false;
-  // Of several stores that agree, a reader needs to follow only one.
-  const ShadowRow* earlier = shadow_->find(Kind::write, Shadow::earlier, piece.row);
-  if (earlier == nullptr || (earlier->cells() >> cell & 1) == 0) return false;
-  const Stamp reader = piece.run.stamp(cell);
-  return (entry_->from.own_stores >> theirs.number % 64 & 1) != 0 || ordered(earlier->stamp(cell), reader) ||
-         ordered(shadow_->find(Kind::write, Shadow::latest, piece.row)->stamp(cell), reader);
+  return !writes(own.kind) && theirs.kind == Kind::write && follows_one_of_several(piece, cell, theirs);
 }
 
 // A strong read comes after the strong writes whose result it saw, with no fence. So the block that draws the last
@@ -211,9 +295,13 @@ void ConflictFinder::report(const Piece& piece, unsigned cell, Stamp other, bool
   const Role& theirs = facts_.roles[site_of(other)];
   const Knowledge* extra = entry_->from.extra;
   auto cause = Conflict::Cause::unordered;
-  if (same_value) {
-    cause = Conflict::Cause::same_value;
-  } else if (is_strong(role_->kind) && is_strong(theirs.kind) && (role_->block_scope || theirs.block_scope)) {
+  const Conflict::Reach reach = reach_of(other);
+  const bool is_narrow = role_->block_scope || theirs.block_scope || role_->cluster_scope || theirs.cluster_scope;
+  if (role_->read_only && ordered(other, piece.run.stamp(cell))) {
+    cause = Conflict::Cause::stale_read;
+  } else if (reach != Conflict::Reach::blocks && time_of(other) < entry_->from.any_barrier) {
+    cause = Conflict::Cause::barrier_flags;
+  } else if (reach == Conflict::Reach::blocks && is_strong(role_->kind) && is_strong(theirs.kind) && is_narrow) {
     cause = Conflict::Cause::narrow_scope;
   } else if (extra != nullptr && extra->unfenced.covers(place_of(other), time_of(other))) {
     cause = Conflict::Cause::missing_acquire;
@@ -222,16 +310,19 @@ void ConflictFinder::report(const Piece& piece, unsigned cell, Stamp other, bool
     races_with_a_read_.resize(facts_.accesses.size());
     races_with_a_read_[writes(role_->kind) ? role_->number : theirs.number] = true;
   }
-  using Reach = Conflict::Reach;
-  const bool in_block = thread_of(other) - block_first_ < block_threads_,
-             in_warp = thread_of(other) - warp_first_ < warp_threads_;
   add_conflict(conflicts_, {.earlier = {site_of(other), id_of(other)},
                             .later = {entry_->site, id_of(piece.run.stamp(cell))},
-                            .reach = in_warp ? Reach::lanes : (in_block ? Reach::warps : Reach::blocks),
+                            .reach = reach,
                             .cause = cause,
                             .allocation = entry_->allocation,
                             .address = origin_ + ((piece.row * kRowCells + cell) << shadow_->cell_shift()),
-                            .count = 1});
+                            .count = 1,
+                            .same_value = same_value});
+}
+
+Conflict::Reach ConflictFinder::reach_of(Stamp other) const {
+  if (thread_of(other) - warp_first_ < warp_threads_) return Conflict::Reach::lanes;
+  return thread_of(other) - block_first_ < block_threads_ ? Conflict::Reach::warps : Conflict::Reach::blocks;
 }
 
 // The access becomes the latest of its kind. Of the two before it, the one that is further from being ordered stays.

@@ -19,14 +19,7 @@ struct Party {
 
 // All the conflicts between two instructions in one array, with an example.
 struct Conflict {
-  enum class Cause : std::uint8_t {
-    unordered,
-    narrow_scope,     // Both are strong, but one's scope ends at its block.
-    missing_acquire,  // A signal had arrived, but no fence followed it.
-    unawaited,        // A read of what an asynchronous copy may not have written yet.
-    same_value,       // Two stores that agree, which is harmless.
-  };
-
+  using Cause = profile::RaceCause;
   using Reach = profile::Reach;
 
   Party earlier, later;
@@ -35,6 +28,7 @@ struct Conflict {
   const engine::Allocation* allocation = nullptr;  // Null in shared memory.
   std::uint64_t address = 0;
   std::uint64_t count = 0;
+  bool same_value = false;  // Two stores that agree, which is harmless.
 };
 
 // By the later site, the earlier site, the allocation's id and whether the values agree.
@@ -54,6 +48,8 @@ class ConflictFinder {
   ConflictFinder(const engine::Launch& launch, const SiteRoles& facts);
 
   void check(const AccessLog& log, const AccessLog::Entry& entry, Shadow& shadow);
+  // Compares an asynchronous access with the earlier ones in a shadow of shared memory, and leaves that as it is.
+  void check(const engine::AsyncAccess& access, const Viewpoint& from, Shadow& shadow);
 
   const Conflicts& conflicts() const { return conflicts_; }
   // Grows whenever two accesses were found unordered, even if harmlessly.
@@ -67,6 +63,7 @@ class ConflictFinder {
   };
   enum class Distance : std::uint8_t { ordered, warp, block, device };
 
+  void take_up(const AccessLog::Entry& entry, Shadow& shadow);
   void check_contiguous();
   void check_lanes(LaneMask lanes);
   LaneMask witnesses_of_broadcast();
@@ -74,9 +71,13 @@ class ConflictFinder {
   CellMask compare(const Piece& piece, Kind kind, const ShadowRow& row, CellMask cells);
   bool may_conflict(Kind kind) const;
   bool excused(const Piece& piece, unsigned cell, Stamp other) const;
+  bool excused_as_strong(const Piece& piece, unsigned cell, Stamp other) const;
+  bool follows_one_of_several(const Piece& piece, unsigned cell, const Role& theirs) const;
+  void check_freshness(const Piece& piece);
   bool has_observed(const Piece& piece, unsigned cell) const;
   bool stores_same_value(const Piece& piece, unsigned cell) const;
   void report(const Piece& piece, unsigned cell, Stamp other, bool same_value);
+  Conflict::Reach reach_of(Stamp other) const;
   void remember(const Piece& piece, CellMask cells);
   void forget(std::uint64_t row, CellMask cells);
   void remember_store(const Piece& piece, CellMask repeated);
@@ -93,6 +94,7 @@ class ConflictFinder {
   engine::ThreadId id_of(Stamp stamp) const;
   Thread place_of(Stamp stamp) const;
 
+  const engine::Launch& launch_;
   const SiteRoles& facts_;
   std::uint32_t warp_width_, block_threads_;
   unsigned time_shift_, site_shift_;

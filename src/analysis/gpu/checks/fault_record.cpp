@@ -12,14 +12,16 @@ std::vector<std::uint32_t> position_in(Dim3 size, std::uint64_t index) {
   return position;
 }
 
-profile::AccessKind kind_of(const engine::Site& site, engine::Space space) {
-  // A copy's site describes one of its two ends.
-  const bool is_other_end = site.is(engine::SiteKind::async_copy, engine::SiteKind::bulk_copy) && space != site.space;
-  if (!is_other_end || site.access == engine::AccessKind::atomic) return recorded_kind(site.access);
-  return site.access == engine::AccessKind::store ? profile::AccessKind::load : profile::AccessKind::store;
-}
-
 }  // namespace
+
+profile::AccessKind kind_of(const engine::Site& site, engine::Space space) {
+  if (site.access == engine::AccessKind::none) return profile::AccessKind::load;
+  // A copy's site describes one of its two ends.
+  if (!site.is(engine::SiteKind::async_copy, engine::SiteKind::bulk_copy)) return recorded_kind(site.access);
+  if (site.space == engine::Space::shared) return profile::AccessKind::store;
+  if (space == site.space) return recorded_kind(site.access);
+  return site.access == engine::AccessKind::load ? profile::AccessKind::store : profile::AccessKind::load;
+}
 
 profile::Fault fault_at(const engine::Launch& launch, std::uint32_t site, engine::Space space,
                         profile::FaultDetails details) {

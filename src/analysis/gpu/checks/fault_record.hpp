@@ -12,6 +12,8 @@ profile::Fault fault_at(const engine::Launch& launch, std::uint32_t site, engine
 
 profile::ThreadPlace place_of(const engine::Launch& launch, engine::ThreadId thread);
 
+profile::AccessKind kind_of(const engine::Site& site, engine::Space space);
+
 // What the thread did at a site, in that space and at that offset of the array.
 profile::ThreadAccess access_of(const engine::Launch& launch, engine::ThreadId thread, std::uint32_t site,
                                 engine::Space space, double offset);

@@ -45,19 +45,36 @@ void PendingCopies::follow(const engine::WarpInfo& info, const engine::Site& sit
   }
 }
 
+void PendingCopies::check_word(std::uint64_t address, const Party& party, std::uint64_t block,
+                               Conflicts& conflicts) const {
+  if (address / 4 >= words_.size() || words_[address / 4].site == Writer::kNone) return;
+  const Writer& writer = words_[address / 4];
+  add_conflict(conflicts, {{writer.site, {block, writer.thread}},
+                           party,
+                           Conflict::Reach::warps,
+                           Conflict::Cause::missing_wait,
+                           nullptr,
+                           address,
+                           1});
+}
+
 void PendingCopies::check(const engine::Access& read, unsigned warp_width, Conflicts& conflicts) const {
   if (words_.empty()) return;
-  const std::uint64_t block = read.warp->block->index;
+  const std::uint64_t block = read.warp->block->index, owner = read.owner != nullptr ? read.owner->index : block;
   for (const unsigned lane : SetBits(read.pattern->lanes)) {
-    const std::uint64_t address = read.address(lane);
-    if (address / 4 >= words_.size() || words_[address / 4].site == Writer::kNone) continue;
-    const Writer& writer = words_[address / 4];
-    add_conflict(conflicts, {.earlier = {writer.site, {block, writer.thread}},
-                             .later = {read.site, {block, read.warp->index * warp_width + lane}},
-                             .reach = Conflict::Reach::warps,
-                             .cause = Conflict::Cause::unawaited,
-                             .address = address,
-                             .count = 1});
+    const Party reader{read.site, {block, read.warp->index * warp_width + lane}};
+    for (unsigned byte = 0; byte < read.width; byte += 4)
+      check_word(read.address(lane) + byte, reader, owner, conflicts);
+  }
+}
+
+void PendingCopies::check(const engine::AsyncAccess& access, unsigned warp_width, Conflicts& conflicts) const {
+  if (std::ranges::all_of(warps_, [](const Warp& warp) { return warp.copies.empty(); })) return;
+  const Party party{access.site, {access.warp->block->index, access.warp->index * warp_width + access.lane}};
+  for (const engine::SharedPiece& piece : access.pieces) {
+    for (const std::uint64_t word : SetBits(piece.words))
+      check_word(std::uint64_t{piece.index} * engine::SharedPiece::kBytes + 4 * word, party, access.owner->index,
+                 conflicts);
   }
 }
 

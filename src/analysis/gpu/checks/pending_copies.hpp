@@ -17,10 +17,11 @@ class PendingCopies {
  public:
   void clear();
   void start(const engine::Access& store, unsigned warp_width);
-  // For a commit or a wait. `complete` gets the store of each copy that ends here.
+  // For a commit, a wait, or the hand-over to an mbarrier. `complete` gets the store of each copy that leaves here.
   void follow(const engine::WarpInfo& warp, const engine::Site& site,
               const std::function<void(const engine::Access&)>& complete);
   void check(const engine::Access& read, unsigned warp_width, Conflicts& conflicts) const;
+  void check(const engine::AsyncAccess& access, unsigned warp_width, Conflicts& conflicts) const;
 
  private:
   struct Copy {
@@ -38,6 +39,7 @@ class PendingCopies {
     std::uint32_t site = kNone, thread = 0;
   };
 
+  void check_word(std::uint64_t address, const Party& party, std::uint64_t block, Conflicts& conflicts) const;
   void mark(const engine::Access& store, std::uint32_t site, std::uint32_t first_thread);
 
   std::vector<Warp> warps_;

@@ -11,8 +11,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "analysis/gpu/checks/async_checker.hpp"
 #include "analysis/gpu/checks/global_shadows.hpp"
-#include "analysis/gpu/checks/pending_copies.hpp"
 #include "analysis/gpu/checks/race_report.hpp"
 #include "analysis/gpu/checks/word_owners.hpp"
 #include "support/bits.hpp"
@@ -55,31 +55,14 @@ std::optional<std::vector<const Allocation*>> targets_of(const engine::Launch& l
     } else if (origin.index + sizeof address <= launch.arguments.size()) {
       std::memcpy(&address, &launch.arguments[origin.index], sizeof address);
     }
-    targets.push_back(launch.memory->nearest(address));
+    const Allocation* const target = launch.memory->nearest(address);
+    if (origin.kind == engine::Origin::Kind::parameter && address != 0 &&
+        (target == nullptr || !target->holds(address, 0)))
+      return std::nullopt;
+    targets.push_back(target);
   }
   return targets;
 }
-
-// The record of a block's shared memory since its last barrier.
-struct SharedShadow {
-  static constexpr std::size_t kUsualBytes = 64 << 10;
-
-  std::unique_ptr<std::byte[]> buffer = std::make_unique_for_overwrite<std::byte[]>(kUsualBytes);
-  std::pmr::monotonic_buffer_resource arena{buffer.get(), kUsualBytes};
-  Shadow shadow{arena};
-};
-
-struct BlockState {
-  BlockOrder order;
-  Signals signals;
-  PendingCopies copies;
-  AccessLog log;
-  std::uint64_t fingerprint = 0;
-  bool has_writes = false;
-  bool has_fingerprint = true;
-  bool had_partial_barrier = false;
-  std::unique_ptr<SharedShadow> shadow;  // Set once part of the log has been checked.
-};
 
 struct alignas(64) Sm {
   std::vector<std::unique_ptr<BlockState>> blocks;
@@ -108,13 +91,19 @@ struct Common {
 class alignas(64) RaceObserver final : public engine::Observer {
  public:
   explicit RaceObserver(Common& common)
-      : common_(common), roles_(common.facts->roles.data()), finder_(common.launch, *common.facts) {}
+      : common_(common),
+        roles_(common.facts->roles.data()),
+        finder_(common.launch, *common.facts),
+        is_asynchronous_(common.facts->is_asynchronous),
+        in_clusters_(common.launch.cluster_size() > 1),
+        async_(common.launch, *common.facts, seen_.conflicts) {}
 
   void begin_quantum(std::uint32_t sm, bool ordered_phase) override {
     const bool is_alone = common_.launch.threads <= 1;
     if (is_alone) common_.shadows.check(common_.ordered_log);  // While it is still in the host's cache.
     ordered_phase_ = ordered_phase;
-    global_log_ = ordered_phase || is_alone ? &common_.ordered_log : &common_.sms[sm].log;
+    global_log_ =
+        ordered_phase || is_alone ? &common_.ordered_log : &common_.sms[sm - sm % common_.launch.cluster_size()].log;
   }
 
   void block_started(const engine::BlockInfo& info) override {
@@ -123,13 +112,16 @@ class alignas(64) RaceObserver final : public engine::Observer {
     if (!blocks[info.slot]) blocks[info.slot] = std::move(spare_block_);
     if (!blocks[info.slot]) blocks[info.slot] = std::make_unique<BlockState>();
     BlockState& block = *blocks[info.slot];
-    block.order.start(info, common_.launch.kernel->warp_width);
-    block.had_partial_barrier = false;
+    const unsigned width = common_.launch.kernel->warp_width;
+    block.order.start(info, width, common_.facts->lanes_talk || width >= kLockStepWidth);
+    if (is_asynchronous_ || in_clusters_) block.async = {.warps = std::vector<AsyncState::Warp>(info.warps)};
+    block.had_partial_barrier = in_clusters_;
     block.copies.clear();
     if (!block.signals.empty()) block.signals.clear();
   }
 
   void block_finished(const engine::BlockInfo& info, std::span<const std::uint64_t> /*instructions*/) override {
+    if (in_clusters_) async_.block_finished(info, block_of(info));
     end_epoch(block_of(info));
     // The next block to start on this thread finds it in the host's cache.
     if (!spare_block_) spare_block_ = std::move(common_.sms[info.sm].blocks[info.slot]);
@@ -140,7 +132,7 @@ class alignas(64) RaceObserver final : public engine::Observer {
     if (load.space == engine::Space::global) return common_.writable.contains(load.allocation);
     return load.space == engine::Space::shared &&
            (!role.quiet_in_shared || is_strong(role.kind) || role.warp_wide ||
-            common_.launch.kernel->has_partial_barriers || common_.facts->has_late_copy);
+            common_.launch.kernel->has_partial_barriers || common_.facts->has_late_copy || in_clusters_);
   }
 
   void access(const engine::Access& access) override {
@@ -148,25 +140,46 @@ class alignas(64) RaceObserver final : public engine::Observer {
     if (role.copies && access.kind == engine::AccessKind::load) return;
     if (access.space == engine::Space::shared) {
       BlockState& block = block_of(*access.warp->block);
-      if (common_.facts->has_late_copy) track_copies(access, role, block);
+      BlockState& owner = access.owner != nullptr ? block_of(*access.owner) : block;
+      if (common_.facts->has_late_copy) track_copies(access, role, owner);
       if (role.warp_wide) block.order.warp_barrier(*access.warp, access.warp->live);
-      if (!role.quiet_in_shared || block.had_partial_barrier) log_shared(access, role, block);
-      if (is_strong(role.kind) || role.warp_wide) synchronise(access, role, block, block.signals);
+      if (is_asynchronous_ || in_clusters_) async_.access(access, block, owner);
+      if (!role.quiet_in_shared || block.had_partial_barrier) log_shared(access, role, block, owner);
+      if (is_strong(role.kind) || role.warp_wide) synchronise(access, role, block, owner.signals);
     } else if (access.space == engine::Space::global && common_.writable.contains(access.allocation)) {
       access_global(access, role);
     }
   }
 
+  void async_access(const engine::AsyncAccess& access) override {
+    BlockState &own = block_of(*access.warp->block), &owner = block_of(*access.owner);
+    if (!common_.facts->early_accumulator_uses.empty()) seen_.products.insert(access.site);
+    if (!async_.async_access(access, own, owner,
+                             access.mbarrier_owner != nullptr ? &block_of(*access.mbarrier_owner) : nullptr))
+      return;
+    check_shared(owner);
+    finder_.check(access, own.order.viewpoint(access.warp->index), owner.shadow->shadow);
+  }
+
+  void phase(const engine::PhaseEvent& event) override {
+    BlockState& own = block_of(*event.warp->block);
+    if (event.kind == engine::PhaseEvent::Kind::attach_copies)
+      follow_copies(*event.warp, common_.launch.kernel->sites[event.site], own, &event);
+    AsyncChecker::phase(event, own, block_of(*event.owner));
+  }
+
   void fence(const engine::WarpInfo& warp, std::uint32_t site, LaneMask lanes) override {
-    if (const engine::Site& code = common_.launch.kernel->sites[site]; !code.is_fence) {
-      // A copy may write at any time up to its wait, so it is logged at both ends.
-      BlockState& block = block_of(*warp.block);
-      block.copies.follow(warp, code,
-                          [&](const engine::Access& store) { log_shared(store, roles_[store.site], block); });
+    const engine::Site& code = common_.launch.kernel->sites[site];
+    BlockState& block = block_of(*warp.block);
+    if (!code.is_fence) {
+      if (code.is(engine::SiteKind::commit_copies, engine::SiteKind::wait_for_copies))
+        follow_copies(warp, code, block, nullptr);
+      if (is_asynchronous_) async_.follow(warp, code, lanes, block);
     } else if (roles_[site].pairs_with_nothing) {
       seen_.idle_fences[site] += std::popcount(lanes);
     } else if (common_.facts->hands_over) {
-      block_of(*warp.block).order.fence(warp.index, lanes, common_.launch.kernel->sites[site]);
+      block.order.fence(warp, lanes, code.order,
+                        code.scope > (in_clusters_ ? engine::Scope::block : engine::Scope::cluster));
     }
   }
 
@@ -174,13 +187,15 @@ class alignas(64) RaceObserver final : public engine::Observer {
     block_of(*warp.block).order.warp_barrier(warp, lanes);
   }
 
-  void barrier(const engine::BlockInfo& info, std::uint32_t /*site*/, std::uint64_t arrived,
+  void barrier(const engine::BlockInfo& info, std::uint32_t site, std::uint64_t arrived,
                std::uint64_t waited) override {
     BlockState& block = block_of(info);
     const std::uint64_t all = low_bits(info.warps);
     if ((waited & all) == all) {
-      end_epoch(block);
-      block.order.block_barrier();
+      const engine::Site& code = common_.launch.kernel->sites[site];
+      // A barrier says nothing of what the cluster's other blocks do.
+      code.orders_shared && !in_clusters_ ? end_epoch(block) : void(block.has_fingerprint = false);
+      block.order.block_barrier(code.orders_shared, code.orders_global);
     } else {
       block.had_partial_barrier = true;
       block.order.partial_barrier(arrived & all, waited & all);
@@ -192,12 +207,13 @@ class alignas(64) RaceObserver final : public engine::Observer {
     const bool is_whole = block.has_fingerprint && !block.shadow;
     if (block.has_writes && !(is_whole && clean_.contains(block.fingerprint))) {
       const std::uint64_t before = finder_.unordered_pairs();
-      if (block.shadow || !owners_.keep_apart(block.log, *common_.facts)) check_shared(block);
+      if (block.shadow || in_clusters_ || !owners_.keep_apart(block.log, *common_.facts)) check_shared(block);
       if (is_whole && finder_.unordered_pairs() == before && clean_.size() < kMostFingerprints) {
         clean_.insert(block.fingerprint);
       }
     }
     block.log.clear();
+    if (is_asynchronous_) block.async.read = block.async.written = {};
     block.fingerprint = 0;
     block.has_writes = false;
     block.has_fingerprint = true;
@@ -216,6 +232,7 @@ class alignas(64) RaceObserver final : public engine::Observer {
     all.stored_lanes.resize(std::max(all.stored_lanes.size(), seen_.stored_lanes.size()));
     for (std::size_t i = 0; i < seen_.stored_lanes.size(); ++i) all.stored_lanes[i] += seen_.stored_lanes[i];
     all.wrote_to_host |= seen_.wrote_to_host;
+    all.products.insert(seen_.products.begin(), seen_.products.end());
   }
 
  private:
@@ -237,14 +254,24 @@ class alignas(64) RaceObserver final : public engine::Observer {
     if ((is_strong(role.kind) && ordered_phase_) || role.warp_wide) synchronise(access, role, block, common_.signals);
   }
 
-  void log_shared(const engine::Access& access, const Role& role, BlockState& block) {
+  void follow_copies(const engine::WarpInfo& warp, const engine::Site& site, BlockState& block,
+                     const engine::PhaseEvent* hand_over) {
+    // A copy may write at any time up to its wait, so it is logged at both ends.
+    block.copies.follow(warp, site, [&](const engine::Access& store) {
+      hand_over != nullptr ? async_.attach(store, *hand_over, block)
+                           : log_shared(store, roles_[store.site], block, block);
+    });
+  }
+
+  // Into the log of the block whose memory it is.
+  void log_shared(const engine::Access& access, const Role& role, BlockState& own, BlockState& block) {
     if (role.unchecked) return;
     const std::uint32_t warp = access.warp->index;
-    log(access, role, block, block.log);
+    log(access, role, own, block.log);
     block.has_writes |= writes(role.kind);
-    block.has_fingerprint &= block.order.knowledge(warp) == nullptr;
+    block.has_fingerprint &= !in_clusters_ && own.order.knowledge(warp) == nullptr;
     // A sum, since it must not matter how the warps' turns fell.
-    const std::uint64_t who = std::uint64_t{block.order.warp_barriers(warp)} << 40 | std::uint64_t{warp} << 32;
+    const std::uint64_t who = std::uint64_t{own.order.warp_barriers(warp)} << 40 | std::uint64_t{warp} << 32;
     block.fingerprint += mix(mix(who | access.site, access.base), fingerprint_of(*access.pattern));
     if (block.log.entries().size() >= kLongestSharedLog &&
         (block.shadow || !block.has_fingerprint || block.log.entries().size() >= 16 * kLongestSharedLog)) {
@@ -254,16 +281,17 @@ class alignas(64) RaceObserver final : public engine::Observer {
 
   void log(const engine::Access& access, const Role& role, BlockState& block, AccessLog& into) {
     into.add(access, role, block.order);
+    if (role.plain_store || role.copies) block.order.stored(access.warp->index, role);
     if (role.kind != Kind::write) return;
-    block.order.stored(access.warp->index, role);
     if (role.number >= seen_.stored_lanes.size()) seen_.stored_lanes.resize(role.number + 1);
     seen_.stored_lanes[role.number] += std::popcount(access.pattern->lanes);
   }
 
   void synchronise(const engine::Access& access, const Role& role, BlockState& block, Signals& signals) const {
+    if (role.waits && !role.is_mbarrier) block.order.waited(access.warp->index);
     if (role.warp_wide) {
       block.order.warp_barrier(*access.warp, access.warp->live);
-    } else if (common_.facts->hands_over) {
+    } else if (common_.facts->hands_over && !role.is_mbarrier) {
       block.order.strong_access(access, role, signals);
     }
   }
@@ -298,12 +326,14 @@ class alignas(64) RaceObserver final : public engine::Observer {
   bool ordered_phase_ = false;
   AccessLog* global_log_ = &common_.ordered_log;
   ConflictFinder finder_;
+  bool is_asynchronous_, in_clusters_;
   WordOwners owners_;
   std::array<std::pair<std::uint64_t, std::uint64_t>, 128> patterns_{};  // Fingerprints by id.
   std::unordered_set<std::uint64_t> clean_;
   std::unique_ptr<BlockState> spare_block_;
   std::vector<std::unique_ptr<SharedShadow>> spare_shadows_;
   Observations seen_;
+  AsyncChecker async_;
 };
 
 }  // namespace

@@ -27,12 +27,13 @@ class Report {
     }
     const std::set<Place> explained = racing_stores_;
     for (const auto& [key, conflict] : seen_.conflicts) {
-      if (conflict.cause != Cause::same_value && both_write(conflict) &&
+      if (!conflict.same_value && both_write(conflict) &&
           !(explained.contains(place(conflict, conflict.earlier)) &&
             explained.contains(place(conflict, conflict.later)))) {
         add_race(conflict);
       }
     }
+    add_early_accumulator_uses();
     add_redundant_stores();
     add_needless_fences();
     return std::move(faults_);
@@ -42,8 +43,12 @@ class Report {
   static engine::Space space_of(const Conflict& conflict) {
     return conflict.allocation != nullptr ? engine::Space::global : engine::Space::shared;
   }
-  bool wrote(const Party& party) const { return writes(facts_.roles[party.site].kind); }
-  bool both_write(const Conflict& conflict) const { return wrote(conflict.earlier) && wrote(conflict.later); }
+  bool wrote(const Conflict& conflict, const Party& party) const {
+    return kind_of(kernel_.sites[party.site], space_of(conflict)) != profile::AccessKind::load;
+  }
+  bool both_write(const Conflict& conflict) const {
+    return wrote(conflict, conflict.earlier) && wrote(conflict, conflict.later);
+  }
 
   // NVIDIA's headers rely on a load being done before a later shuffle or signal, which holds on its cards though not in
   // the memory model: groups of several warps reuse their scratch memory so, and Thrust selects in place.
@@ -55,14 +60,20 @@ class Report {
     const bool is_signalled = conflict.allocation == nullptr
                                   ? conflict.reach == Conflict::Reach::lanes
                                   : conflict.reach == Conflict::Reach::blocks && facts_.waits_for_signal;
-    return is_signalled && !wrote(conflict.earlier) && facts_.roles[conflict.later.site].kind == Kind::write &&
-           in_library(conflict.earlier) && in_library(conflict.later);
+    return is_signalled && conflict.cause != Cause::early_copy && !wrote(conflict, conflict.earlier) &&
+           facts_.roles[conflict.later.site].kind == Kind::write && in_library(conflict.earlier) &&
+           in_library(conflict.later);
   }
 
   Place place(const Conflict& conflict, const Party& party) const {
     // A copy's own array is its source.
     const Party& other = &party == &conflict.later ? conflict.earlier : conflict.later;
-    const std::uint32_t named_by = facts_.roles[party.site].copies ? other.site : party.site;
+    const auto names_source = [&](const Party& some) {
+      return conflict.allocation == nullptr && kernel_.sites[some.site].space == engine::Space::global;
+    };
+    if (names_source(party) && names_source(other))
+      return {kernel_.line_of(party.site), names_.on_chip_name(engine::Space::shared, conflict.address)};
+    const std::uint32_t named_by = names_source(party) ? other.site : party.site;
     return {kernel_.line_of(party.site),
             names_.name(named_by, space_of(conflict), conflict.allocation, conflict.address)};
   }
@@ -91,16 +102,18 @@ class Report {
   }
 
   profile::RaceCause cause(const Conflict& conflict) const {
-    if (conflict.cause == Cause::narrow_scope) return profile::RaceCause::narrow_scope;
-    if (conflict.cause == Cause::missing_acquire) return profile::RaceCause::missing_acquire;
-    if (conflict.cause == Cause::unawaited) return profile::RaceCause::missing_wait;
+    if (conflict.cause != Cause::unordered) return conflict.cause;
     const Role &earlier = facts_.roles[conflict.earlier.site], &later = facts_.roles[conflict.later.site];
     if (is_strong(earlier.kind) != is_strong(later.kind)) return profile::RaceCause::mixed_atomic;
-    if (is_strong(earlier.kind) && !facts_.waits_for_signal) return profile::RaceCause::volatile_only;
+    if (is_strong(earlier.kind) &&
+        (conflict.reach != Conflict::Reach::blocks || (later.updates && !facts_.waits_for_signal)))
+      return Cause::volatile_only;
+    if (is_strong(earlier.kind) && !facts_.waits_for_signal) return Cause::volatile_snapshot;
     if (facts_.waits_for_signal && conflict.reach == Conflict::Reach::blocks)
       return profile::RaceCause::missing_release;
-    const bool is_update = !both_write(conflict) &&
-                           writes_over_itself(conflict, wrote(conflict.later) ? conflict.later : conflict.earlier);
+    const bool is_update =
+        !both_write(conflict) &&
+        writes_over_itself(conflict, wrote(conflict, conflict.later) ? conflict.later : conflict.earlier);
     return is_update ? profile::RaceCause::lost_update : profile::RaceCause::unordered;
   }
 
@@ -116,11 +129,14 @@ class Report {
     return fault;
   }
 
-  // Stands on the read, or else on the later write.
+  // Stands on the read, or else on the later write. A stage that is overwritten too early is the write's fault.
   void add_race(const Conflict& conflict) {
-    const bool on_earlier = both_write(conflict)
-                                ? kernel_.line_of(conflict.earlier.site) > kernel_.line_of(conflict.later.site)
-                                : !wrote(conflict.earlier);
+    const bool overwrites_early = conflict.cause == Cause::early_copy || conflict.cause == Cause::unfinished_product ||
+                                  conflict.cause == Cause::unfinished_store;
+    const bool on_earlier =
+        !overwrites_early && conflict.earlier.site != conflict.later.site &&
+        (both_write(conflict) ? kernel_.line_of(conflict.earlier.site) > kernel_.line_of(conflict.later.site)
+                              : !wrote(conflict, conflict.earlier));
     const Party& own = on_earlier ? conflict.earlier : conflict.later;
     const Party& other = on_earlier ? conflict.later : conflict.earlier;
     const profile::Race race{access(conflict, own), access(conflict, other), conflict.reach, cause(conflict),
@@ -129,7 +145,7 @@ class Report {
     fault.related = {kernel_.line_of(other.site)};
 
     racing_stores_.insert(place(conflict, other));
-    if (wrote(own)) racing_stores_.insert(place(conflict, own));
+    if (wrote(conflict, own)) racing_stores_.insert(place(conflict, own));
 
     const auto known = std::ranges::find_if(faults_, [&](const profile::Fault& seen) {
       return seen.where == fault.where && seen.array == fault.array && seen.related == fault.related;
@@ -139,11 +155,20 @@ class Report {
     known->count += fault.count;
   }
 
+  void add_early_accumulator_uses() {
+    std::set<SourceLine> lines;
+    for (const auto& [product, use] : facts_.early_accumulator_uses) {
+      if (!seen_.products.contains(product) || !lines.insert(kernel_.line_of(use)).second) continue;
+      faults_.push_back(fault_at(launch_, use, engine::Space::generic, profile::Race{.cause = Cause::accumulator}));
+      faults_.back().related = {kernel_.line_of(product)};
+    }
+  }
+
   void add_redundant_stores() {
     std::map<Place, profile::Fault> repeats;
     std::map<Place, std::set<std::uint32_t>> sites;
     for (const auto& [key, conflict] : seen_.conflicts) {
-      if (conflict.cause != Cause::same_value) continue;
+      if (!conflict.same_value) continue;
       const Place where = place(conflict, conflict.later);
       if (racing_stores_.contains(where)) continue;
       const profile::RedundantStore store{place_of(launch_, conflict.later.thread),

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "analysis/gpu/array_names.hpp"
@@ -14,6 +15,7 @@ struct Observations {
   Conflicts conflicts;
   std::map<std::uint32_t, std::uint64_t> idle_fences;  // Executions by threads, for each site.
   std::vector<std::uint64_t> stored_lanes;             // By Role::number.
+  std::set<std::uint32_t> products;                    // The sites of the wgmma that ran, if any has an early use.
   bool wrote_to_host = false;
 };
 

@@ -5,6 +5,9 @@
 #include <mutex>
 #include <span>
 
+#include "analysis/gpu/checks/accumulators.hpp"
+#include "analysis/gpu/checks/def_use_graph.hpp"
+
 namespace stridescope::analysis::checks {
 namespace {
 
@@ -15,100 +18,16 @@ using engine::Origin;
 using engine::Site;
 using engine::SiteKind;
 using engine::Space;
-using Sites = std::vector<std::uint32_t>;
+
+constexpr std::uint16_t kAllOperations = 0xFFFF;
 
 bool is_copy(const Site& site) { return site.is(SiteKind::async_copy, SiteKind::bulk_copy); }
-bool is_block_barrier(const Site& site) { return site.is(SiteKind::barrier); }
+bool is_block_barrier(const Site& site) { return site.is(SiteKind::barrier) && site.orders_shared; }
 bool copies_to_shared(const Site& site) { return site.access == AccessKind::load && is_copy(site); }
 bool may_be(const Site& site, Space space) {
   if (copies_to_shared(site)) return space == Space::shared;
   return site.access != AccessKind::none && (site.space == space || site.space == Space::generic);
 }
-
-// The sites that can run next after each site, and the ones that write and read each register.
-class DefUseGraph {
- public:
-  explicit DefUseGraph(const Kernel& kernel) : kernel_(kernel) {
-    for (std::uint32_t index = 0; index < kernel.sites.size(); ++index) {
-      const Site& site = kernel.sites[index];
-      for (std::uint32_t reg : site.writes) entry(writers_, reg).push_back(index);
-      for (std::uint32_t reg : site.reads) entry(readers_, reg).push_back(index);
-    }
-    // Control and values pass through calls unseen. Calls to printf and assert add no code, and so do no harm.
-    opaque_ = reachable({first_site()}, [](const Site&) { return false; }).size() < kernel.sites.size() &&
-              std::ranges::any_of(kernel.sites, [](const Site& site) { return site.is(SiteKind::call); });
-  }
-
-  bool opaque() const { return opaque_; }
-  std::uint32_t first_site() const { return kernel_.basic_blocks[kernel_.entry_block].first_site; }
-
-  Sites next(std::uint32_t site) const {
-    const engine::BasicBlock& block = kernel_.basic_blocks[kernel_.sites[site].basic_block];
-    if (site + 1 < block.end_site) return {site + 1};
-    Sites sites;
-    for (std::uint32_t successor : block.successors) sites.push_back(kernel_.basic_blocks[successor].first_site);
-    return sites;
-  }
-
-  template <class Stop>
-  Sites reachable(Sites starts, Stop stops_at) const {
-    return closure(std::move(starts),
-                   [&](std::uint32_t site) { return stops_at(kernel_.sites[site]) ? Sites() : next(site); });
-  }
-
-  // Marks the sites whose results reach an operand of a sink without passing through memory.
-  template <class Sink>
-  std::vector<bool> feeding(Sink is_sink) const {
-    Sites sinks;
-    for (std::uint32_t site = 0; site < kernel_.sites.size(); ++site) {
-      if (is_sink(kernel_.sites[site])) sinks.push_back(site);
-    }
-    std::vector<bool> marks(kernel_.sites.size());
-    const auto sources = [&](std::uint32_t index) {
-      const Site& site = kernel_.sites[index];
-      Sites found;
-      if (site.access != AccessKind::none && !is_sink(site)) return found;
-      for (std::uint32_t reg : site.reads) {
-        if (reg < writers_.size()) found.insert(found.end(), writers_[reg].begin(), writers_[reg].end());
-      }
-      return found;
-    };
-    for (std::uint32_t site : closure(std::move(sinks), sources)) marks[site] = true;
-    return marks;
-  }
-
-  bool only_selected(const Site& load) const {
-    if (load.writes.size() != 1 || load.writes[0] >= readers_.size()) return false;
-    const Sites& users = readers_[load.writes[0]];
-    return !users.empty() &&
-           std::ranges::all_of(users, [&](auto user) { return kernel_.sites[user].is(SiteKind::select); });
-  }
-
- private:
-  static Sites& entry(std::vector<Sites>& table, std::uint32_t reg) {
-    if (reg >= table.size()) table.resize(reg + 1);
-    return table[reg];
-  }
-
-  template <class Step>
-  Sites closure(Sites pending, Step step) const {
-    std::vector<bool> seen(kernel_.sites.size());
-    Sites found;
-    while (!pending.empty()) {
-      const std::uint32_t site = pending.back();
-      pending.pop_back();
-      if (site >= seen.size() || seen[site]) continue;
-      seen[site] = true;
-      found.push_back(site);
-      for (std::uint32_t following : step(site)) pending.push_back(following);
-    }
-    return found;
-  }
-
-  const Kernel& kernel_;
-  std::vector<Sites> writers_, readers_;
-  bool opaque_ = false;
-};
 
 Role role_by_opcode(const Site& site) {
   using enum engine::AtomicOperation;
@@ -122,6 +41,10 @@ Role role_by_opcode(const Site& site) {
     role.kind = strong ? Kind::strong_write : Kind::write;
   }
   role.block_scope = strong && !site.is_volatile && site.scope == engine::Scope::block;
+  role.cluster_scope = strong && site.scope == engine::Scope::cluster;
+  role.is_mbarrier = site.is(SiteKind::mbarrier);
+  role.read_only = site.is_read_only;
+  role.operation = static_cast<std::uint16_t>(1U << static_cast<unsigned>(site.atomic));
   role.warp_wide = site.is(SiteKind::matrix_access, SiteKind::bulk_copy);
   role.completes_later = role.copies && !role.warp_wide;
   role.observes = strong && site.access != AccessKind::store && site.result_used;
@@ -130,9 +53,49 @@ Role role_by_opcode(const Site& site) {
   // In NVIDIA's own last-block pattern, the block that draws the last ticket reads on without a fence.
   role.acquires |=
       atomic && role.observes && (site.atomic == add || site.atomic == increment || site.atomic == decrement);
-  role.conditional = site.atomic == compare_and_swap || site.atomic == minimum || site.atomic == maximum;
+  role.conditional = site.is(SiteKind::atomic) &&
+                     (site.atomic == compare_and_swap || site.atomic == minimum || site.atomic == maximum);
   role.plain_store = site.access == AccessKind::store;
   return role;
+}
+
+bool has_same_address(const Site& a, const Site& b) {
+  return a.address_base == b.address_base && a.address_offset == b.address_offset;
+}
+
+bool has_other_address(const Site& a, const Site& b) {
+  if (a.address_base == b.address_base) return a.address_offset != b.address_offset;
+  const bool are_known = a.origin != Origin() && b.origin != Origin();
+  return (are_known && a.origin != b.origin) ||
+         (a.space != b.space && a.space != Space::generic && b.space != Space::generic);
+}
+
+// A read guesses for the conditional atomics that its value leads to, if they may be on the same address.
+std::uint16_t guessed_operations(const Kernel& kernel, const DefUseGraph& graph, const SiteRoles& facts,
+                                 std::uint32_t read) {
+  const Site& site = kernel.sites[read];
+  std::uint16_t operations = 0;
+  for (const std::uint32_t later : graph.reachable({read}, is_block_barrier)) {
+    const Site& atomic = kernel.sites[later];
+    if (!facts.roles[later].conditional || later < read || has_other_address(site, atomic)) continue;
+    operations |= has_same_address(site, atomic) ? kAllOperations : facts.roles[later].operation;
+  }
+  return operations;
+}
+
+// Data is stored somewhere or decides nothing, and no loop waits for it.
+void mark_volatile_read(const Kernel& kernel, const DefUseGraph& graph, bool decides, std::uint32_t read, Role& role) {
+  bool spins = false, is_stored = false;
+  for (const std::uint32_t user : graph.fed_by(read)) {
+    const Site& site = kernel.sites[user];
+    spins |= site.is(SiteKind::branch) && graph.leaves_loop_of(user, read);
+    spins |= site.atomic == engine::AtomicOperation::compare_and_swap ||
+             (site.is(SiteKind::store) && site.access == AccessKind::none);
+    is_stored |= site.access == AccessKind::store;
+    role.updates |= site.access == AccessKind::store && has_same_address(site, kernel.sites[read]);
+  }
+  role.payload = !decides;
+  role.passes_data = !spins && (!decides || is_stored);
 }
 
 // Tells polling, guessing and plain data apart by where a load's value goes.
@@ -140,17 +103,19 @@ void mark_uses(const Kernel& kernel, const DefUseGraph& graph, SiteRoles& facts)
   const std::vector<bool> decides = graph.feeding([](const Site& site) {
     return site.is(SiteKind::compare) || site.atomic == engine::AtomicOperation::compare_and_swap;
   });
-  std::uint32_t last_conditional = 0;
-  for (std::uint32_t site : facts.accesses) {
-    facts.waits_for_signal |= facts.roles[site].observes && (decides[site] || graph.opaque());
-    if (facts.roles[site].conditional) last_conditional = site;
-  }
-  for (std::uint32_t index : facts.accesses) {
+  const bool has_conditional = std::ranges::any_of(facts.roles, &Role::conditional);
+  for (const std::uint32_t index : facts.accesses) {
     const Site& site = kernel.sites[index];
     Role& role = facts.roles[index];
-    role.peeks = role.kind == Kind::read && (graph.opaque() || (decides[index] && index < last_conditional));
-    role.payload = role.kind == Kind::strong_read && site.is_volatile && !decides[index] && !graph.opaque();
+    if (role.kind == Kind::read && has_conditional && (decides[index] || graph.opaque()))
+      role.guesses = graph.opaque() ? kAllOperations : guessed_operations(kernel, graph, facts, index);
+    if (role.kind == Kind::strong_read && site.is_volatile && !graph.opaque())
+      mark_volatile_read(kernel, graph, decides[index], index, role);
+    role.waits = role.observes && !role.passes_data &&
+                 (decides[index] || graph.opaque() || site.basic_block < kernel.entry_block);
     role.unchecked = role.kind == Kind::read && site.reads.empty() && graph.only_selected(site);
+    facts.waits_for_signal |= role.observes && !role.is_mbarrier && (decides[index] || graph.opaque());
+    facts.passes_volatile_data |= role.passes_data;
   }
 }
 
@@ -164,7 +129,7 @@ bool in_different_variables(const Kernel& kernel, const Site& a, const Site& b) 
 
 // A tiled product reads its tiles between two barriers that no store lies between, so those reads need no record.
 void mark_quiet_sites(const Kernel& kernel, const DefUseGraph& graph, SiteRoles& facts) {
-  if (graph.opaque() || facts.has_late_copy) return;
+  if (graph.opaque() || facts.has_late_copy || facts.is_asynchronous) return;
   std::vector<Sites> region_starts = {{graph.first_site()}};
   for (std::uint32_t site = 0; site < kernel.sites.size(); ++site) {
     facts.roles[site].quiet_in_shared = true;
@@ -177,7 +142,9 @@ void mark_quiet_sites(const Kernel& kernel, const DefUseGraph& graph, SiteRoles&
       const Kind kind = facts.roles[site].kind;
       const auto conflicts = [&](std::uint32_t other) {
         const Kind other_kind = facts.roles[other].kind;
-        return (writes(kind) || writes(other_kind)) && !(is_strong(kind) && is_strong(other_kind)) &&
+        return (writes(kind) || writes(other_kind)) &&
+               (!is_strong(kind) || !is_strong(other_kind) || facts.roles[site].passes_data ||
+                facts.roles[other].passes_data) &&
                !in_different_variables(kernel, kernel.sites[site], kernel.sites[other]);
       };
       if (std::ranges::any_of(region, conflicts)) facts.roles[site].quiet_in_shared = false;
@@ -186,7 +153,6 @@ void mark_quiet_sites(const Kernel& kernel, const DefUseGraph& graph, SiteRoles&
 }
 
 void mark_idle_fences(const Kernel& kernel, const DefUseGraph& graph, SiteRoles& facts) {
-  const auto never = [](const Site&) { return false; };
   const auto signals = [&](std::uint32_t site) { return facts.roles[site].kind == Kind::strong_write; };
   Sites observers;
   std::ranges::copy_if(facts.accesses, std::back_inserter(observers),
@@ -194,12 +160,27 @@ void mark_idle_fences(const Kernel& kernel, const DefUseGraph& graph, SiteRoles&
   const bool can_signal = std::ranges::any_of(facts.accesses, signals);
   if (graph.opaque() && (can_signal || !observers.empty())) return;
 
-  const Sites after_a_read = graph.reachable(std::move(observers), never);
+  const Sites after_a_read = graph.reachable(std::move(observers));
   for (std::uint32_t site = 0; site < kernel.sites.size(); ++site) {
     if (!kernel.sites[site].is_fence || std::ranges::count(after_a_read, site) != 0) continue;
-    if (can_signal && std::ranges::any_of(graph.reachable({site}, never), signals)) continue;
+    if (can_signal && std::ranges::any_of(graph.reachable({site}), signals)) continue;
     facts.roles[site].pairs_with_nothing = facts.has_idle_fence = true;
   }
+}
+
+std::vector<Origin> scattered_origins(const Kernel& kernel, const DefUseGraph& graph) {
+  const std::vector<bool> from_data = graph.registers_fed_by([](const Site& site) {
+    return site.access != AccessKind::none && site.space != Space::parameter && site.space != Space::constant;
+  });
+  std::vector<Origin> origins;
+  for (const Site& site : kernel.sites) {
+    if (site.access == AccessKind::load || !may_be(site, Space::global) ||
+        std::ranges::count(origins, site.origin) != 0)
+      continue;
+    if (graph.opaque() || (site.address_base < from_data.size() && from_data[site.address_base]))
+      origins.push_back(site.origin);
+  }
+  return origins;
 }
 
 SiteRoles find_roles(const Kernel& kernel) {
@@ -208,28 +189,40 @@ SiteRoles find_roles(const Kernel& kernel) {
   bool signals = false, releases = false;
   for (std::uint32_t index = 0; index < kernel.sites.size(); ++index) {
     const Site& site = kernel.sites[index];
-    facts.has_barrier |= is_block_barrier(site);
+    facts.has_barrier |= site.is(SiteKind::barrier);
+    facts.has_local_barrier |= !site.orders_global;
+    facts.lanes_talk |= site.is_warp_collective() && !site.is(SiteKind::warp_barrier);
+    facts.reads_asynchronously |=
+        site.is(SiteKind::warpgroup_product) ||
+        (site.is(SiteKind::bulk_copy) && !(site.access == AccessKind::load && site.space == Space::global));
+    facts.is_asynchronous |= site.is(SiteKind::warpgroup_product, SiteKind::bulk_copy, SiteKind::remote_store,
+                                     SiteKind::cluster_barrier, SiteKind::mbarrier);
     facts.has_fence |= site.is_fence;
     if (site.access == AccessKind::none) continue;
     Role& role = facts.roles[index] = role_by_opcode(site);
     role.number = static_cast<std::uint32_t>(facts.accesses.size());
     facts.accesses.push_back(index);
     signals |= role.kind == Kind::strong_write;
-    releases |= role.releases;
+    releases |= role.releases && !role.is_mbarrier;
     facts.has_late_copy |= role.completes_later;
-    facts.narrow_scopes |= role.block_scope && may_be(site, Space::global);
+    facts.narrow_scopes |= (role.block_scope || role.cluster_scope) && !role.is_mbarrier && may_be(site, Space::global);
   }
-  facts.hands_over = releases || (signals && facts.has_fence);
+  facts.hands_over = releases || ((signals || facts.has_local_barrier) && facts.has_fence);
   if (kernel.sites.empty()) return facts;
 
   const DefUseGraph graph(kernel);
   mark_uses(kernel, graph, facts);
   mark_quiet_sites(kernel, graph, facts);
-  if (facts.has_fence) mark_idle_fences(kernel, graph, facts);
+  facts.scattered_origins = scattered_origins(kernel, graph);
+  // A fence may stand in for what these barriers leave out.
+  if (facts.has_fence && !facts.has_local_barrier && !kernel.has_cluster_barrier)
+    mark_idle_fences(kernel, graph, facts);
+  if (facts.reads_asynchronously) facts.early_accumulator_uses = early_accumulator_uses(kernel, graph);
   for (std::uint32_t index : facts.accesses) {
     const Site& site = kernel.sites[index];
     const Role& role = facts.roles[index];
-    if (may_be(site, Space::global) && (!is_strong(role.kind) || role.block_scope || role.payload) &&
+    if (may_be(site, Space::global) &&
+        (!is_strong(role.kind) || role.block_scope || role.cluster_scope || role.payload || role.passes_data) &&
         std::ranges::count(facts.plain_origins, site.origin) == 0) {
       facts.plain_origins.push_back(site.origin);
     }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "engine/kernel.hpp"
@@ -19,7 +20,9 @@ constexpr bool is_strong(Kind kind) { return kind == Kind::strong_write || kind 
 struct Role {
   std::uint32_t number = 0;  // Among the kernel's accesses.
   Kind kind = Kind::read;
-  bool block_scope = false;
+  bool block_scope = false, cluster_scope = false;
+  bool is_mbarrier = false;      // What it orders comes as events of its own.
+  bool read_only = false;        // A load through the cache that does not see the launch's stores.
   bool unchecked = false;        // A load that the compiler may have taken out of its condition.
   bool quiet_in_shared = false;  // Nothing that conflicts with it can run between the same two barriers.
   bool copies = false;           // An asynchronous copy, of which only the store is checked.
@@ -28,9 +31,14 @@ struct Role {
 
   bool observes = false;  // A strong read whose value is used.
   bool acquires = false, releases = false;
-  bool conditional = false;  // An atomic that writes only after a comparison: cas, min or max.
-  bool peeks = false;        // A plain load that guesses what such an atomic will find.
-  bool payload = false;      // A volatile load whose value decides nothing, so that it is data and no signal.
+  bool conditional = false;     // An atomic that writes only after a comparison: cas, min or max.
+  std::uint16_t operation = 0;  // A bit for its AtomicOperation.
+  std::uint16_t guesses =
+      0;                 // Of a plain load: the operations of such atomics for which it guesses what they will find.
+  bool waits = false;    // A strong read that may be a wait for a signal.
+  bool payload = false;  // A volatile load whose value decides nothing, so that it is data and no signal.
+  bool passes_data = false;  // The same, or its value is also stored.
+  bool updates = false;      // A volatile load whose value goes back to its address.
   bool plain_store = false;  // A store, as opposed to an atomic.
 
   bool pairs_with_nothing = false;  // A fence with no strong read before it and no strong write after it.
@@ -41,9 +49,15 @@ struct SiteRoles {
   std::vector<std::uint32_t> accesses;  // The site for each Role::number.
   // Where the global accesses point that could race with a strong access of device scope.
   std::vector<engine::Origin> plain_origins;
-  bool hands_over = false;  // Whether a thread can release to another.
+  std::vector<engine::Origin> scattered_origins;  // Of the global stores whose address comes from data.
+  bool hands_over = false;                        // Whether a thread can release to another.
   bool narrow_scopes = false, has_late_copy = false;
   bool has_barrier = false, has_fence = false, has_idle_fence = false, waits_for_signal = false;
+  bool has_local_barrier = false;  // One that does not order global memory.
+  bool passes_volatile_data = false;
+  bool lanes_talk = false;  // Through votes and shuffles, after which programs rely on what the other lanes waited for.
+  bool is_asynchronous = false, reads_asynchronously = false;  // With bulk copies, wgmma, mbarriers or clusters.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> early_accumulator_uses;  // A wgmma, and a use before its wait.
 };
 
 std::shared_ptr<const SiteRoles> site_roles(const engine::Kernel& kernel);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "engine/events.hpp"
@@ -80,12 +81,15 @@ struct Balance {
   std::vector<BlockWork> blocks;  // In the grid's order. Empty if they are alike or very many.
 };
 
+struct PipelineTrace;
+
 struct Counters {
   double blocks = 0;                             // That ran.
   std::vector<AccessCounters> accesses;          // Sorted by site, space and allocation.
   std::vector<BasicBlockCounters> basic_blocks;  // For each of Kernel::basic_blocks.
   Balance balance;
-  double sleep_cycles = 0;  // Of the warp that sleeps longest.
+  double sleep_cycles = 0;                        // Of the warp that sleeps longest.
+  std::shared_ptr<const PipelineTrace> pipeline;  // Only with bulk copies or wgmma.
 };
 
 // Multiplies every count but that of the blocks.

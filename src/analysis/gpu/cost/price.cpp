@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "analysis/gpu/cost/pipeline/overlap.hpp"
 #include "analysis/gpu/cost/pricing/waves.hpp"
 #include "support/bits.hpp"
 
@@ -108,6 +109,9 @@ Price price(const device::Gpu& gpu, const CompiledKernel& compiled, const Launch
   bound(result, Limit::latency) =
       latency * std::max(std::ceil(on_busiest / places), counters.balance.longest_block) / ghz;
   bound(result, Limit::dispatch) = static_cast<double>(blocks - 1) * gpu.dispatch.block_ns;
+  double instructions = 0;
+  for (const Item& item : work.items) instructions += item.cost.instructions;
+  price_overlap(gpu, *compiled.kernel, shape, counters, instructions, result);
   name_limits(result);
   divide_time(total, server_ns, static_cast<double>(blocks) * per_block, work, result);
   return result;

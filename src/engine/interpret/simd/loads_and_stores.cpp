@@ -61,6 +61,7 @@ struct Mover {
     });
     if (may_be_undefined(x, op, part)) [[unlikely]]
       note_undefined_elements(x, op, part);
+    if (part.storage == nullptr && x.run.check_definedness) note_undefined_locals(x, op, part);
     if (op.access.polls && part.storage != nullptr) [[unlikely]]
       note_poll(x, op, part);
     const Access event = event_of(x, op, part);
@@ -116,6 +117,7 @@ struct Mover {
     announce(x, op, event);
     x.progressed |= !op.access.silent;
     if (part.storage != nullptr) prepare_write(x, op, part);
+    if (part.storage == nullptr && x.run.check_definedness) define_locals(x, op, part);
     in_vectors(op, part) ? store(values.data(), count(op), part.data(), part.pattern, width(x))
                          : store_scalars(x, op, part, untyped);
   }

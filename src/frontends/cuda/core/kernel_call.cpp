@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "frontends/cuda/core/clusters.hpp"
 #include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/textures.hpp"
 #include "runtime/launch.hpp"
@@ -38,17 +39,10 @@ void copy_packed_arguments(std::vector<std::byte>& arguments, void** extra) {
   std::memcpy(arguments.data(), buffer, std::min(size, arguments.size()));
 }
 
-runtime::LaunchRequest request_of(const KernelCall& call) {
-  return {.grid = {call.grid.x, call.grid.y, call.grid.z},
-          .block = {call.block.x, call.block.y, call.block.z},
-          .dynamic_shared_bytes = call.shared_bytes,
-          .dynamic_shared_limit = call.kernel->dynamic_shared_limit(),
-          .cooperative = call.cooperative,
-          .arguments = call.arguments};
-}
-
 [[noreturn]] void refuse_launch(const runtime::Refusal& refusal) {
   using Resource = runtime::Refusal::Resource;
+  if (refusal.resource == Resource::cluster_size)
+    throw Refused{.code = cudaErrorInvalidClusterSize, .is_reported = true};
   const cudaError_t code = refusal.resource == Resource::registers         ? cudaErrorLaunchOutOfResources
                            : refusal.resource == Resource::resident_blocks ? cudaErrorCooperativeLaunchTooLarge
                                                                            : cudaErrorInvalidValue;
@@ -61,6 +55,9 @@ cudaError_t error_of(engine::Outcome::End end) {
     case End::assertion: return cudaErrorAssert;
     case End::trap: return cudaErrorLaunchFailure;
     case End::deadlock: return cudaErrorLaunchTimeout;
+    case End::illegal_instruction: return cudaErrorIllegalInstruction;
+    case End::misaligned_address: return cudaErrorMisalignedAddress;
+    case End::illegal_address:
     case End::stack_overflow: return cudaErrorIllegalAddress;
     default: return cudaSuccess;
   }
@@ -87,12 +84,23 @@ KernelCall KernelCall::make(const void* function, dim3 grid, dim3 block, std::si
 // The other attributes are hints about scheduling and caching, which work that runs in order can ignore.
 void KernelCall::apply(std::span<const cudaLaunchAttribute> attributes) {
   for (const cudaLaunchAttribute& attribute : attributes) {
-    const auto& cluster = attribute.val.clusterDim;
+    const auto& size = attribute.val.clusterDim;
     if (attribute.id == cudaLaunchAttributeCooperative) cooperative = attribute.val.cooperative != 0;
-    if (attribute.id == cudaLaunchAttributeClusterDimension && cluster.x * cluster.y * cluster.z > 1) {
-      unsupported("A launch in thread block clusters");
-    }
+    if (attribute.id == cudaLaunchAttributeClusterDimension) cluster = Dim3{size.x, size.y, size.z};
   }
+}
+
+runtime::LaunchRequest request_of(const KernelCall& call) {
+  runtime::LaunchRequest request{
+      .grid = {call.grid.x, call.grid.y, call.grid.z},
+      .block = {call.block.x, call.block.y, call.block.z},
+      .dynamic_shared_bytes = call.shared_bytes,
+      .dynamic_shared_limit = call.kernel->dynamic_shared_limit(),
+      .cooperative = call.cooperative,
+      .arguments = call.arguments,
+      .stack_limit = static_cast<std::uint32_t>(singleton<DeviceState>().limits[cudaLimitStackSize])};
+  add_cluster(call, request);
+  return request;
 }
 
 void check(const KernelCall& call) {

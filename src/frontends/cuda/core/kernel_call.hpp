@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "frontends/cuda/core/libraries.hpp"
+#include "runtime/launch.hpp"
 
 namespace stridescope::cuda {
 
@@ -22,8 +24,11 @@ struct KernelCall {
   dim3 grid, block;
   std::size_t shared_bytes = 0;
   bool cooperative = false;
+  std::optional<Dim3> cluster;
   std::vector<std::byte> arguments;
 };
+
+runtime::LaunchRequest request_of(const KernelCall& call);
 
 // Both refuse a launch that the device could not hold.
 void check(const KernelCall& call);

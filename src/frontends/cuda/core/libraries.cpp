@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "device/gpu.hpp"
+#include "frontends/cuda/core/clusters.hpp"
 #include "frontends/cuda/core/made_images.hpp"
 #include "frontends/cuda/python/interpreter.hpp"
 #include "frontends/cuda/python/script_lines.hpp"
@@ -181,6 +182,7 @@ std::uint32_t Kernel::dynamic_shared_limit() {
 int Kernel::attribute(CUfunction_attribute which) {
   const runtime::Resources& resources = function().resources();
   if (const auto setting = settings.find(which); setting != settings.end()) return setting->second;
+  if (const std::optional<int> compiled = compiled_cluster_attribute(function().kernel(), which)) return *compiled;
   switch (which) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return static_cast<int>(function().max_block_threads());
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(resources.shared_bytes);
@@ -206,6 +208,8 @@ void Kernel::set_attribute(CUfunction_attribute which, int value) {
                                                 function().name(), total, limit));
     }
   }
+  if (compiled_cluster_attribute(function().kernel(), which).value_or(value) != value)
+    refuse(cudaErrorInvalidValue, "the kernel was compiled for another cluster size");
   settings[which] = value;
 }
 

@@ -10,6 +10,7 @@
 #include "frontends/cuda/core/libraries.hpp"
 #include "frontends/cuda/core/memory.hpp"
 #include "runtime/quick.hpp"
+#include "runtime/unwritten_memory.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -102,6 +103,8 @@ void copy_row(const Plan& plan, std::uint64_t to, std::uint64_t from) {
   Allocation* const target = plan.to.allocation;
   const Allocation* const source = plan.from.allocation;
   if (source != nullptr && (target == nullptr || target->exposed)) runtime::before_host_reads(*source);
+  if (source != nullptr && (target == nullptr || target->kind == engine::MemoryKind::pinned))
+    runtime::check_copy_to_host(*source, from - source->address, bytes, runtime::Context::calling_line);
   if (target != nullptr && source != nullptr) {
     DeviceMemory::copy(*target, to - target->address, *source, from - source->address, bytes);
   } else if (target != nullptr) {

@@ -84,6 +84,9 @@ void set_argument(cl_kernel kernel, cl_uint index, std::size_t size, const void*
       Buffer& buffer = Buffer::from(handle);
       const std::uint64_t address = buffer.allocation->address + buffer.offset;
       argument = {{.bytes = bytes_at(&address, sizeof address)}, buffer.weak_from_this()};
+      if (buffer.parent || (buffer.flags & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY)) != 0)
+        argument.value.region = {address, buffer.size, (buffer.flags & CL_MEM_WRITE_ONLY) == 0,
+                                 (buffer.flags & CL_MEM_READ_ONLY) == 0};
     }
   }
   kernel->arguments[index] = std::move(argument);

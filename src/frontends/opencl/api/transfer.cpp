@@ -7,6 +7,7 @@
 #include "frontends/opencl/box.hpp"
 #include "runtime/context.hpp"
 #include "runtime/quick.hpp"
+#include "runtime/unwritten_memory.hpp"
 
 namespace stridescope::opencl {
 namespace {
@@ -63,6 +64,7 @@ struct Part {
   void download(std::byte* host, const Box& host_box) const {
     runtime::before_host_reads(allocation());
     for (std::size_t row = 0; row < box.rows(); ++row) {
+      runtime::check_copy_to_host(allocation(), box.row_start(row), box.row_bytes(), runtime::Context::calling_line);
       std::memmove(host + host_box.row_start(row),
                    DeviceMemory::read(allocation(), box.row_start(row), box.row_bytes()).data(), box.row_bytes());
     }

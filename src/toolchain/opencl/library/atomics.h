@@ -1,6 +1,7 @@
 // The 64-bit atomic extensions and the atomics of OpenCL C 3.0, which libclc lacks.
 #pragma once
 
+#include "scoped_accesses.h"
 #include "vectors.h"
 
 #define UPDATE_64(name, T, space, operation) \
@@ -56,17 +57,17 @@ BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
   BUILTIN R name(LIST parameters) { return name##_explicit(LIST arguments, memory_order_seq_cst); }
 
 // `Bits` is the integer type as wide as T.
-#define UPDATE(name, T, Bits, space, operation)                                                                     \
-  ORDERED(T, name, (volatile space atomic_##T * p, T value), (p, value), release(order, scope);                     \
-          Bits old = operation((volatile space Bits*)p, as_##Bits(value), __ATOMIC_RELAXED); acquire(order, scope); \
-          return as_##T(old))
+#define UPDATE(name, T, Bits, space, operand, ...)                                                        \
+  ORDERED(T, name, (volatile space atomic_##T * p, T value), (p, value), release(order, scope); Bits old; \
+          MODIFY(Bits, space, old, p, as_##Bits(operand), __VA_ARGS__) acquire(order, scope); return as_##T(old))
 
 #define COMPARE_EXCHANGE(name, T, Bits, space, old_space)                                                        \
   BUILTIN bool name##_explicit(volatile space atomic_##T* p, old_space T* expected, T value, memory_order order, \
                                memory_order failure, memory_scope scope) {                                       \
     Bits wanted = as_##Bits(*expected);                                                                          \
     release(order, scope);                                                                                       \
-    Bits old = __sync_val_compare_and_swap((volatile space Bits*)p, wanted, as_##Bits(value));                   \
+    Bits old;                                                                                                    \
+    SWAP_IF(Bits, space, old, p, wanted, as_##Bits(value))                                                       \
     acquire(old == wanted ? order : failure, scope);                                                             \
     if (old != wanted) *expected = as_##T(old);                                                                  \
     return old == wanted;                                                                                        \
@@ -84,24 +85,24 @@ BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
 
 #define ACCESSES(T, Bits, space)                                                                           \
   BUILTIN void atomic_init(volatile space atomic_##T* p, T value) { *(space T*)p = value; }                \
-  ORDERED(T, atomic_load, (volatile space atomic_##T * p), (p), T value = *(volatile space T*)p;           \
-          acquire(order, scope); return value)                                                             \
+  ORDERED(T, atomic_load, (volatile space atomic_##T * p), (p), Bits bits;                                 \
+          LOAD(Bits, space, bits, p) acquire(order, scope); return as_##T(bits))                           \
   ORDERED(void, atomic_store, (volatile space atomic_##T * p, T value), (p, value), release(order, scope); \
-          *(volatile space T*)p = value)                                                                   \
-  UPDATE(atomic_exchange, T, Bits, space, __atomic_exchange_n)                                             \
+          STORE(Bits, space, p, as_##Bits(value)))                                                         \
+  UPDATE(atomic_exchange, T, Bits, space, value, __atomic_exchange_n, "exch", BITS)                        \
   COMPARE_EXCHANGES(T, Bits, space, private)                                                               \
   COMPARE_EXCHANGES(T, Bits, space, local)                                                                 \
   COMPARE_EXCHANGES(T, Bits, space, global)
 
-#define ARITHMETIC(T, space)                                \
-  ACCESSES(T, T, space)                                     \
-  UPDATE(atomic_fetch_add, T, T, space, __atomic_fetch_add) \
-  UPDATE(atomic_fetch_sub, T, T, space, __atomic_fetch_sub) \
-  UPDATE(atomic_fetch_and, T, T, space, __atomic_fetch_and) \
-  UPDATE(atomic_fetch_or, T, T, space, __atomic_fetch_or)   \
-  UPDATE(atomic_fetch_xor, T, T, space, __atomic_fetch_xor) \
-  UPDATE(atomic_fetch_min, T, T, space, __atomic_fetch_min) \
-  UPDATE(atomic_fetch_max, T, T, space, __atomic_fetch_max)
+#define ARITHMETIC(T, space)                                                      \
+  ACCESSES(T, T, space)                                                           \
+  UPDATE(atomic_fetch_add, T, T, space, value, __atomic_fetch_add, "add", SUM)    \
+  UPDATE(atomic_fetch_sub, T, T, space, -value, __atomic_fetch_add, "add", SUM)   \
+  UPDATE(atomic_fetch_and, T, T, space, value, __atomic_fetch_and, "and", BITS)   \
+  UPDATE(atomic_fetch_or, T, T, space, value, __atomic_fetch_or, "or", BITS)      \
+  UPDATE(atomic_fetch_xor, T, T, space, value, __atomic_fetch_xor, "xor", BITS)   \
+  UPDATE(atomic_fetch_min, T, T, space, value, __atomic_fetch_min, "min", NUMBER) \
+  UPDATE(atomic_fetch_max, T, T, space, value, __atomic_fetch_max, "max", NUMBER)
 
 #define ATOMICS(space)                                                           \
   ARITHMETIC(int, space)                                                         \

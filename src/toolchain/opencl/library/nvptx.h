@@ -34,8 +34,14 @@ BUILTIN size_t get_global_id(uint d) {
   return get_group_id(d) * get_local_size(d) + get_local_id(d) + get_global_offset(d);
 }
 
-// The hardware's barrier orders both kinds of memory, whatever the flags say.
-BUILTIN void barrier(cl_mem_fence_flags flags) { __syncthreads(); }
+// The barrier's number tells the engine which kinds of memory it leaves out.
+BUILTIN void barrier(cl_mem_fence_flags flags) {
+  if (flags & CLK_LOCAL_MEM_FENCE) {
+    flags& CLK_GLOBAL_MEM_FENCE ? __syncthreads() : __nvvm_bar_sync(1);
+  } else {
+    flags& CLK_GLOBAL_MEM_FENCE ? __nvvm_bar_sync(2) : __nvvm_bar_sync(3);
+  }
+}
 
 // OpenCL 1.2 has no other way to order accesses between work-groups, so a global fence covers the device.
 BUILTIN void mem_fence(cl_mem_fence_flags flags) {

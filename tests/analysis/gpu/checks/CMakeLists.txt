@@ -1,2 +1,2 @@
-stridescope_test(checks SOURCES race_checker_test.cpp LINK stridescope_checks stridescope_engine)
+stridescope_test(checks SOURCES *_test.cpp LINK stridescope_checks stridescope_engine)
 stridescope_python_test(fault_suite suite_test.py)

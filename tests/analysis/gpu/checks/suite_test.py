@@ -15,14 +15,14 @@ def errors_by_kernel(result):
 
 
 class Suite(unittest.TestCase):
-    def check_cuda(self, name):
+    def check_cuda(self, name, *flags):
         source = SUITE / name
-        errors = errors_by_kernel(analyse(source, options=["--no-fix"]))
+        errors = errors_by_kernel(analyse(source, *flags, options=["--no-fix"]))
         for kernel, fault in marked_faults(source).items():
             with self.subTest(kernel):
                 self.assertEqual(errors[f"{kernel}<false>"], set())
                 if fault[0] == "deadlock":
-                    alone = analyse(source, "--", kernel, "faulty", options=["--no-fix"])
+                    alone = analyse(source, *flags, "--", kernel, "faulty", options=["--no-fix"])
                     self.assertNotIn("cudaSuccess", alone.stdout)
                     errors |= errors_by_kernel(alone)
                 self.assertIn(fault, errors[f"{kernel}<true>"])
@@ -37,9 +37,29 @@ class Suite(unittest.TestCase):
     def test_more_twins(self):
         self.check_cuda("../more_twins.cu")
 
+    def test_undefined_twins(self):
+        self.check_cuda("../undefined_twins.cu")
+
+    def test_async_twins(self):
+        self.check_cuda("../async_twins.cu", "-gencode=arch=compute_90a,code=sm_90a", "-lcuda")
+
     def test_opencl(self):
-        faults = marked_faults(SUITE / "kernels.cl")
-        command = [SUITE / "host.c", "-lOpenCL", "--", SUITE / "kernels.cl"]
+        self.check_opencl(SUITE / "kernels.cl")
+
+    def test_more_opencl_twins(self):
+        self.check_opencl(SUITE.parent / "more_twins.cl")
+
+    def test_opencl_buffers(self):
+        command = [SUITE.parent / "buffers.c", "-lOpenCL"]
+        self.assertEqual(
+            errors_by_kernel(analyse(*command, options=["--no-fix"])),
+            {name: {("out-of-bounds", line)} for line, name in enumerate(["overrun", "write_it", "read_it"], 1)},
+        )
+        self.assertEqual(analyse(*command, "--", "correct", options=["--no-fix"]).findings(severity="error"), [])
+
+    def check_opencl(self, source):
+        faults = marked_faults(source)
+        command = [SUITE / "host.c", "-lOpenCL", "--", source]
         faulty = errors_by_kernel(analyse(*command, "faulty", *faults, options=["--no-fix"]))
         correct = errors_by_kernel(analyse(*command, "correct", *faults, options=["--no-fix"]))
         for kernel, fault in faults.items():
@@ -59,6 +79,45 @@ class Suite(unittest.TestCase):
 
         self.assertEqual(errors("1"), errors("2"))
         self.assertEqual(errors("1"), errors("7"))
+
+
+class Programs(unittest.TestCase):
+    SOURCE = SUITE.parent / "programs.cu"
+
+    def run_program(self, name):
+        return analyse(self.SOURCE, "--", name, options=["--no-fix"])
+
+    def only_error(self, name, rule, marker, status="cudaSuccess"):
+        result = self.run_program(name)
+        [error] = result.findings(severity="error")
+        self.assertEqual((error["rule"], result.stdout.strip()), (rule, status))
+        if marker:
+            self.assertEqual(error["line"], line_of(self.SOURCE, marker))
+        return error
+
+    def test_correct_programs_get_their_results_and_no_error(self):
+        result = self.run_program("correct")
+        self.assertEqual(result.stdout.split(), ["ok", "cudaSuccess"])
+        self.assertEqual(result.findings(severity="error"), [])
+
+    def test_recursion_has_the_stack_that_the_limit_gives(self):
+        error = self.only_error("stack", "out-of-bounds", None, "cudaErrorIllegalAddress")
+        self.assertIn("cudaLimitStackSize", error["fix"]["text"])
+
+    def test_a_copy_back_of_unwritten_results(self):
+        for name, count in [("rounds-down", "928"), ("one-short", " 4 "), ("narrow-grid", "1,440")]:
+            with self.subTest(name):
+                self.assertIn(count, self.only_error(name, "uninitialized-read", "The copy back")["message"])
+
+    def test_a_wrapped_index_is_named(self):
+        self.assertIn("32-bit", self.only_error("wraps", "out-of-bounds", "The index wraps")["message"])
+
+    def test_the_rows_of_a_fragment_are_aligned(self):
+        self.only_error("fragment", "misaligned-access", "The rows are misaligned", "cudaErrorMisalignedAddress")
+
+    def test_pools(self):
+        self.assertIn("element 960", self.only_error("marked-pool", "out-of-bounds", "The pool's overrun")["message"])
+        self.assertIn("only the pool's edges", str(self.run_program("pool").profile["notes"]))
 
 
 class Launches(EndToEnd):

@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
   cl_command_queue queue = clCreateCommandQueue(context, device, 0, NULL);
   const char* text = source;
   cl_program program = clCreateProgramWithSource(context, 1, &text, NULL, NULL);
-  const char* options = strcmp(argv[2], "faulty") == 0 ? "-DFAULTY=1" : "-DFAULTY=0";
+  const char* options = strcmp(argv[2], "faulty") == 0 ? "-cl-std=CL3.0 -DFAULTY=1" : "-cl-std=CL3.0 -DFAULTY=0";
   if (clBuildProgram(program, 1, &device, options, NULL, NULL) != CL_SUCCESS) return 3;
   for (int i = 3; i < argc; ++i) {
     printf("%s %s %d\n", argv[i], argv[2], launch(context, queue, clCreateKernel(program, argv[i], NULL)));

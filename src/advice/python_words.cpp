@@ -1,11 +1,12 @@
 #include "advice/python_words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>
 #include <string_view>
 
+#include "advice/fault_findings.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -104,6 +105,17 @@ void word_change_for_numba(profile::Finding& finding, const profile::Change* cha
   }
 }
 
+// Triton joins neighbouring elements into one access, so an access's width is not an element's.
+void word_overrun_for_triton(profile::Finding& finding, const Context& context) {
+  for (const profile::Fault& fault : context.profile().faults) {
+    const auto* overrun = std::get_if<profile::OutOfBounds>(&fault.details);
+    if (overrun == nullptr || fault.symbol != finding.symbol || fault.where != finding.where || fault.array != finding.array) continue;
+    finding.message = fmt::format(
+        "Program {} {} byte {:.0f} of {}, which holds {}. The access was made harmless, so later results and figures may be affected.",
+        fmt::join(overrun->access.by.block, ","), verb_of(overrun->access), overrun->access.offset, fault.array, counted(overrun->array_bytes, "byte"));
+  }
+}
+
 }  // namespace
 
 void fit_to_python(Findings& findings, const Context& context) {
@@ -121,6 +133,7 @@ void fit_to_python(Findings& findings, const Context& context) {
     if (language == Language::cpp) continue;
     finding.fix.patch.clear();
     if (language == Language::numba) word_change_for_numba(finding, context.best_change(finding));
+    if (language == Language::triton && finding.rule == Rule::out_of_bounds) word_overrun_for_triton(finding, context);
     const Lever* lever = language == Language::triton  ? lever_for(kTritonLevers, finding.rule)
                          : language == Language::numba ? lever_for(kNumbaLevers, finding.rule)
                                                        : lever_for(kCallersLevers, finding.rule);

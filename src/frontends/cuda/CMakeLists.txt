@@ -3,7 +3,8 @@ if(STRIDESCOPE_NVCC)
   file(REAL_PATH ${STRIDESCOPE_NVCC} nvcc)
   get_filename_component(toolkit_programs ${nvcc} DIRECTORY)
 endif()
-find_path(STRIDESCOPE_CUDA_HEADERS cuda_runtime_api.h HINTS ${toolkit_programs}/../include)
+find_path(STRIDESCOPE_CUDA_HEADERS cuda_runtime_api.h HINTS ${toolkit_programs}/../include
+          PATH_SUFFIXES nvidia/cu13/include)  # The last is where pip puts them to build a wheel.
 if(NOT STRIDESCOPE_CUDA_HEADERS)
   message(STATUS "No CUDA headers were found, so CUDA programs will not run")
   return()
@@ -61,5 +62,8 @@ add_jump_library(libcuda.so.1 driver "")
 add_jump_library(libstridescope-nvtx.so nvtx "")
 
 add_library(stridescope-redirect SHARED loader/redirect.c)
+pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
+add_library(stridescope-blas SHARED loader/blas.c)
+target_link_libraries(stridescope-blas PRIVATE -Wl,--no-as-needed PkgConfig::openblas)
 
 stridescope_data(include cuda_legacy.h cuda_texture_references.h nvToolsExt.h)

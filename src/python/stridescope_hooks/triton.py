@@ -21,6 +21,12 @@ def _parameters(name: str, kind: Any) -> Iterator[str]:
         yield name
 
 
+def _with_true_lines(ptx: str) -> str:
+    """LLVM counts on through the lines of inline assembly as if they stood in the script."""
+    blocks = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+    return blocks.sub(lambda block: re.sub(r"\n\s*\.loc\b.*", "", block[0]), ptx)
+
+
 def _form(kernel: Any) -> dict[str, object]:
     source = kernel.src
     constants = getattr(source, "constants", {}).items()
@@ -38,7 +44,7 @@ def describe_kernels(compiler: Any) -> None:
         with model.fitting("triton"):
             # Each form of a kernel has a symbol of its own, so that their figures are not added up.
             name, symbol = self.name, f"{self.name}_{self.hash[:8]}"
-            ptx = re.sub(rf"(\.entry\s+){name}\b", rf"\g<1>{symbol}", self.asm["ptx"])
+            ptx = re.sub(rf"(\.entry\s+){name}\b", rf"\g<1>{symbol}", _with_true_lines(self.asm["ptx"]))
             names = [part for item in self.src.signature.items() for part in _parameters(str(item[0]), item[1])]
             form = ", ".join(f"{key}={value}" for key, value in _form(self).items())
             options = [] if getattr(self.metadata, "enable_fp_fusion", True) else ["--fmad=false"]

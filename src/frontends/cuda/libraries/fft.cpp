@@ -175,12 +175,10 @@ Effort effort_of(const Plan& plan) {
           .kernels = std::max(passes, 1.0)};
 }
 
-// A kind of 0 fits any plan.
-void execute(int handle, int kind, const void* input, void* output, int direction) {
+// As on a card, the plan decides the types, whichever function is called.
+void execute(int handle, const void* input, void* output, int direction) {
   const Plan& plan = plan_of(handle);
   if (plan.shape.empty()) throw Failed{kInvalidPlan, "the plan has not been made"};
-  if (kind != 0 && types_of(kind) != std::pair(plan.in.type, plan.out.type))
-    throw Failed{kExecFailed, "the plan is of another type"};
   if (input == nullptr || output == nullptr || (!plan.is_real() && std::abs(direction) != 1))
     throw Failed{kInvalidValue, "a pointer is null, or the direction is neither forward nor inverse"};
   const bool inverse = plan.is_real() ? is_complex(plan.in.type) : direction == 1;
@@ -235,13 +233,13 @@ STRIDESCOPE_FFT(SetStream, (int plan, cudaStream_t stream), plan_of(plan).stream
 STRIDESCOPE_FFT(GetVersion, (int* version), set_optional(version, kVersion))
 STRIDESCOPE_FFT(GetProperty, (libraryPropertyType part, int* value), set_optional(value, part == MAJOR_VERSION ? kVersion / 1000 : 0))
 
-STRIDESCOPE_FFT(ExecC2C, (int plan, const void* in, void* out, int direction), execute(plan, kC2C, in, out, direction))
-STRIDESCOPE_FFT(ExecZ2Z, (int plan, const void* in, void* out, int direction), execute(plan, kZ2Z, in, out, direction))
-STRIDESCOPE_FFT(XtExec, (int plan, const void* in, void* out, int direction), execute(plan, 0, in, out, direction))
-STRIDESCOPE_FFT(ExecR2C, (int plan, const void* in, void* out), execute(plan, kR2C, in, out, 0))
-STRIDESCOPE_FFT(ExecC2R, (int plan, const void* in, void* out), execute(plan, kC2R, in, out, 0))
-STRIDESCOPE_FFT(ExecD2Z, (int plan, const void* in, void* out), execute(plan, kD2Z, in, out, 0))
-STRIDESCOPE_FFT(ExecZ2D, (int plan, const void* in, void* out), execute(plan, kZ2D, in, out, 0))
+STRIDESCOPE_FFT(XtExec, (int plan, const void* in, void* out, int direction), execute(plan, in, out, direction))
+STRIDESCOPE_FFT(ExecC2C, (int plan, const void* in, void* out, int direction), execute(plan, in, out, direction))
+STRIDESCOPE_FFT(ExecZ2Z, (int plan, const void* in, void* out, int direction), execute(plan, in, out, direction))
+STRIDESCOPE_FFT(ExecR2C, (int plan, const void* in, void* out), execute(plan, in, out, 0))
+STRIDESCOPE_FFT(ExecC2R, (int plan, const void* in, void* out), execute(plan, in, out, 0))
+STRIDESCOPE_FFT(ExecD2Z, (int plan, const void* in, void* out), execute(plan, in, out, 0))
+STRIDESCOPE_FFT(ExecZ2D, (int plan, const void* in, void* out), execute(plan, in, out, 0))
 // clang-format on
 
 }  // namespace stridescope::cuda::libraries

@@ -39,6 +39,7 @@ struct Api {
   PYTHON_FUNCTION(int, PyFrame_GetLineNumber, Object);
   PYTHON_FUNCTION(Object, PyObject_GetAttrString, Object, const char*);
   PYTHON_FUNCTION(const char*, PyUnicode_AsUTF8, Object);
+  PYTHON_FUNCTION(long, PyLong_AsLong, Object);
   PYTHON_FUNCTION(Object, PyImport_GetModuleDict);
   PYTHON_FUNCTION(int, PyDict_Next, Object, ssize_t*, Object*, Object*);
   PYTHON_FUNCTION(Object, PyModule_GetFilenameObject, Object);
@@ -81,12 +82,21 @@ std::string whole_path(std::string_view file) {
   return std::filesystem::absolute(file, no_folder).lexically_normal();
 }
 
+// The code that torch.compile puts in a function's place lies all on its `def` line, which says less than its call.
+bool is_definition(Object code, int line) {
+  const Reference first(api().PyObject_GetAttrString(code, "co_firstlineno"));
+  return api().PyLong_AsLong(first.get()) == line &&
+         !text_of(Reference(api().PyObject_GetAttrString(code, "co_name"))).starts_with('<');
+}
+
 SourceLine innermost_own_line(Object thread) {
   for (Reference frame(api().PyThreadState_GetFrame(thread)); frame; frame.reset(api().PyFrame_GetBack(frame.get()))) {
     const Reference code(api().PyFrame_GetCode(frame.get()));
     const Reference name(api().PyObject_GetAttrString(code.get(), "co_filename"));
-    if (const std::string_view file = text_of(name); !is_package_file(file))
-      return {whole_path(file), api().PyFrame_GetLineNumber(frame.get())};
+    const std::string_view file = text_of(name);
+    if (is_package_file(file)) continue;
+    const int line = api().PyFrame_GetLineNumber(frame.get());
+    if (!is_definition(code.get(), line)) return {whole_path(file), line};
   }
   return {};
 }

@@ -49,6 +49,15 @@ class ScriptLines {
     if (const SourceLine place = is_placed ? file->second.lines[index] : script_line(); place.line != 0) where = place;
   }
 
+  // CuPy passes the array "in1" as the struct "_raw_in1".
+  void move(SourceLine& where, std::string& array) const {
+    if (const auto file = files.find(where.file); file != files.end() && file->second.is_generated) {
+      constexpr std::string_view kPrefix = "_raw_";
+      if (array.starts_with(kPrefix)) array = array.substr(kPrefix.size(), array.find_first_of(" .") - kPrefix.size());
+    }
+    move(where);
+  }
+
   void edit(profile::Profile& part) const {
     if (tuning) {
       part.kernels.clear();
@@ -62,15 +71,15 @@ class ScriptLines {
       if (const auto file = files.find(kernel.where.file); file != files.end() && file->second.is_generated)
         kernel.language = profile::Language::generated;
       move(kernel.where);
-      for (profile::Line& line : kernel.lines) move(line.where);
+      for (profile::Line& line : kernel.lines) move(line.where, line.array);
     }
     for (profile::Fault& fault : part.faults) {
-      move(fault.where);
+      move(fault.where, fault.array);
       for (SourceLine& related : fault.related) move(related);
     }
     for (profile::Trial& trial : part.trials) {
       for (profile::Change& change : trial.changes) {
-        move(change.where);
+        move(change.where, change.array);
         for (SourceLine& related : change.related) move(related);
       }
     }

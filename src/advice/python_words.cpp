@@ -28,8 +28,7 @@ constexpr Lever kTritonLevers[] = {
      "Write {0} before it is read, for instance with torch.zeros in place of torch.empty, or mask out the part that "
      "was not written."},
     {Rule::data_race,
-     "Give each program its own elements of {0}, use tl.atomic_add and its kin, or split the work into two launches. "
-     "Within one program, put tl.debug_barrier() between a store and a load."},
+     "Give each program its own elements of {0}, use tl.atomic_add and its kin, or split the work into two launches."},
     {Rule::misaligned_access, "Check what tl.multiple_of and tl.max_contiguous promise about the offsets into {0}."},
     {Rule::uncoalesced_access,
      "Let tl.arange run along the dimension in which {0} is contiguous: lay the tensor out that way, or load a "
@@ -105,14 +104,32 @@ void word_change_for_numba(profile::Finding& finding, const profile::Change* cha
   }
 }
 
-// Triton joins neighbouring elements into one access, so an access's width is not an element's.
-void word_overrun_for_triton(profile::Finding& finding, const Context& context) {
+// What the checker saw, if the finding is about a fault of this kind.
+template <class Details>
+const Details* details_of(const profile::Finding& finding, const Context& context) {
   for (const profile::Fault& fault : context.profile().faults) {
-    const auto* overrun = std::get_if<profile::OutOfBounds>(&fault.details);
-    if (overrun == nullptr || fault.symbol != finding.symbol || fault.where != finding.where || fault.array != finding.array) continue;
+    const bool is_its = fault.rule() == finding.rule && fault.symbol == finding.symbol && fault.where == finding.where &&
+                        fault.array == finding.array && fault.related == finding.related;
+    if (const auto* details = std::get_if<Details>(&fault.details); details != nullptr && is_its) return details;
+  }
+  return nullptr;
+}
+
+void word_fault_for_triton(profile::Finding& finding, const Context& context) {
+  // Triton joins neighbouring elements into one access, so an access's width is not an element's.
+  if (const auto* overrun = details_of<profile::OutOfBounds>(finding, context)) {
     finding.message = fmt::format(
         "Program {} {} byte {:.0f} of {}, which holds {}. The access was made harmless, so later results and figures may be affected.",
-        fmt::join(overrun->access.by.block, ","), verb_of(overrun->access), overrun->access.offset, fault.array, counted(overrun->array_bytes, "byte"));
+        fmt::join(overrun->access.by.block, ","), verb_of(overrun->access), overrun->access.offset, finding.array, counted(overrun->array_bytes, "byte"));
+  }
+  // Every thread loads a scalar or a small block, and one stores it. The others' copies often go unused.
+  if (const auto* race = details_of<profile::Race>(finding, context); race != nullptr && race->reach != profile::Reach::blocks) {
+    finding.severity = profile::Severity::note;
+    finding.message = fmt::format(
+        "A program loads and stores the same elements of {}, and Triton gives the two to different threads with no barrier between "
+        "them. That is harmless if the loaded value serves only to compute that store; otherwise some threads may see the wrong value.",
+        finding.array);
+    finding.fix.text = "Put tl.debug_barrier() between the two, or store to another tensor.";
   }
 }
 
@@ -133,11 +150,11 @@ void fit_to_python(Findings& findings, const Context& context) {
     if (language == Language::cpp) continue;
     finding.fix.patch.clear();
     if (language == Language::numba) word_change_for_numba(finding, context.best_change(finding));
-    if (language == Language::triton && finding.rule == Rule::out_of_bounds) word_overrun_for_triton(finding, context);
     const Lever* lever = language == Language::triton  ? lever_for(kTritonLevers, finding.rule)
                          : language == Language::numba ? lever_for(kNumbaLevers, finding.rule)
                                                        : lever_for(kCallersLevers, finding.rule);
     if (lever != nullptr) finding.fix.text = fmt::format(fmt::runtime(lever->fix), finding.array);
+    if (language == Language::triton) word_fault_for_triton(finding, context);
   }
 }
 

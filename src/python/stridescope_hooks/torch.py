@@ -214,6 +214,23 @@ def _copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False
     return _run(operator, (target, source), {})
 
 
+def _biased(gates: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    return gates if bias is None else gates + bias
+
+
+# Recurrent layers call these two on the device only. Their last result is for a fused gradient, which is not used.
+def _lstm_cell(inputs: Any, hidden: Any, state: Any, input_bias: Any = None, hidden_bias: Any = None) -> Any:
+    enter, keep, new, leave = (_biased(inputs, input_bias) + _biased(hidden, hidden_bias)).chunk(4, 1)
+    state = keep.sigmoid() * state + enter.sigmoid() * new.tanh()
+    return leave.sigmoid() * state.tanh(), state, state.new_empty(0)
+
+
+def _gru_cell(inputs: Any, hidden: Any, state: Any, input_bias: Any = None, hidden_bias: Any = None) -> Any:
+    inputs, hidden = _biased(inputs, input_bias).chunk(3, 1), _biased(hidden, hidden_bias).chunk(3, 1)
+    new = (inputs[2] + (inputs[0] + hidden[0]).sigmoid() * hidden[2]).tanh()
+    return new + (inputs[1] + hidden[1]).sigmoid() * (state - new), state.new_empty(0)
+
+
 def _replace_operators() -> None:
     with model.fitting("torch"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -224,6 +241,9 @@ def _replace_operators() -> None:
             if name != qualified and name.partition(".")[0] not in NATIVE and name != "copy_":
                 library.impl(name, functools.partial(_kernel, qualified), "CUDA", allow_override=True)
         library.impl("copy_", _copy, "CUDA", allow_override=True)
+        for key in ("CUDA", "AutogradCUDA"):
+            library.impl("_thnn_fused_lstm_cell", _lstm_cell, key, allow_override=True)
+            library.impl("_thnn_fused_gru_cell", _gru_cell, key, allow_override=True)
 
 
 def fit(_: Any) -> None:

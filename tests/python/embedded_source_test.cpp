@@ -58,6 +58,22 @@ TEST(EmbeddedSource, AChanceAgreementPlacesNothing) {
   EXPECT_THAT(lines_of("__device__ int other(int x) {\n  return 2 * x;\n}", kScript), ElementsAre(0, 0, 0));
 }
 
+TEST(EmbeddedSource, ParametersAreNamedByTheDefinition) {
+  const char* const text = R"(__device__ void scale(int other, int names, int here);
+__global__ void scale(float*, Pair<int, 2>, int);
+__global__ void rescale(int a, int b, int c) {}
+__global__ void __launch_bounds__(64) scale(const float* __restrict__ data,  // In, and out (both).
+                                            Pair<int, 2> shape /* rows, columns */, int steps[3] = nullptr) {}
+__global__ void either(int a,
+#ifdef WIDE
+    double b
+#endif
+) {})";
+  EXPECT_THAT(parameter_names_in(text, "scale", 3), ElementsAre("data", "shape", "steps"));
+  EXPECT_THAT(parameter_names_in(text, "scale", 2), ElementsAre());
+  EXPECT_THAT(parameter_names_in(text, "either", 2), ElementsAre());
+}
+
 TEST(CubinLines, ALibrarysInlinedCodeGoesToItsCaller) {
   const char* const ptx = ".entry k(\n)\n{\nld.global.f32 %f1, [%rd1];\ncall.uni\nf, ();\nret;\n}\n";
   const char* const listing = R"(

@@ -65,7 +65,7 @@ void generate(const char* name, void* generator, void* output, size_t count, siz
   constexpr double kOperationsForBits = 200, kOperationsForANormal = 800;
   queue(stream->second,
         {.writes = {numbers},
-         .effort = {.operations = static_cast<double>(count) *
+         .effort = {.other_operations = static_cast<double>(count) *
                                   (sizeof...(parameters) > 0 ? kOperationsForANormal : kOperationsForBits)},
          .compute = [=] { std::ranges::copy(*drawn, bytes_of(numbers)); }});
 }

@@ -20,7 +20,8 @@ struct StridedInput {
 struct Effort {
   Arithmetic arithmetic = Arithmetic::fp32;
   bool is_product = false;
-  double operations = 0;
+  double operations = 0;        // On floating-point numbers.
+  double other_operations = 0;  // They take as long each.
   double bytes = 0;   // Of its operands. Queueing a call adds them.
   double passes = 1;  // How often it moves those bytes.
   double kernels = 1;

@@ -1,6 +1,7 @@
 #include "frontends/cuda/python/embedded_source.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -69,7 +70,44 @@ std::vector<std::vector<Overlay>> matches_of(const std::vector<std::string>& lin
   return matches;
 }
 
+bool is_in_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+
+// The last word of each parameter in a list that begins after its bracket. Empty if a macro may change the list.
+std::vector<std::string> names_in_list(std::string_view rest) {
+  std::vector<std::string> names(1);
+  int depth = 0;
+  bool has_default = false;
+  for (std::size_t at = 0; at < rest.size() && rest[at] != '#'; ++at) {
+    const std::string_view pair = rest.substr(at, 2);
+    if (pair == "//" || pair == "/*") {
+      at = std::min(rest.find(pair == "//" ? "\n" : "*/", at + 2), rest.size()) + (pair == "/*" ? 1 : 0);
+    } else if (depth == 0 && rest[at] == ')') {
+      return trim(rest.substr(at + 1)).starts_with(';') ? std::vector<std::string>() : names;
+    } else if (depth == 0 && (rest[at] == ',' || rest[at] == '=')) {
+      has_default = rest[at] == '=';
+      if (!has_default) names.emplace_back();
+    } else if (depth == 0 && !has_default && is_in_word(rest[at])) {
+      if (at == 0 || !is_in_word(rest[at - 1])) names.back().clear();
+      names.back() += rest[at];
+    } else {
+      depth += static_cast<int>(std::ranges::count("(<[", rest[at]) - std::ranges::count(")>]", rest[at]));
+    }
+  }
+  return {};
+}
+
 }  // namespace
+
+std::vector<std::string> parameter_names_in(std::string_view text, std::string_view kernel, std::size_t count) {
+  for (std::size_t at = text.find(kernel); at != std::string_view::npos; at = text.find(kernel, at + 1)) {
+    const std::string_view before = text.substr(0, at), after = trim(text.substr(at + kernel.size()));
+    const std::size_t mark = before.rfind("__global__");
+    if (mark == std::string_view::npos || before.find_first_of(";{", mark) != std::string_view::npos) continue;
+    if (is_in_word(before.back()) || !after.starts_with('(')) continue;
+    if (std::vector<std::string> names = names_in_list(after.substr(1)); names.size() == count) return names;
+  }
+  return {};
+}
 
 std::vector<SourceLine> find_embedded_lines(std::string_view text, const std::map<std::string, std::string>& files) {
   std::vector<std::string> lines;

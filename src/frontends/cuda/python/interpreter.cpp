@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "frontends/cuda/core/api.hpp"
+#include "runtime/host_names.hpp"
 #include "support/process.hpp"
 
 namespace stridescope::cuda::python {
@@ -133,6 +134,8 @@ bool is_running() { return api().PyFrame_GetBack != nullptr && api().Py_IsInitia
 
 void note_caller(std::string_view entry) {
   if (!is_running()) return;
+  static std::once_flag once;
+  std::call_once(once, runtime::set_script_line, script_line);
   Object const thread = api().PyGILState_GetThisThreadState();
   // The collector makes these calls, at moments when frames must not be made.
   if (thread == nullptr || holds_any(entry, {"Free", "Destroy", "Unload"})) return;

@@ -14,6 +14,7 @@
 #include "frontends/cuda/python/embedded_source.hpp"
 #include "frontends/cuda/python/interpreter.hpp"
 #include "support/files.hpp"
+#include "support/names.hpp"
 #include "support/text.hpp"
 #include "toolchain/nvidia/fat_binary.hpp"
 
@@ -124,6 +125,18 @@ std::optional<Places> places_of(const std::string& file, std::string_view text) 
   return std::nullopt;
 }
 
+void add_parameter_names(runtime::ModuleSource& source, std::string_view ptx, std::string_view text) {
+  constexpr std::string_view kEntry = ".entry ";
+  for (std::size_t at = ptx.find(kEntry); at != std::string_view::npos; at = ptx.find(kEntry, at)) {
+    at += kEntry.size();
+    const std::string_view header = ptx.substr(at, ptx.find(')', at) - at);
+    const std::string symbol(trim(header.substr(0, header.find('(')))), name = short_name(symbol);
+    const std::string_view plain = std::string_view(name).substr(0, name.find('<'));
+    std::vector<std::string> names = parameter_names_in(text, plain.substr(plain.rfind(':') + 1), split(header, ',').size());
+    if (!names.empty()) source.parameter_names.try_emplace(symbol, std::move(names));
+  }
+}
+
 }  // namespace
 
 void find_script_lines(runtime::ModuleSource& source) {
@@ -139,6 +152,7 @@ void find_script_lines(runtime::ModuleSource& source) {
         source.sources.erase(file);
         source.sources[name] = text;
       }
+      add_parameter_names(source, ptx, text);
       if (std::optional<Places> places = places_of(name, text))
         singleton<ScriptLines>().files[name] = *std::move(places);
     }

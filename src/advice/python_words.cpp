@@ -108,8 +108,9 @@ void word_change_for_numba(profile::Finding& finding, const profile::Change* cha
 template <class Details>
 const Details* details_of(const profile::Finding& finding, const Context& context) {
   for (const profile::Fault& fault : context.profile().faults) {
-    const bool is_its = fault.rule() == finding.rule && fault.symbol == finding.symbol && fault.where == finding.where &&
-                        fault.array == finding.array && fault.related == finding.related;
+    const bool is_its = fault.rule() == finding.rule && fault.symbol == finding.symbol &&
+                        fault.where == finding.where && fault.array == finding.array &&
+                        fault.related == finding.related;
     if (const auto* details = std::get_if<Details>(&fault.details); details != nullptr && is_its) return details;
   }
   return nullptr;
@@ -119,15 +120,20 @@ void word_fault_for_triton(profile::Finding& finding, const Context& context) {
   // Triton joins neighbouring elements into one access, so an access's width is not an element's.
   if (const auto* overrun = details_of<profile::OutOfBounds>(finding, context)) {
     finding.message = fmt::format(
-        "Program {} {} byte {:.0f} of {}, which holds {}. The access was made harmless, so later results and figures may be affected.",
-        fmt::join(overrun->access.by.block, ","), verb_of(overrun->access), overrun->access.offset, finding.array, counted(overrun->array_bytes, "byte"));
+        "Program {} {} byte {:.0f} of {}, which holds {}. The access was made harmless, so later results and figures "
+        "may be affected.",
+        fmt::join(overrun->access.by.block, ","), verb_of(overrun->access), overrun->access.offset, finding.array,
+        counted(overrun->array_bytes, "byte"));
   }
   // Every thread loads a scalar or a small block, and one stores it. The others' copies often go unused.
-  if (const auto* race = details_of<profile::Race>(finding, context); race != nullptr && race->reach != profile::Reach::blocks) {
+  if (const auto* race = details_of<profile::Race>(finding, context);
+      race != nullptr && race->reach != profile::Reach::blocks) {
     finding.severity = profile::Severity::note;
     finding.message = fmt::format(
-        "A program loads and stores the same elements of {}, and Triton gives the two to different threads with no barrier between "
-        "them. That is harmless if the loaded value serves only to compute that store; otherwise some threads may see the wrong value.",
+        "A program loads and stores the same elements of {}, and Triton gives the two to different threads with no "
+        "barrier between "
+        "them. That is harmless if the loaded value serves only to compute that store; otherwise some threads may see "
+        "the wrong value.",
         finding.array);
     finding.fix.text = "Put tl.debug_barrier() between the two, or store to another tensor.";
   }

@@ -41,7 +41,9 @@ images, labels = torch.rand(8, 1, 10, 10), torch.randint(3, (8,))
 on_device = train(copy.deepcopy(network).cuda(), images.cuda(), labels.cuda())
 assert abs(on_device - train(network, images, labels)) < 1e-3
 for recurrent in (nn.LSTM(10, 4), nn.GRU(10, 4)):
-    assert torch.allclose(copy.deepcopy(recurrent).cuda()(images[0].cuda())[0].cpu(), recurrent(images[0])[0], atol=1e-6)
+    assert torch.allclose(
+        copy.deepcopy(recurrent).cuda()(images[0].cuda())[0].cpu(), recurrent(images[0])[0], atol=1e-6
+    )
 
 
 @triton.jit

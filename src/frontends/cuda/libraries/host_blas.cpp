@@ -22,7 +22,8 @@ constexpr char kLetter = std::is_same_v<T, float>                 ? 's'
                                                                   : 'z';
 
 void* open_openblas() {
-  void* const library = dlopen((toolchain::library_folder() / "libstridescope-blas.so").c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  void* const library =
+      dlopen((toolchain::library_folder() / "libstridescope-blas.so").c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
   if (library == nullptr) throw Error("cuBLAS is computed with OpenBLAS, which did not load: {}", dlerror());
   reinterpret_cast<void (*)(int)>(dlsym(library, "openblas_set_num_threads"))(
       static_cast<int>(Context::get().options().threads));

@@ -66,7 +66,7 @@ void generate(const char* name, void* generator, void* output, size_t count, siz
   queue(stream->second,
         {.writes = {numbers},
          .effort = {.other_operations = static_cast<double>(count) *
-                                  (sizeof...(parameters) > 0 ? kOperationsForANormal : kOperationsForBits)},
+                                        (sizeof...(parameters) > 0 ? kOperationsForANormal : kOperationsForBits)},
          .compute = [=] { std::ranges::copy(*drawn, bytes_of(numbers)); }});
 }
 

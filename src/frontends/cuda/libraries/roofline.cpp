@@ -44,8 +44,8 @@ double stride_ns(const device::Gpu& gpu, const Effort& effort) {
 
 double estimate_ns(const device::Gpu& gpu, const Effort& effort) {
   const ProductFit& fit = kProductFits[static_cast<std::size_t>(effort.arithmetic)];
-  const double arithmetic =
-      (effort.operations + effort.other_operations) / operations_per_ns(gpu, effort.arithmetic, effort.is_product) / fit.share_of_peak;
+  const double arithmetic = (effort.operations + effort.other_operations) /
+                            operations_per_ns(gpu, effort.arithmetic, effort.is_product) / fit.share_of_peak;
   const bool fits_l2 = effort.bytes < kShareOfL2Size * static_cast<double>(gpu.l2.bytes);
   const double bandwidth = fits_l2 ? kShareOfL2 * gpu.l2.read_gb_per_s : kShareOfDram * gpu.dram.read_gb_per_s;
   const double memory = effort.passes * effort.bytes / bandwidth + stride_ns(gpu, effort);

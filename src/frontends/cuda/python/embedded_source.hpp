@@ -14,8 +14,8 @@ namespace stridescope::cuda::python {
 // strings joined, with other code around them and with some lines filled in from a template.
 std::vector<SourceLine> find_embedded_lines(std::string_view text, const std::map<std::string, std::string>& files);
 
-// The names in the first definition of a kernel that has this many parameters, or none. Scripts compile many small texts,
-// and may run where there is no clang, so this goes by commas and brackets alone.
+// The names in the first definition of a kernel that has this many parameters, or none. Scripts compile many small
+// texts, and may run where there is no clang, so this goes by commas and brackets alone.
 std::vector<std::string> parameter_names_in(std::string_view text, std::string_view kernel, std::size_t count);
 
 }  // namespace stridescope::cuda::python

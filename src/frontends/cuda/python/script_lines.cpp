@@ -132,7 +132,8 @@ void add_parameter_names(runtime::ModuleSource& source, std::string_view ptx, st
     const std::string_view header = ptx.substr(at, ptx.find(')', at) - at);
     const std::string symbol(trim(header.substr(0, header.find('(')))), name = short_name(symbol);
     const std::string_view plain = std::string_view(name).substr(0, name.find('<'));
-    std::vector<std::string> names = parameter_names_in(text, plain.substr(plain.rfind(':') + 1), split(header, ',').size());
+    std::vector<std::string> names =
+        parameter_names_in(text, plain.substr(plain.rfind(':') + 1), split(header, ',').size());
     if (!names.empty()) source.parameter_names.try_emplace(symbol, std::move(names));
   }
 }

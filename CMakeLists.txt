@@ -11,7 +11,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Data flows one way: a folder includes only the folders before it. tests/layering_test.py holds that.
-foreach(folder support device memory profile toolchain source ptx engine analysis replay runtime
+foreach(folder support device memory profile toolchain source ptx engine analysis shaders replay runtime
                frontends/cuda frontends/opencl frontends/cpu python advice report cli)
   add_subdirectory(src/${folder})
 endforeach()

@@ -7,7 +7,9 @@ target_link_libraries(stridescope PRIVATE
   stridescope_cpu_wait
   stridescope_device
   stridescope_opencl_compiler
+  stridescope_registers
   stridescope_report
+  stridescope_shaders
   stridescope_source
   stridescope_toolchain
   CLI11::CLI11)

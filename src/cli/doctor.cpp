@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cli/session.hpp"
+#include "shaders/compile.hpp"
 #include "support/error.hpp"
 #include "support/text.hpp"
 #include "toolchain/cache.hpp"
@@ -74,6 +75,13 @@ class Doctor : public Command {
                                    from_package("libclc", fs::exists("/usr/lib/clc/nvptx64--nvidiacl.bc"), "libclc-19"),
                                    from_package("OpenCL headers", has_header("CL/cl.h"), "ocl-icd-opencl-dev"),
                                    tool(Tool::ptxas), tool(Tool::nvdisasm)})};
+    print_front_end(
+        "Shaders (optional)",
+        {{"compiler", fs::exists(shaders::compiler_program()),
+          fs::exists(shaders::compiler_program()) ? shaders::compiler_program().string()
+                                                  : "build again with glslang-dev, spirv-tools, spirv-headers, "
+                                                    "libspirv-cross-c-shared-dev and libvulkan-dev"},
+         from_package("Mesa's driver", !shaders::driver_manifest().empty(), "mesa-vulkan-drivers")});
     fmt::print("Cache: {}\n", printable(toolchain::cache_folder().string()));
     return std::ranges::count(ready, false) > 0;
   }

@@ -11,6 +11,21 @@
 namespace stridescope::cli {
 namespace {
 
+// Older profiles have the names of threads' own arrays only in their findings.
+void keep_local_names(profile::Profile& profile) {
+  const auto name = [&](auto& use, const std::string& symbol) {
+    if (use.space != profile::Space::local || !use.array.empty()) return;
+    for (const profile::Finding& finding : profile.findings) {
+      const bool is_local = finding.rule == profile::Rule::local_memory || finding.severity == profile::Severity::error;
+      if (is_local && finding.symbol == symbol && finding.where == use.where) use.array = finding.array;
+    }
+  };
+  for (profile::Kernel& kernel : profile.kernels) {
+    for (profile::Line& line : kernel.lines) name(line, kernel.symbol);
+  }
+  for (profile::Fault& fault : profile.faults) name(fault, fault.symbol);
+}
+
 profile::Profile read_merged(const Words& files) {
   if (files.size() == 1) {
     profile::Profile only = profile::read_profile(files.front());
@@ -20,7 +35,8 @@ profile::Profile read_merged(const Words& files) {
   profile::Merger merger;
   std::vector<profile::Finding> patched;
   for (const std::string& file : files) {
-    const profile::Profile part = profile::read_profile(file);
+    profile::Profile part = profile::read_profile(file);
+    keep_local_names(part);
     std::ranges::copy_if(part.findings, std::back_inserter(patched),
                          [](const auto& one) { return !one.fix.patch.empty(); });
     try {

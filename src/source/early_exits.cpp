@@ -66,6 +66,11 @@ class Search {
 }  // namespace
 
 EarlyExit early_exit_before(const Parsed& unit, const Function& kernel, const SourceLine& barrier) {
+  // Nothing says that a source whose unit was guessed is still the one that was compiled.
+  const Function* holder = unit.function_at(barrier);
+  const auto is_there = [&](const Call& call) { return call.place.line == barrier.line; };
+  if (unit.is_guessed && holder != nullptr && !holder->is_lambda && std::ranges::none_of(holder->calls, is_there))
+    return EarlyExit::unknown;
   Search search(unit, barrier);
   const bool is_reached = search.visit(kernel);
   if (search.can_exit || (!is_reached && !kernel.exits.empty())) return EarlyExit::possible;

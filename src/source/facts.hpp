@@ -109,8 +109,8 @@ struct Record {
   std::vector<Field> fields;  // Base classes too, with no name.
 };
 
-// A statement that gives a variable new device memory or a buffer.
-struct Allocation {
+// A statement that gives a variable a value.
+struct Assignment {
   std::string variable;
   std::uint32_t file = 0;
   Lines lines;
@@ -121,7 +121,8 @@ struct Facts {
   std::vector<Function> functions;
   std::vector<Variable> variables;
   std::vector<Record> records;
-  std::vector<Allocation> allocations;
+  std::vector<Assignment> allocations;  // Of device memory or a buffer.
+  std::vector<Assignment> assignments;  // To a function's own variables, other than in the head of a `for`.
   // Types whose layout the program can see, through a cast of a pointer, sizeof, offsetof or a union.
   std::set<std::string> exposed_types;
   std::set<std::string> indexed_types;  // Those with arithmetic on a pointer to them.

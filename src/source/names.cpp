@@ -1,5 +1,7 @@
 #include "source/names.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace stridescope::source {
@@ -56,7 +58,7 @@ std::vector<ParameterName> parameter_names(const Parsed& unit, const SourceLine&
 std::string allocated_variable(const Parsed& unit, const SourceLine& call) {
   const std::optional<std::uint32_t> file = unit.file_number(call.file);
   std::set<std::string> names;
-  for (const Allocation& allocation : unit.facts.allocations) {
+  for (const Assignment& allocation : unit.facts.allocations) {
     if (allocation.file == file && allocation.lines.holds(call.line)) names.insert(allocation.variable);
   }
   return only_one(names);
@@ -70,6 +72,25 @@ std::string local_array_on(const Parsed& unit, const SourceLine& where) {
       names.insert(array.name);
   }
   return only_one(names);
+}
+
+void name_held_values(Reader& reader, profile::RegisterUse& use) {
+  constexpr std::size_t kMostNames = 3;
+  for (profile::HeldValue& value : use.held) {
+    // What one line makes and uses up is no variable's value.
+    const Parsed* unit =
+        value.name.empty() && value.made != value.last_use ? reader.parsed(value.made.file, true) : nullptr;
+    if (unit == nullptr) continue;
+    const std::optional<std::uint32_t> file = unit->file_number(value.made.file);
+    std::set<std::string> names;
+    for (const Assignment& assignment : unit->facts.assignments) {
+      if (assignment.file == file && assignment.lines.holds(value.made.line) && names.size() < kMostNames)
+        names.insert(assignment.variable);
+    }
+    const Function* function = unit->function_at(value.made);
+    const bool is_heading = function != nullptr && function->is_kernel && function->place.line == value.made.line;
+    value.name = names.empty() && is_heading ? "the arguments" : fmt::format("{}", fmt::join(names, ", "));
+  }
 }
 
 }  // namespace stridescope::source

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "profile/register_use.hpp"
 #include "source/reader.hpp"
 
 namespace stridescope::source {
@@ -16,5 +17,8 @@ std::string allocated_variable(const Parsed& unit, const SourceLine& call);
 
 // The thread's own array that a line uses. Empty if it uses none, or several.
 std::string local_array_on(const Parsed& unit, const SourceLine& where);
+
+// Names each value after the variables that its line assigns.
+void name_held_values(Reader& reader, profile::RegisterUse& use);
 
 }  // namespace stridescope::source

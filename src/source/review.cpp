@@ -78,6 +78,9 @@ void review(profile::Profile& profile, Reader& reader) {
   judge_barriers(profile, reader);
   if (profile.run.checks) find_complements(profile, reader);
   name_local_arrays(profile, reader);
+  for (profile::Kernel& kernel : profile.kernels) {
+    if (kernel.facts.register_use) name_held_values(reader, *kernel.facts.register_use);
+  }
 }
 
 }  // namespace stridescope::source

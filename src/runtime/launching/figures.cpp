@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/gpu/cost/pipeline/overlap.hpp"
+#include "runtime/launching/register_use.hpp"
 #include "runtime/observation.hpp"
 
 namespace stridescope::runtime {
@@ -44,6 +45,7 @@ profile::Profile report_launch(Context::State& context, Function::State& functio
     part.trials = context.replayer.trials({launch, compiled, figures.counters, figures.priced->price, names, units,
                                            source.ptxas_options, function.module->code.units(), function.source.get()});
   }
+  add_register_use(function, part);
   return part;
 }
 

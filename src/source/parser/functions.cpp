@@ -68,6 +68,7 @@ void Functions::enter(const Cursors& path) {
       add_allocation(cursor, cursor);
   }
   if (current() == nullptr) return;
+  add_assignment(path);
   switch (cursor.kind) {
     case CXCursor_CallExpr: return add_call(path);
     case CXCursor_ReturnStmt:
@@ -162,6 +163,32 @@ void Functions::add_call(const Cursors& path) {
     if (clang_getCursorBinaryOperatorKind(*user) == CXBinaryOperator_Assign)
       add_allocation(children_of(*user).front(), *user);
   }
+}
+
+void Functions::add_assignment(const Cursors& path) {
+  const CXCursor statement = path.back();
+  CXCursor target = statement;
+  const bool assigns = statement.kind == CXCursor_CompoundAssignOperator ||
+                       clang_getCursorBinaryOperatorKind(statement) == CXBinaryOperator_Assign ||
+                       (statement.kind == CXCursor_CallExpr && name_of(statement) == "operator=");
+  if (assigns) {
+    // From `a[i].x` to `a`, unless the way leads through a pointer into memory.
+    target = bare(children_of(statement).front());
+    for (Cursors below; (target.kind == CXCursor_ArraySubscriptExpr || target.kind == CXCursor_MemberRefExpr) &&
+                        !(below = children_of(target)).empty();) {
+      if (type_of(target = bare(below.front())).kind == CXType_Pointer) return;
+    }
+    target = variable_in(target);
+  } else if (statement.kind != CXCursor_VarDecl ||
+             clang_Cursor_isNull(clang_Cursor_getVarDeclInitializer(statement)) != 0) {
+    return;
+  }
+  const std::size_t above = path.size() - (assigns ? 2 : 3);
+  const bool counts_turns =
+      path[above].kind == CXCursor_ForStmt && !same_extent(children_of(path[above]).back(), path[above + 1]);
+  if (clang_isDeclaration(target.kind) == 0 || clang_Cursor_hasVarDeclGlobalStorage(target) == 1 || counts_turns)
+    return;
+  facts_.assignments.push_back({name_of(target), files_.place(statement).file, files_.lines(statement)});
 }
 
 void Functions::add_allocation(CXCursor variable, CXCursor statement) {

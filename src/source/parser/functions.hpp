@@ -18,6 +18,7 @@ class Functions {
   Parameter describe_parameter(CXCursor declaration);
   void add_instance(CXCursor function);
   void add_call(const Cursors& path);
+  void add_assignment(const Cursors& path);
   void add_allocation(CXCursor variable, CXCursor statement);
 
   struct Open {

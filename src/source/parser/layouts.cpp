@@ -263,6 +263,9 @@ void Layouts::convert(const Cursors& path) {
   if ((from.kind != CXType_Pointer && to.kind != CXType_Pointer && !reinterprets) || to.kind == CXType_Bool) return;
   if (target(from) == target(to) || from.kind == CXType_NullPtr || integer_value(bare(children.back(), true)) == 0.0)
     return;
+  const auto points_to_class = [](CXType type) { return clang_getPointeeType(type).kind == CXType_Record; };
+  // Only the step from a class to its base is made without a cast.
+  if (!is_cast(cursor) && points_to_class(from) && points_to_class(to)) return;
   const CXCursor user = path[user_of(path, path.size() - 1, true)];
   if (is_argument_of_thread(children.back())) {
     if (to.kind == CXType_Pointer) taken_by_threads_.insert(target(to));

@@ -12,6 +12,7 @@
 #include "support/process.hpp"
 #include "support/text.hpp"
 #include "toolchain/cache.hpp"
+#include "toolchain/nvidia/life_ranges.hpp"
 #include "toolchain/tools.hpp"
 
 namespace stridescope::toolchain {
@@ -162,6 +163,18 @@ std::string without_other_kernels(std::string_view ptx, std::string_view kernels
     copied = close;
   }
   return kept.append(ptx.substr(copied));
+}
+
+std::string life_range_listing(const AssembleRequest& request) {
+  AssembleRequest own = request;
+  own.relocatable |= std::ranges::count(request.options, "--compile-only") != 0;
+  const auto arguments = ptxas_arguments(own, request.ptx.size() <= kWholeUnitBytes);
+  const InstalledTool& nvdisasm = require_tool(Tool::nvdisasm);
+  return cached_text(key_of("life-ranges", request.ptx, arguments).add(nvdisasm.identity), [&] {
+    const TemporaryFolder folder;
+    run_ptxas(request.ptx, arguments, folder);
+    return process::run_checked({{nvdisasm.path, "-c", "-lrm", "narrow", "kernel.cubin"}, {}, folder.path()}).out;
+  });
 }
 
 // Most programs launch few of a large unit's kernels, which are compiled alone. After those, neighbours come along.

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "advice/gpu_lines.hpp"
+#include "advice/held_registers.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -13,9 +14,11 @@ void word_spills(const LineInHand& in) {
       "The kernel has {} registers a {} and spills {} to {}. Each spilled value makes a trip through the caches "
       "whenever it is needed.",
       in.kernel.facts.registers, in.terms.thread, format_bytes(in.kernel.facts.spill_store_bytes), in.terms.local);
+  in.finding.message += held_at_peak(in.kernel.facts.register_use);
   const auto* relaxed = in.replayed<profile::MoreRegisters>();
   if (!relaxed) {
-    in.finding.fix.text = "Keep fewer values alive at once: unroll less, or split the kernel.";
+    in.finding.fix.text = "Keep fewer values alive at once: unroll less, or split the kernel." +
+                          shorten_a_life(in.kernel.facts.register_use);
     return;
   }
   const double registers = relaxed->registers;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "advice/gpu_terms.hpp"
+#include "advice/held_registers.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -87,6 +88,11 @@ Findings find(const Context& context) {
     const double next = kernel.facts.next_occupancy ? kernel.facts.next_occupancy->warps_per_sm : warps;
     finding.cost_share = context.time_share(kernel.metrics) * (1 - warps / (next > warps ? next : most)) / 2;
     advise(context, kernel, change, finding.fix);
+    if (kernel.facts.occupancy_limit == profile::Resource::registers) {
+      finding.message += held_at_peak(kernel.facts.register_use);
+      if (change == nullptr || profile::change_as<profile::FewerRegisters>(change) != nullptr)
+        finding.fix.text += shorten_a_life(kernel.facts.register_use);
+    }
     draw_pictures(kernel, change, finding.pictures);
     findings.push_back(std::move(finding));
   }

@@ -8,6 +8,7 @@
 #include "advice/coverage.hpp"
 #include "advice/cpu_clock.hpp"
 #include "advice/cpu_terms.hpp"
+#include "advice/floors.hpp"
 #include "advice/library_findings.hpp"
 #include "advice/python_words.hpp"
 #include "advice/replayed.hpp"
@@ -103,6 +104,7 @@ std::string verdict(const profile::Profile& profile) {
   const bool saw_cpu = profile.cpu && profile.cpu->metrics[Metric::loads] + profile.cpu->metrics[Metric::stores] > 0;
   if (profile.kernels.empty() && !saw_cpu && !(profile.cpu && profile.cpu->time.clock))
     return "No kernel launch and no CPU access was analysed, so there is no verdict.";
+  if (std::string distance = distance_from_floor(profile); !distance.empty()) return distance;
   if (!profile.complete || !profile.failures.empty() || !profile.run.unjudged.empty())
     return "Nothing is worth fixing in the part that was analysed.";
   if (const double share = share_of_small_fixes(profile); share >= kSmallestShareOfMany) {
@@ -126,6 +128,7 @@ void advise(profile::Profile& profile, std::span<const RuleDefinition> rules, Ho
     settle_cost(finding, context);
   }
   rank(findings, profile.combined_fixes);
+  note_overlaps(findings, profile.combined_fixes, context);
   profile.findings = std::move(findings);
   profile.verdict = verdict(profile);
   add_coverage(profile);

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "advice/renamed_kernels.hpp"
 #include "profile/fields.hpp"
 #include "support/error.hpp"
 #include "support/format.hpp"
@@ -77,18 +78,21 @@ CostChange cost_change(std::string name, const Metrics& before, const Metrics& a
   return change;
 }
 
-std::vector<CostChange> cost_changes(const Profile& before, const Profile& after, double threshold) {
+std::vector<CostChange> cost_changes(const Profile& before, const Profile& after, const Renamings& renamed,
+                                     double threshold) {
   std::map<std::string, std::array<Metrics, 2>> kernels;
   std::array<Metrics, 2> total;
   for (std::size_t side = 0; side < 2; ++side) {
     for (const profile::Kernel& kernel : (side == 0 ? before : after).kernels) {
-      kernels[kernel.name][side].merge(kernel.metrics);
+      kernels[side == 0 ? later_name(renamed, kernel.name) : kernel.name][side].merge(kernel.metrics);
       total[side].add(Metric::duration_ns, kernel.metrics[Metric::duration_ns]);
     }
   }
   std::vector<CostChange> changes;
   for (const auto& [name, sides] : kernels)
     changes.push_back(cost_change(name, sides[0], sides[1], Metric::duration_ns, threshold));
+  for (const auto& [earlier, later] : renamed)
+    std::ranges::find(changes, later, &CostChange::name)->earlier_name = earlier;
   std::ranges::stable_sort(changes, std::ranges::greater(),
                            [](const CostChange& c) { return c.time.after - c.time.before; });
   if (kernels.size() > 1)
@@ -101,9 +105,9 @@ std::vector<CostChange> cost_changes(const Profile& before, const Profile& after
 }
 
 // The errors and warnings of a run, under what identifies them across runs.
-auto findings_by_cause(const Profile& profile) {
+auto findings_by_cause(const Profile& profile, const Renamings& renamed) {
   std::map<std::string, std::string> names;
-  for (const profile::Kernel& kernel : profile.kernels) names[kernel.symbol] = kernel.name;
+  for (const profile::Kernel& kernel : profile.kernels) names[kernel.symbol] = later_name(renamed, kernel.name);
   std::map<std::tuple<profile::Severity, std::string, std::string, profile::Rule>, std::vector<const profile::Finding*>>
       causes;
   for (const profile::Finding& finding : profile.findings) {
@@ -113,10 +117,10 @@ auto findings_by_cause(const Profile& profile) {
   return causes;
 }
 
-std::vector<FindingChange> finding_changes(const Profile& before, const Profile& after) {
-  auto earlier = findings_by_cause(before);
+std::vector<FindingChange> finding_changes(const Profile& before, const Profile& after, const Renamings& renamed) {
+  auto earlier = findings_by_cause(before, renamed);
   std::vector<FindingChange> changes;
-  for (const auto& [cause, findings] : findings_by_cause(after)) {
+  for (const auto& [cause, findings] : findings_by_cause(after, {})) {
     const auto known = earlier.extract(cause);
     // A second race on the same array is a new bug; a warning that spreads to a second line is the same cost.
     const bool counts = std::get<profile::Severity>(cause) == profile::Severity::error;
@@ -132,9 +136,10 @@ std::vector<FindingChange> finding_changes(const Profile& before, const Profile&
 
 Comparison compare(const Profile& before, const Profile& after, const Gate& gate) {
   require_same_setup(before, after);
-  Comparison comparison{.findings = finding_changes(before, after)};
+  const Renamings renamed = renamed_kernels(before, after);
+  Comparison comparison{.findings = finding_changes(before, after, renamed)};
   if (const std::string cause = why_cut_short(before, after); cause.empty()) {
-    comparison.costs = cost_changes(before, after, gate.threshold);
+    comparison.costs = cost_changes(before, after, renamed, gate.threshold);
   } else {
     // A new bug is a verdict even so, and is often what ended the run.
     std::erase_if(comparison.findings, [](const FindingChange& change) {

@@ -1,4 +1,5 @@
-// Compares two runs. Kernels match by name, and findings by kernel, array and rule, so moved lines do not matter.
+// Compares two runs. Kernels match by name, or by their work if they were renamed, and findings by kernel, array and
+// rule, so moved lines do not matter.
 #pragma once
 
 #include <string>
@@ -16,6 +17,7 @@ struct CostChange {
   profile::Checked time;
   Trend trend = Trend::same;
   std::vector<profile::Checked> counters;  // Those that moved by more than the threshold.
+  std::string earlier_name;                // Of a kernel that was renamed.
 };
 
 struct FindingChange {

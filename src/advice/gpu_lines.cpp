@@ -1,17 +1,24 @@
 #include "advice/gpu_lines.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
+
+#include "advice/replayed.hpp"
+#include "support/format.hpp"
 
 namespace stridescope::advice {
 namespace {
 
-constexpr std::size_t kMostLinesOfAnArray = 3;
 constexpr double kLineBytes = 128;
 
 void fold(Findings& lines) {
-  if (lines.size() <= kMostLinesOfAnArray) return;
-  profile::Finding first = *std::ranges::max_element(lines, {}, &profile::Finding::cost_share);
+  // A note that stands for a warning's lines would hide it.
+  const auto weight = [](const profile::Finding& line) {
+    return std::pair(line.severity == profile::Severity::warning, line.cost_share);
+  };
+  profile::Finding first = *std::ranges::max_element(lines, {}, weight);
   for (const profile::Finding& other : lines) {
     if (other.where == first.where) continue;
     first.cost_share += other.cost_share;
@@ -48,6 +55,67 @@ Findings from_lines(const Context& context, Rule rule, profile::Space space,
     }
   }
   return findings;
+}
+
+Findings from_changes(const Context& context, Rule rule, const std::function<void(const ChangeInHand&)>& word) {
+  Findings findings;
+  for (const profile::Kernel& kernel : context.profile().kernels) {
+    const std::size_t first = findings.size();
+    for (const profile::Trial* trial : context.trials(kernel.symbol)) {
+      const profile::Change& change = trial->changes.front();
+      const auto is_answered = [&](const profile::Finding& known) { return answers(change, known); };
+      if (trial->changes.size() != 1 || change.rule != rule || gain(trial->checked) < kSmallestGain ||
+          std::any_of(findings.begin() + static_cast<std::ptrdiff_t>(first), findings.end(), is_answered))
+        continue;
+      profile::Finding& finding = findings.emplace_back(profile::Finding{.rule = rule,
+                                                                         .symbol = kernel.symbol,
+                                                                         .where = change.where,
+                                                                         .array = change.array,
+                                                                         .related = change.related});
+      if (finding.where.line == 0) finding.where = change.related.empty() ? kernel.where : change.related.front();
+      word({kernel, terms_for(context, kernel.symbol), change, trial->checked, finding});
+      if (finding.message.empty()) findings.pop_back();
+    }
+  }
+  return findings;
+}
+
+std::string launch_words(double blocks, double threads, const Terms& terms) {
+  return fmt::format("{} of {}", counted(blocks, terms.block), counted(threads, terms.thread));
+}
+
+void advise_spreading(const profile::SpreadLoop& spread, const profile::Kernel& kernel, const Terms& terms,
+                      profile::Fix& fix) {
+  const std::string launch = launch_words(spread.blocks, spread.threads, terms);
+  if (spread.cooperates) {
+    fix.text = fmt::format("Launch {}. The loop already steps by the size of the {}, so each {} makes fewer trips{}.",
+                           launch, terms.block, terms.thread,
+                           spread.reduces ? "; whatever combines their results must allow for that many" : "");
+    fix.replay = "with " + launch;
+    return;
+  }
+  const double each = spread.threads_each;
+  const std::string group =
+      each == kernel.facts.warp_width ? fmt::format("a {}", terms.warp) : counted(each, terms.thread);
+  const bool by_shuffles =
+      spread.across_lanes && each <= kernel.facts.warp_width && kernel.dialect == profile::Dialect::cuda;
+  const std::string combine =
+      spread.reduces ? fmt::format(", and combine their results {}",
+                                   by_shuffles ? "with __shfl_xor_sync" : fmt::format("in {}", terms.shared))
+                     : "";
+  if (spread.across_lanes) {
+    fix.text =
+        fmt::format("Give each row to {0}: let lane i take elements i, i + {1}, i + {2} and so on{3}. Launch {4}.",
+                    group, each, 2 * each, combine, launch);
+    fix.replay = fmt::format("with {} for each row", group);
+  } else {
+    fix.text = fmt::format(
+        "The {0} trips of this loop do not depend on each other{1}, so share them among {2} {3}s in different {4}s: "
+        "let the i-th take trips i, i + {2} and so on{5}. Launch {6}.",
+        format_count(spread.trips), spread.reduces ? " but for a sum or the like" : "", each, terms.thread, terms.warp,
+        combine, launch);
+    fix.replay = fmt::format("with each loop shared by {}", counted(each, terms.thread));
+  }
 }
 
 double usual_stride(const std::vector<double>& addresses) {

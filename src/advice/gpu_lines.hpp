@@ -27,9 +27,26 @@ struct LineInHand {
 };
 
 // `judge` words the finding and returns the part of the line's time that a fix would save, or 0 for no finding.
-// Where an array has many such lines, the costliest stands for them all.
+// Where an array has several such lines, the costliest stands for them all.
 Findings from_lines(const Context& context, Rule rule, profile::Space space,
                     const std::function<double(const LineInHand&)>& judge);
+
+// A replayed change under a rule's eye, for the causes that only a replay can tell. The finding has its place.
+struct ChangeInHand {
+  const profile::Kernel& kernel;
+  const Terms& terms;
+  const profile::Change& change;
+  const profile::Checked& checked;
+  profile::Finding& finding;
+};
+
+// A finding for each of a rule's changes that gains, if `word` gives it a message.
+Findings from_changes(const Context& context, Rule rule, const std::function<void(const ChangeInHand&)>& word);
+
+// "8 blocks of 256 threads"
+std::string launch_words(double blocks, double threads, const Terms& terms);
+void advise_spreading(const profile::SpreadLoop& spread, const profile::Kernel& kernel, const Terms& terms,
+                      profile::Fix& fix);
 
 // The usual distance between neighbouring lanes, or 0 if they lie anywhere.
 double usual_stride(const std::vector<double>& addresses);

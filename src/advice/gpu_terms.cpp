@@ -58,6 +58,12 @@ constexpr Terms kOpenClWavefronts = with_wavefronts(kOpenCl);
 
 }  // namespace
 
+std::string_view vector_type(double width, double bytes) {
+  if (width == 8) return "double2";
+  if (width == 4) return bytes == 8 ? "float2" : "float4";
+  return bytes <= 4 ? "uint" : bytes == 8 ? "uint2" : "uint4";
+}
+
 const Terms& terms_for(const Context& context, std::string_view symbol) {
   const profile::Kernel* kernel = context.kernel(symbol);
   if (kernel != nullptr && kernel->language == profile::Language::numba) return kNumba;

@@ -14,6 +14,9 @@ struct Terms {
   std::string_view x, y, z;  // A thread's indices.
 };
 
+// A type that holds `bytes` of elements of this width: "float4".
+std::string_view vector_type(double width, double bytes);
+
 const Terms& terms_for(const Context& context, std::string_view symbol);
 
 }  // namespace stridescope::advice

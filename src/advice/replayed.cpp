@@ -13,8 +13,6 @@ using profile::Finding;
 using profile::Metric;
 using profile::Trial;
 
-// Below this a gain is within the model's error.
-constexpr double kSmallestGain = 0.02;
 // Fixes are shown together if that takes this much off what the best of them leaves.
 constexpr double kSmallestGainTogether = 0.15;
 
@@ -48,6 +46,7 @@ class Group {
     const Trial* together = best_combination();
     if (together) combined_fixes.push_back(combine(*together));
     for (Member& member : members_) word(member, together);
+    discount_estimates();
   }
 
  private:
@@ -64,6 +63,17 @@ class Group {
       const auto [estimates, count] = claims[trial];
       member.finding.cost_share =
           share_saved(trial->checked, context_) * (estimates > 0 ? member.estimate / estimates : 1.0 / count);
+    }
+  }
+
+  // An estimate takes for granted that all of a cost can go. Beside a kernel's checked fix it claims half of that.
+  void discount_estimates() {
+    const auto is_checked = [](const Member& member) {
+      return member.finding.severity == profile::Severity::warning && member.finding.fix.checked;
+    };
+    if (members_.front().finding.symbol.empty() || std::ranges::none_of(members_, is_checked)) return;
+    for (Member& member : members_) {
+      if (member.trials.worded() == nullptr) member.finding.cost_share /= 2;
     }
   }
 
@@ -116,6 +126,8 @@ class Group {
     } else if (gains(alone)) {
       fix.checked = alone->checked;
       fix.replay = fmt::format("{}: {}.", replayed, describe_outcome(alone->checked, alone->limit_after, dialect));
+      if (member.finding.severity == profile::Severity::warning && gain(alone->checked) < kSmallestGainForAWarning)
+        member.finding.severity = profile::Severity::note;
     } else if (!alone && gains(together)) {
       fix.checked = together->checked;
       fix.replay = fmt::format("{}, together with other changes: {}.", replayed,
@@ -171,6 +183,31 @@ std::vector<profile::CombinedFix> apply_trials(std::vector<Finding>& findings, c
   std::vector<profile::CombinedFix> combined_fixes;
   for (auto& [symbol, group] : groups) group.apply(combined_fixes);
   return combined_fixes;
+}
+
+void note_overlaps(std::vector<Finding>& findings, const std::vector<profile::CombinedFix>& combined_fixes,
+                   const Context& context) {
+  const auto are_combined = [&](std::size_t a, std::size_t b) {
+    return std::ranges::any_of(combined_fixes, [&](const profile::CombinedFix& combined) {
+      return std::ranges::count(combined.findings, a) != 0 && std::ranges::count(combined.findings, b) != 0;
+    });
+  };
+  std::map<std::string_view, std::size_t> first_of_kernel;
+  for (std::size_t index = 0; index < findings.size(); ++index) {
+    Finding& finding = findings[index];
+    if (finding.symbol.empty() || finding.severity != profile::Severity::warning || finding.fix.replay.empty())
+      continue;
+    const std::size_t first = first_of_kernel.try_emplace(finding.symbol, index).first->second;
+    if (first == index || are_combined(first, index)) continue;
+    const Trial* own = trials_of(finding, context).alone;
+    const Trial* other = trials_of(findings[first], context).alone;
+    const auto spreads = [](const Trial* trial) {
+      return profile::change_as<profile::SpreadLoop>(&trial->changes.front());
+    };
+    finding.fix.replay += own != nullptr && other != nullptr && (own == other || (spreads(own) && spreads(other)))
+                              ? fmt::format(" It is the same change as in {}.", first + 1)
+                              : fmt::format(" Its share overlaps that of {}, so the two do not add up.", first + 1);
+  }
 }
 
 bool need_each_other(const profile::CombinedFix& combined, const std::vector<Finding>& findings) {

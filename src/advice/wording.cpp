@@ -29,7 +29,10 @@ std::string noun(Metric metric) {
 
 std::string format_metric(Metric metric, double value) {
   switch (metric) {
-    case Metric::duration_ns: return format_duration(value);
+    case Metric::duration_ns:
+    case Metric::floor_ns: return format_duration(value);
+    case Metric::distinct_bytes:
+    case Metric::dram_write_bytes:
     case Metric::dram_read_bytes: return format_bytes(value);
     case Metric::occupancy_pct: return format_number(value) + '%';
     default: return format_count(value);
@@ -54,6 +57,13 @@ std::string describe_limit(profile::Limit limit, profile::Dialect dialect) {
 std::string describe_outcome(const profile::Checked& checked, std::optional<profile::Limit> limit_after,
                              profile::Dialect dialect) {
   return describe_change(checked) + (limit_after ? ", then limited by " + describe_limit(*limit_after, dialect) : "");
+}
+
+std::string listed(const std::vector<std::string>& items) {
+  std::string text;
+  for (std::size_t i = 0; i < items.size(); ++i)
+    text += (i == 0 ? "" : i + 1 == items.size() ? " and " : ", ") + items[i];
+  return text;
 }
 
 std::string capitalised(std::string text) {

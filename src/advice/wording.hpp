@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "profile/profile.hpp"
 
@@ -17,6 +18,8 @@ std::string describe_limit(profile::Limit limit, profile::Dialect dialect);
 // The change, with ", then limited by ...".
 std::string describe_outcome(const profile::Checked& checked, std::optional<profile::Limit> limit_after,
                              profile::Dialect dialect);
+// "a, b and c"
+std::string listed(const std::vector<std::string>& items);
 // With its first letter in upper case.
 std::string capitalised(std::string text);
 

@@ -3,6 +3,7 @@
 #include "cli/outputs.hpp"
 #include "profile/json.hpp"
 #include "report/comparison.hpp"
+#include "report/html/comparison_page.hpp"
 #include "support/error.hpp"
 
 namespace stridescope::cli {
@@ -14,7 +15,8 @@ class Diff : public Command {
     return {{{"BEFORE.json", &before_, "", "The baseline"},
              {"AFTER.json", &after_, "", "The run to judge"},
              {"--threshold", &percent_, "PERCENT", "How much slower a kernel, or the whole run, may get (default 5)"},
-             {"--fail-on", &fail_on_, "error|warning", "The mildest new finding that fails (default error)"}}};
+             {"--fail-on", &fail_on_, "error|warning", "The mildest new finding that fails (default error)"},
+             {"--html", &html_, "FILE", "Write the comparison as a page"}}};
   }
 
   int run() override {
@@ -24,12 +26,13 @@ class Diff : public Command {
     if (percent_) gate.threshold = *percent_ / 100;
     const profile::Profile before = profile::read_profile(before_), after = profile::read_profile(after_);
     const advice::Comparison comparison = advice::compare(before, after, gate);
-    fmt::print("{}", report::to_terminal(comparison, after.run.folder));
+    fmt::print(html_ == "-" ? stderr : stdout, "{}", report::to_terminal(comparison, after.run.folder));
+    if (!html_.empty()) write_output(html_, report::to_html(comparison, before, after));
     return !comparison.regressions.empty();
   }
 
  private:
-  std::string before_, after_, fail_on_ = "error";
+  std::string before_, after_, html_, fail_on_ = "error";
   std::optional<double> percent_;
 };
 
@@ -38,8 +41,8 @@ class Diff : public Command {
 extern const CommandInfo kDiff = {
     "diff", "BEFORE.json AFTER.json [OPTIONS]", "Compare two profiles, and exit 1 if the second is worse",
     []() -> std::unique_ptr<Command> { return std::make_unique<Diff>(); },
-    "Kernels match by name, and findings by kernel, array and rule, so moved lines do "
-    "not matter. Profiles for different\n"
-    "devices are refused with status 125, and so are unfinished runs without a new error."};
+    "Kernels match by name, or by their work if they were renamed. Findings match by kernel, array and rule, so moved\n"
+    "lines do not matter. Profiles for different devices are refused with status 125, and so are unfinished runs\n"
+    "without a new error."};
 
 }  // namespace stridescope::cli

@@ -147,6 +147,20 @@ std::array<double, kPipes> read_pipes(Fields& fields, const Gpu& gpu) {
   return lanes;
 }
 
+// A rate that is not given follows from the lanes, each of which does 64 multiply-adds of halves in an instruction.
+Gpu::Tensor read_tensor(Fields& fields, const Gpu& gpu) {
+  const auto rate = [&](const char* name, double usual) {
+    const std::string field = std::string("tensor.") + name;
+    return fields.has(field) ? fields.number(field, kTiny) : usual;
+  };
+  const double half = rate("half", 64 * gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::tensor)]);
+  const double half_sum = rate("half_sum", half);
+  return {{half, half_sum, rate("tf32", half / 2), rate("byte", 2 * half_sum),
+           rate("fp64", gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::fp64)])},
+          rate("warpgroup_gain", 1),
+          fields.has("tensor.pads_rows") && fields.flag("tensor.pads_rows")};
+}
+
 Gpu::Dispatch read_dispatch(Fields& fields) {
   Gpu::Dispatch dispatch;
   dispatch.launch_ns = fields.number("dispatch.launch_ns");
@@ -216,6 +230,7 @@ Gpu read_gpu(Fields& fields) {
   gpu.constant = read_constant(fields);
   gpu.latency = read_latency(fields);
   gpu.lanes_per_cycle = read_pipes(fields, gpu);
+  gpu.tensor = read_tensor(fields, gpu);
   gpu.dispatch = read_dispatch(fields);
   gpu.clusters = read_clusters(fields, gpu);
   gpu.async = read_async(fields, gpu);

@@ -32,6 +32,16 @@ enum class Pipe : std::uint8_t {
 };
 inline constexpr std::size_t kPipes = static_cast<std::size_t>(Pipe::other) + 1;
 
+// What a matrix instruction multiplies.
+enum class MatrixType : std::uint8_t {
+  half,      // Halves or bfloat16, summed in floats.
+  half_sum,  // Halves, summed in halves.
+  tf32,
+  byte,  // 8-bit integers or floats.
+  fp64,
+};
+inline constexpr std::size_t kMatrixTypes = static_cast<std::size_t>(MatrixType::fp64) + 1;
+
 struct Gpu {
   std::string name;     // "h100"
   std::string product;  // "NVIDIA H100 80GB HBM3"
@@ -114,6 +124,12 @@ struct Gpu {
 
   // Lanes that each pipe of an SM takes in a cycle.
   std::array<double, kPipes> lanes_per_cycle{};
+
+  struct Tensor {
+    std::array<double, kMatrixTypes> multiply_adds{};  // Of an SM in a cycle, by the instructions of single warps.
+    double warpgroup_gain = 1;                         // How much faster the instructions of four warps are.
+    bool pads_rows = false;                            // A product of 8 rows takes as long as one of 16.
+  } tensor;
 
   struct Dispatch {
     double launch_ns = 0;      // The duration of an empty kernel.

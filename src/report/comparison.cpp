@@ -13,13 +13,18 @@ namespace {
 
 using advice::Trend;
 
-constexpr std::string_view kTrends[] = {"same", "better", "WORSE", "new", "gone"};
-
 std::string row(std::string_view label, const std::string& text) {
   return fmt::format("{:<8}{}\n", label, printable_line(text));
 }
 
-std::string figures(const profile::Checked& checked) {
+}  // namespace
+
+std::string_view trend_text(Trend trend) {
+  constexpr std::string_view kTrends[] = {"same", "better", "WORSE", "new", "gone"};
+  return kTrends[static_cast<int>(trend)];
+}
+
+std::string change_text(const profile::Checked& checked) {
   const auto [metric, before, after] = checked;
   const std::string text =
       fmt::format("{} -> {}", advice::format_metric(metric, before), advice::format_metric(metric, after));
@@ -29,22 +34,22 @@ std::string figures(const profile::Checked& checked) {
   return fmt::format("{} ({:+.1f}%)", text, 100 * (after / before - 1));
 }
 
-}  // namespace
-
 std::string to_terminal(const advice::Comparison& comparison, const std::string& folder) {
   std::string out;
   for (const advice::CostChange& cost : comparison.costs) {
     const std::string_view unit = cost.time.metric == profile::Metric::stall_cycles ? ", stall cycles" : "";
-    out += row(kTrends[static_cast<int>(cost.trend)], fmt::format("{}{}: {}", cost.name, unit, figures(cost.time)));
+    out += row(trend_text(cost.trend),
+               fmt::format("{}{}{}: {}", cost.name, cost.earlier_name.empty() ? "" : " (was " + cost.earlier_name + ")",
+                           unit, change_text(cost.time)));
     for (const profile::Checked& counter : cost.counters)
-      out += row("", fmt::format("  {:<19}{}", name_of(counter.metric), figures(counter)));
+      out += row("", fmt::format("  {:<19}{}", name_of(counter.metric), change_text(counter)));
   }
   if (!comparison.costs.empty() && !comparison.findings.empty()) out += '\n';
   for (const auto& [kernel, finding, trend] : comparison.findings) {
     std::string text = fmt::format("{} {}  {}:{}", name_of(finding.severity), name_of(finding.rule),
                                    path_from(folder, finding.where.file), finding.where.line);
     if (!finding.array.empty()) text += "  " + finding.array;
-    out += row(kTrends[static_cast<int>(trend)], kernel.empty() ? text : text + "  in " + kernel);
+    out += row(trend_text(trend), kernel.empty() ? text : text + "  in " + kernel);
     if (trend == Trend::added) out += row("", "  " + finding.message);
   }
   if (comparison.regressions.empty()) return out + "\nNo regression.\n";

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
+#include "advice/floors.hpp"
 #include "advice/replayed.hpp"
 #include "advice/rules.hpp"
 #include "advice/wording.hpp"
@@ -41,6 +43,12 @@ std::string misses_text(const profile::Cpu& cpu, Metric metric, std::string_view
   if (range == cpu.ranges.end() || range->second.high <= 1.02 * range->second.low) return text;
   return fmt::format("{} ({} to {}, as pages are placed)", text, format_count(range->second.low),
                      format_count(range->second.high));
+}
+
+std::string shape_text(Dim3 grid, Dim3 block, profile::Dialect dialect) {
+  if (dialect == profile::Dialect::cuda) return fmt::format("<<<{},{}>>>", format_dim3(grid), format_dim3(block));
+  const Dim3 global{grid.x * block.x, grid.y * block.y, grid.z * block.z};
+  return fmt::format("[global {}, local {}]", format_dim3(global), format_dim3(block));
 }
 
 std::string against_ideal(double actual, double ideal, std::string_view noun) {
@@ -93,11 +101,8 @@ std::string launch_text(const profile::Kernel& kernel) {
     return fmt::format("{}[{}]({})", kernel.name, format_dim3(grid), kernel.configuration);
   if (kernel.language == profile::Language::numba)
     return fmt::format("{}[{}, {}]", kernel.name, format_dim3(grid), format_dim3(block));
-  if (kernel.dialect == profile::Dialect::cuda) {
-    return fmt::format("{}<<<{},{}>>>", kernel.name, format_dim3(grid), format_dim3(block));
-  }
-  const Dim3 global{grid.x * block.x, grid.y * block.y, grid.z * block.z};
-  return fmt::format("{} [global {}, local {}]", kernel.name, format_dim3(global), format_dim3(block));
+  return kernel.name + (kernel.dialect == profile::Dialect::cuda ? "" : " ") +
+         shape_text(kernel.grid, kernel.block, kernel.dialect);
 }
 
 std::string cost_text(const profile::Kernel& kernel) {
@@ -107,6 +112,73 @@ std::string cost_text(const profile::Kernel& kernel) {
                      format_duration(kernel.metrics[Metric::duration_ns]);
   if (kernel.launches > 1) text += " in " + launches;
   return kernel.limit ? text + ", limited by " + advice::describe_limit(*kernel.limit, kernel.dialect) : text;
+}
+
+std::string floor_text(const profile::Kernel& kernel) {
+  const std::string floor = advice::describe_floor(kernel);
+  const profile::Metrics& metrics = kernel.metrics;
+  const double duration = metrics[Metric::duration_ns];
+  if (floor.empty() || !(duration > 0)) return "";
+  const double rate = metrics[Metric::distinct_bytes] / duration;
+  std::string text =
+      fmt::format("{}; {} GB/s (DRAM gives {})", floor, format_count(rate), format_count(kernel.facts.peak_gb_per_s));
+  if (metrics[Metric::flops] > 0) {
+    text += fmt::format(", {} of {} TFLOP/s", format_number(metrics[Metric::flops] / duration / 1000),
+                        format_number(kernel.facts.peak_gflops / 1000));
+  }
+  return text;
+}
+
+std::vector<std::pair<profile::Limit, double>> unit_loads(const profile::Kernel& kernel) {
+  using enum profile::Limit;
+  std::vector<std::pair<profile::Limit, double>> loads;
+  for (const auto& [limit, bound] : kernel.facts.bounds_ns) {
+    const bool is_unit = limit != latency && limit != launch && limit != pipeline;
+    if (is_unit && kernel.facts.duration_ns > 0)
+      loads.emplace_back(limit, std::min(bound / kernel.facts.duration_ns, 1.0));
+  }
+  std::ranges::stable_sort(loads, std::ranges::greater(), [](const auto& load) { return load.second; });
+  return loads;
+}
+
+std::string units_text(const profile::Kernel& kernel) {
+  constexpr std::size_t kMostUnits = 3;
+  std::vector<std::string> parts;
+  for (const auto& [limit, load] : unit_loads(kernel)) {
+    if (parts.size() < kMostUnits)
+      parts.push_back(fmt::format("{} {}", advice::describe_limit(limit, kernel.dialect), format_share(load)));
+  }
+  return parts.empty() ? "" : "busy: " + joined(parts);
+}
+
+std::vector<std::string> shape_lines(const profile::Kernel& kernel, std::size_t most) {
+  std::vector<std::string> lines;
+  if (kernel.shapes.size() < 2) return lines;
+  std::vector<profile::ShapeTotals> shapes = kernel.shapes;
+  std::ranges::stable_sort(shapes, std::ranges::greater(), &profile::ShapeTotals::duration_ns);
+  auto launches = static_cast<double>(kernel.launches);
+  double duration = kernel.metrics[Metric::duration_ns];
+  for (const profile::ShapeTotals& shape : std::span(shapes).first(std::min(shapes.size(), most))) {
+    lines.push_back(fmt::format("{}: {} in {}, {:.1f}x the floor, limited by {}",
+                                shape_text(shape.grid, shape.block, kernel.dialect), format_duration(shape.duration_ns),
+                                counted(shape.launches, "launch"), shape.duration_ns / std::max(shape.floor_ns, 1.0),
+                                advice::describe_limit(shape.limit, kernel.dialect)));
+    launches -= shape.launches;
+    duration -= shape.duration_ns;
+  }
+  if (launches >= 1)
+    lines.push_back(fmt::format("other shapes: {} in {}", format_duration(duration), counted(launches, "launch")));
+  return lines;
+}
+
+std::vector<std::string> machine_lines(const profile::Line& line) {
+  if (line.machine_counts.empty()) return line.machine_code;
+  std::vector<std::string> lines{fmt::format("{:>9}  {}", "warps", "instruction (in the first launch)")};
+  for (std::size_t i = 0; i < line.machine_code.size(); ++i) {
+    const std::string count = i < line.machine_counts.size() ? format_count(line.machine_counts[i]) : "";
+    lines.push_back(fmt::format("{:>9}  {}", count, line.machine_code[i]));
+  }
+  return lines;
 }
 
 std::vector<std::string> cpu_lines(const profile::Profile& profile) {
@@ -159,14 +231,9 @@ std::string_view rule_summary(profile::Rule rule) {
 
 std::string combined_text(const profile::CombinedFix& combined, const advice::Context& context) {
   const profile::Profile& profile = context.profile();
-  std::string numbers;
-  for (std::size_t i = 0; i < combined.findings.size(); ++i) {
-    numbers += fmt::format("{}{}",
-                           i == 0                              ? ""
-                           : i + 1 == combined.findings.size() ? " and "
-                                                               : ", ",
-                           combined.findings[i] + 1);
-  }
+  std::vector<std::string> each;
+  for (const std::size_t index : combined.findings) each.push_back(std::to_string(index + 1));
+  const std::string numbers = advice::listed(each);
   const std::string outcome = advice::describe_outcome(
       combined.checked, combined.limit_after,
       context.dialect(combined.findings.empty() ? "" : profile.findings[combined.findings.front()].symbol));

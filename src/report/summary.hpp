@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "advice/context.hpp"
@@ -18,6 +19,16 @@ std::vector<const profile::Kernel*> kernels_by_time(const profile::Profile& prof
 std::string launch_text(const profile::Kernel& kernel);
 // "about 1.9 ms in 2 launches, limited by DRAM bandwidth"
 std::string cost_text(const profile::Kernel& kernel);
+// "5.2x its floor of 4 us, set by float arithmetic; 120 of 3,251 GB/s, 9.1 of 66.9 TFLOP/s". Empty without a floor.
+std::string floor_text(const profile::Kernel& kernel);
+// The share of the longest launch for which each unit is busy, the busiest first.
+std::vector<std::pair<profile::Limit, double>> unit_loads(const profile::Kernel& kernel);
+// "busy: DRAM bandwidth 91%, L2 reads 40%"
+std::string units_text(const profile::Kernel& kernel);
+// One for each of the costliest grids and blocks, if the kernel had several.
+std::vector<std::string> shape_lines(const profile::Kernel& kernel, std::size_t most);
+// Each instruction, after the number of times that warps executed it in the first launch.
+std::vector<std::string> machine_lines(const profile::Line& line);
 // Accesses, and then the misses at each level with their ranges and classes.
 std::vector<std::string> cpu_lines(const profile::Profile& profile);
 // "3,072 sectors (8x the ideal)"

@@ -21,7 +21,8 @@ using profile::Severity;
 
 constexpr std::size_t kKernelsShown = 8, kWarningsShown = 10, kErrorsShown = 20, kNotesShown = 3, kLinesShown = 5;
 constexpr std::size_t kRelatedShown = 4, kLongestSourceLine = 200, kLongestHint = 60;
-constexpr double kSmallestShareShown = 0.02;
+constexpr double kSmallestShareShown = 0.02, kSmallestShareExplained = 0.05;
+constexpr std::size_t kShapesShown = 4;
 
 constexpr std::string_view kPlain, kBold = "1", kDim = "2", kRed = "1;31", kGreen = "32", kYellow = "1;33";
 
@@ -85,6 +86,11 @@ class Report {
     for (const profile::Kernel* kernel : std::span(kernels).first(shown)) {
       out_ += paint(launch_text(*kernel), kBold);
       line(1, fmt::format("on {}: {}", profile_.gpu_device.value_or("the GPU"), cost_text(*kernel)));
+      if (kernel != kernels.front() && context_.time_share(kernel->metrics) < kSmallestShareExplained &&
+          !style_.everything)
+        continue;
+      for (const std::string& text : {floor_text(*kernel), units_text(*kernel)}) paragraph(3, text, kDim);
+      for (const std::string& text : shape_lines(*kernel, limit(kShapesShown))) paragraph(3, text, kDim);
     }
     more(kernels.size() - shown, "kernel");
   }
@@ -119,17 +125,18 @@ class Report {
 
   void heading(const Finding& finding, std::size_t number) {
     const bool error = finding.severity == Severity::error;
-    out_ +=
-        paint(fmt::format("{}. {}", number, name_of(finding.rule)), error                                   ? kRed
-                                                                    : finding.severity == Severity::warning ? kYellow
-                                                                                                            : kBold);
-    std::string rest = context_.place(finding.where);
+    // As compilers write it, so that editors can jump to the line.
+    if (finding.where.line > 0) out_ += paint(context_.place(finding.where) + ": ", kBold);
+    out_ += paint(fmt::format("{}: {}. {}", name_of(finding.severity), number, name_of(finding.rule)),
+                  error                                   ? kRed
+                  : finding.severity == Severity::warning ? kYellow
+                                                          : kBold);
+    std::string rest = finding.where.line > 0 ? "" : "  " + context_.place(finding.where);
     if (!finding.array.empty()) rest += "  " + finding.array;
     const profile::Kernel* kernel = context_.kernel(finding.symbol);
     if (kernel && profile_.kernels.size() > 1) rest += "  in " + kernel->name;
-    const std::string cost = share_text(finding);
-    const std::string note = finding.cost_share > 0 ? "note, " + cost : "note";
-    line(2, fmt::format("{}  ({})", rest, error ? "error" : finding.severity == Severity::note ? note : cost));
+    if (!error && finding.cost_share > 0) rest += fmt::format("  ({})", share_text(finding));
+    line(0, rest);
   }
 
   // A message's first sentence gives the facts. The others teach, which once is enough.
@@ -243,7 +250,7 @@ std::string line_details(const advice::Context& context, const profile::Line& li
     if (line.metrics[metric] == 0) continue;
     text += fmt::format("   {:<26}{}\n", profile::name_of(metric), advice::format_metric(metric, line.metrics[metric]));
   }
-  for (const std::string& instruction : line.machine_code) text += fmt::format("      {}\n", instruction);
+  for (const std::string& instruction : machine_lines(line)) text += fmt::format("      {}\n", instruction);
   return printable(text) + '\n';
 }
 

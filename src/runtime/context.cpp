@@ -83,6 +83,7 @@ engine::DeviceMemory& Context::memory() { return state_->memory; }
 std::uint64_t Context::now_ns() const { return static_cast<std::uint64_t>(state_->clock_ns); }
 
 void Context::transferred(Transfer kind, std::uint64_t bytes) {
+  state_->replayer.note_other_work();
   const device::Gpu& device = gpu();
   const auto size = static_cast<double>(bytes);  // Over gigabytes a second, this gives nanoseconds.
   double time = size / device.dram.write_gb_per_s;

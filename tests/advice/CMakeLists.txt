@@ -2,4 +2,5 @@ stridescope_test(advice_frame SOURCES frame_test.cpp LINK stridescope_advice str
 stridescope_python_test(cpu_rules cpu_rules_test.py)
 stridescope_python_test(cpu_causes cpu_causes_test.py)
 stridescope_python_test(gpu_rules gpu_rules_test.py)
+stridescope_python_test(work_rules work_rules_test.py)
 stridescope_python_test(rules rules_test.py)

@@ -78,7 +78,7 @@ class Rules(unittest.TestCase):
 
     def test_divergence(self):
         finding = self.only_in_slow_twin("paths", "divergence", "threadIdx.x / 32")
-        self.assertIn("could not be replayed", finding["fix"]["replay"])
+        self.assert_predicts_twin("paths", finding)
 
     def test_occupancy_limited_by_shared_memory(self):
         finding = self.only_in_slow_twin("chain", "low-occupancy", "void chain")

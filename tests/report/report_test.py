@@ -21,7 +21,9 @@ class Report(WithSample):
         self.assertIn("h100 (validated against the hardware), warm caches", text)
         self.assertIn("pi3b+ (not validated against the hardware)", text)
         self.assertIn("product<<<(24,96),(32,8)>>> on h100: about 1.9 ms, limited by L2 reads", text)
-        self.assertIn("2. uncoalesced-access  src/k.cu:5  a  (60% of the time)\n      5 |  float sum = a[", text)
+        self.assertIn(
+            "\nsrc/k.cu:5: warning: 2. uncoalesced-access  a  (60% of the time)\n      5 |  float sum = a[", text
+        )
         self.assertIn("193 M L1 misses (168 M to 265 M", text)
         self.assertIn("Fixes 2 and 4 are both needed. Replayed together: 1.9 ms -> 150 us (12.7x faster)", text)
         self.assertIn(r"\x1b]0;title\x07", text)

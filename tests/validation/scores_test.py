@@ -28,17 +28,57 @@ FLOORS = {
     "dram_read_bytes": 0.8,
     "order": 0.97,
 }
+APPLICATION_FLOORS = {
+    "stdout": 1,
+    "no_false_error": 1,
+    "global_load_requests": 0.9,
+    "global_load_sectors": 0.95,
+    "global_store_requests": 1,
+    "global_store_sectors": 1,
+    "global_sectors_by_line": 0.95,
+    "registers": 1,
+    "occupancy_pct": 1,
+    "shared_wavefronts": 0.9,
+    "l2_read_sectors": 0.7,
+    "dram_read_bytes": 0.9,
+    "order": 0.95,
+}
+MEAN_ERROR, WORST_ERROR = 0.10, 0.5
+
+
+def shortfalls(scores, floors, samples):
+    """What keeps a set from passing. A metric that has no samples does."""
+    found = [f"{name}: no samples" for name in [*floors, "duration_ns"] if not scores.get(name, {}).get("of")]
+    for name, result in scores.items():
+        too_few = result["matched"] < floors.get(name, 0) * result["of"] or result["of"] != samples.get(
+            name, result["of"]
+        )
+        too_far = name == "duration_ns" and (result["mean_error"] > MEAN_ERROR or result["worst_error"] > WORST_ERROR)
+        if too_few or too_far:
+            found.append(f"{name}: {result}")
+    return found
 
 
 class Scores(unittest.TestCase):
-    def test_h100(self):
-        folder = VALIDATION / "h100"
+    def hold(self, name, floors, samples):
+        folder = VALIDATION / name
         scores = score.score(folder, score.run_folder(PROGRAM, folder, []), worst=5)
-        self.assertEqual(scores["stdout"]["of"], 15)
-        for name, floor in FLOORS.items():
-            with self.subTest(name):
-                self.assertGreaterEqual(scores[name]["matched"], floor * scores[name]["of"], scores[name])
-        self.assertLessEqual(scores["duration_ns"]["mean_error"], 0.10, scores["duration_ns"])
+        self.assertEqual(shortfalls(scores, floors, samples), [])
+
+    def test_h100(self):
+        self.hold("h100", FLOORS, {"stdout": 15, "duration_ns": 66})
+
+    def test_applications(self):
+        self.hold("h100-applications", APPLICATION_FLOORS, {"stdout": 4, "duration_ns": 30})
+
+    def test_applications_that_the_model_was_not_made_on(self):
+        self.hold("h100-unseen", APPLICATION_FLOORS, {"stdout": 4, "duration_ns": 28})
+
+    def test_a_metric_without_samples_fails(self):
+        scores = score.score(VALIDATION / "h100", {}, worst=5)
+        self.assertEqual(len(shortfalls(scores, FLOORS, {})), len(FLOORS) + 1)
+        nothing = score.score(VALIDATION / "h100", {"copy": ("", {})}, worst=5)
+        self.assertIn("duration_ns", " ".join(shortfalls(nothing, {}, {})))
 
     def test_figures_do_not_depend_on_the_threads(self):
         # Between them: L1 and L2 reuse, scattered lanes, atomics, barriers and blocks of unequal length.

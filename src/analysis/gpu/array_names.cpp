@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 #include <utility>
+
+#include "support/text.hpp"
 
 namespace stridescope::analysis {
 namespace {
@@ -27,6 +30,13 @@ ArrayNames::ArrayNames(const engine::Launch& launch, std::span<const ArgumentNam
 std::string ArrayNames::name(std::uint32_t site, Space space, const engine::Allocation* allocation,
                              std::uint64_t address) const {
   const Origin origin = launch_->kernel->sites[site].origin;
+  // An asynchronous copy has two addresses, and its origin is that of one of them.
+  if (launch_->kernel->sites[site].is(engine::SiteKind::async_copy, engine::SiteKind::bulk_copy)) {
+    if (space == Space::shared) return on_chip_name(space, address);
+    const bool names_other_side =
+        origin.kind == Origin::Kind::variable && launch_->kernel->variables[origin.index].space == Space::shared;
+    if (names_other_side && allocation != nullptr) return name(*allocation);
+  }
   if (origin.kind == Origin::Kind::variable) return launch_->kernel->variables[origin.index].name;
   if (origin.kind == Origin::Kind::parameter) return argument_at(origin.index, allocation);
   if (allocation != nullptr) {
@@ -54,6 +64,17 @@ std::string ArrayNames::name(const engine::Allocation& allocation) const {
   }
   if (std::string name = host_name_ ? host_name_(allocation) : ""; !name.empty()) return name;
   return kUnnamed;
+}
+
+// By custom a struct's name has a capital, where the names of numbers (float, real_t, size_t) and T have none or one.
+bool ArrayNames::holds_structs(std::uint32_t site) const {
+  const Origin origin = launch_->kernel->sites[site].origin;
+  const auto argument = std::ranges::find(arguments_, origin.index, &ArgumentName::offset);
+  if (origin.kind != Origin::Kind::parameter || argument == arguments_.end()) return false;
+  return std::ranges::any_of(split(argument->type, ' '), [](std::string_view word) {
+    return word == "struct" || (word.size() > 2 && std::isupper(static_cast<unsigned char>(word[0])) != 0 &&
+                                std::islower(static_cast<unsigned char>(word[1])) != 0);
+  });
 }
 
 std::string ArrayNames::argument_at(std::uint32_t offset, const engine::Allocation* allocation) const {

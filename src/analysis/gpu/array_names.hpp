@@ -41,6 +41,9 @@ class ArrayNames {
   // The name of what lies at an address of shared or local memory.
   std::string on_chip_name(engine::Space space, std::uint64_t address) const;
 
+  // Whether a site's pointer is a parameter that is declared to point to structs.
+  bool holds_structs(std::uint32_t site) const;
+
  private:
   std::string argument_at(std::uint32_t offset, const engine::Allocation* allocation) const;
   std::uint64_t argument_word(std::uint32_t offset) const;

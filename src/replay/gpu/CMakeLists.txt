@@ -1,3 +1,3 @@
 stridescope_library(gpu_replay
-  SOURCES *.cpp
+  SOURCES *.cpp */*.cpp
   LINK stridescope_checks stridescope_source_questions stridescope_cost stridescope_array_names)

@@ -52,6 +52,17 @@ std::optional<std::uint64_t> Array::lane_stride() const {
   return usual != votes.end() ? std::optional(usual->first) : std::nullopt;
 }
 
+// Four lanes share a row of a fragment.
+std::optional<std::uint64_t> Array::row_stride() const {
+  const memory::LanePattern& pattern = accesses.front()->example;
+  const std::int64_t step = std::max(std::abs(pattern.offsets[1]), std::abs(pattern.offsets[4]));
+  const bool rows_go_by_lane = std::abs(pattern.offsets[1]) > 2 * accesses.front()->width;
+  if (step == 0) return std::nullopt;
+  if (accesses.front()->width >= 16) return lane_stride();
+  // Where a fragment is stored the other way round, neighbouring lanes lie two rows apart.
+  return static_cast<std::uint64_t>(rows_go_by_lane ? std::abs(pattern.offsets[1]) / 2 : step);
+}
+
 double excess_of(const AccessCounters& access) {
   if (access.kind == engine::AccessKind::atomic && access.space == Space::global) {
     return std::max(access[Count::hot_line_passes], access[Count::sectors] - access[Count::ideal]);
@@ -63,7 +74,9 @@ double excess_of(const AccessCounters& access) {
 std::vector<Array> arrays_of(const MeasuredLaunch& measured) {
   std::vector<Array> arrays;
   for (const AccessCounters& access : measured.counters.accesses) {
-    if (analysis::is_texture_access(measured.launch.kernel->sites[access.site])) continue;
+    const engine::Kernel& kernel = *measured.launch.kernel;
+    if (analysis::is_texture_access(kernel.sites[access.site]) || analysis::is_in_barrier(kernel, access.site))
+      continue;
     std::string name = measured.names.name(access.site, access.space, access.allocation, access.example_base);
     auto array = std::ranges::find_if(arrays, [&](const Array& known) {
       return known.space == access.space && known.allocation == access.allocation && known.name == name;

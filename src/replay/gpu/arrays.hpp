@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "replay/gpu/replayer.hpp"
+#include "replay/gpu/measured_launch.hpp"
 
 namespace stridescope::replay {
 
@@ -27,6 +27,8 @@ struct Array {
   unsigned widest_access() const;
   // The usual distance in bytes between neighbouring lanes of the worst access, if there is one.
   std::optional<std::uint64_t> lane_stride() const;
+  // The same between the rows of a matrix fragment.
+  std::optional<std::uint64_t> row_stride() const;
 };
 
 // Sectors, wavefronts, addresses or atomic passes beyond the fewest that could do.

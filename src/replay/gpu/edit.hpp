@@ -12,6 +12,7 @@
 #include "analysis/gpu/cost/price.hpp"
 #include "profile/profile.hpp"
 #include "replay/gpu/arrays.hpp"
+#include "replay/gpu/restate/work.hpp"
 
 namespace stridescope::replay {
 
@@ -44,6 +45,8 @@ struct Edit {
   std::optional<analysis::LaunchShape> shape;  // The same work, dealt out to other blocks.
   std::int64_t shared_bytes = 0;               // What each block needs more, or less.
   double added_ns = 0;                         // Work that the change adds, such as filling a table.
+  std::function<void(Work&)> restate;          // For a change to the code, which no run of the old code can show.
+  bool regroups_work = false;                  // It changes which thread does what, so it goes with no other such edit.
 };
 
 }  // namespace stridescope::replay

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "analysis/gpu/cost/floor.hpp"
 #include "replay/gpu/rewriter.hpp"
 #include "replay/gpu/scaling.hpp"
 #include "support/bits.hpp"
@@ -54,7 +55,11 @@ double EditEvaluator::Result::score() const {
 
 EditEvaluator::EditEvaluator(const device::Gpu& gpu, analysis::CostModel& model, const MeasuredLaunch& measured,
                              double budget)
-    : gpu_(gpu), model_(model), measured_(measured), budget_(budget) {
+    : gpu_(gpu),
+      model_(model),
+      measured_(measured),
+      budget_(budget),
+      floor_ns_(analysis::floor_of(gpu, measured.compiled, measured.counters, measured.price).duration_ns) {
   plan_sample();
 }
 
@@ -104,6 +109,7 @@ std::optional<EditEvaluator::Setup> EditEvaluator::apply(std::span<const Edit* c
     if (edit->geometry) setup.geometry = *edit->geometry;
     if (edit->shape) setup.shape = *edit->shape;
     if (edit->move) setup.moves.push_back(&*edit->move);
+    if (edit->restate) setup.restated.push_back(edit);
     setup.reshaped |= edit->shape.has_value();
     setup.regrouped |= edit->geometry.has_value();
     setup.added_ns += edit->added_ns;
@@ -118,20 +124,36 @@ std::optional<EditEvaluator::Setup> EditEvaluator::apply(std::span<const Edit* c
   return setup;
 }
 
-analysis::Price EditEvaluator::price_of(const Setup& setup, Counters counters) const {
+std::optional<analysis::Price> EditEvaluator::price_of(const Setup& setup, Counters counters) const {
   if (setup.reshaped) {
     counters.blocks = static_cast<double>(setup.shape.blocks);
     counters.balance.blocks.clear();
   }
   // The heavy and light threads are dealt out anew.
   if (setup.regrouped) counters.balance.blocks.clear();
-  analysis::Price price = analysis::price(gpu_, setup.compiled, setup.shape, counters);
+  analysis::Price price;
+  if (setup.restated.empty()) {
+    price = analysis::price(gpu_, setup.compiled, setup.shape, counters);
+  } else {
+    Work work(setup.compiled, setup.shape, std::move(counters));
+    for (const Edit* edit : setup.restated) edit->restate(work);
+    if (work.shape.blocks != setup.shape.blocks) {
+      work.counters.blocks = static_cast<double>(work.shape.blocks);
+      work.counters.balance.blocks.clear();
+    }
+    if (work.resources.registers > gpu_.limits.registers_per_thread ||
+        work.resources.shared_bytes > std::max(gpu_.limits.shared_per_block, setup.compiled.resources.shared_bytes) ||
+        analysis::why_it_cannot_run(gpu_, {work.resources, work.shape.threads, work.shape.dynamic_shared_bytes}))
+      return std::nullopt;
+    price = analysis::price(gpu_, work.compiled(), work.shape, work.counters);
+    // No arrangement of the same work beats its floor.
+    if (setup.restated.front()->regroups_work) price.duration_ns = std::max(price.duration_ns, floor_ns_);
+  }
   price.duration_ns += setup.added_ns;
   return price;
 }
 
-std::optional<EditEvaluator::SampleResult> EditEvaluator::run(const Setup& setup, std::vector<std::uint64_t> blocks) {
-  if (spent_ >= budget_ || blocks.empty()) return std::nullopt;
+engine::Launch EditEvaluator::dry_run(const Setup& setup, std::vector<std::uint64_t> blocks) const {
   engine::Launch launch = sample_launch();
   launch.grid = setup.geometry.grid;
   launch.block = setup.geometry.block;
@@ -139,7 +161,24 @@ std::optional<EditEvaluator::SampleResult> EditEvaluator::run(const Setup& setup
   launch.blocks = std::move(blocks);
   launch.instruction_limit = static_cast<std::uint64_t>(1.5 * kLargestSample);
   launch.dimensions = setup.geometry.dimensions;
+  return launch;
+}
 
+std::optional<Survey> EditEvaluator::survey(std::uint64_t block, std::uint64_t instructions) {
+  const std::optional<Setup> setup = apply({});
+  if (!setup || spent_ >= budget_) return std::nullopt;
+  engine::Launch launch = dry_run(*setup, {block});
+  launch.instruction_limit = instructions;
+  Survey survey(*launch.kernel, static_cast<std::uint32_t>(launch.block.count()));
+  engine::run(launch, std::array<engine::LaunchObserver*, 1>{&survey});
+  const double per_block = instructions_in(*launch.kernel, measured_.counters) / measured_.counters.blocks;
+  spent_ += kCostOfARun + std::min(per_block, static_cast<double>(instructions));
+  return survey;
+}
+
+std::optional<EditEvaluator::SampleResult> EditEvaluator::run(const Setup& setup, std::vector<std::uint64_t> blocks) {
+  if (spent_ >= budget_ || blocks.empty()) return std::nullopt;
+  const engine::Launch launch = dry_run(setup, std::move(blocks));
   const std::unique_ptr<analysis::CostObserver> observer = model_.observer(launch, setup.compiled);
   Rewriter rewriter(*observer, setup.moves, launch.kernel->warp_width);
   const engine::Outcome outcome = engine::run(launch, std::array<engine::LaunchObserver*, 1>{&rewriter});
@@ -165,17 +204,20 @@ std::optional<EditEvaluator::Result> EditEvaluator::evaluate(std::span<const Edi
   const bool may_run = !setup->reshaped && setup->blocks_per_sm != measured_.price.occupancy.blocks_per_sm;
   const SampleResult* before = needs_run || may_run ? baseline() : nullptr;
   std::optional<SampleResult> after = before != nullptr ? run(*setup, sample_of(setup->geometry.grid)) : std::nullopt;
-  if (!after || after->faults > before->faults) {
-    return needs_run ? std::nullopt : std::optional(Result{price_of(*setup, measured_.counters)});
-  }
+  const auto result_of = [&](Counters counters, Counters sample) -> std::optional<Result> {
+    std::optional<analysis::Price> price = price_of(*setup, std::move(counters));
+    if (!price) return std::nullopt;
+    return Result{std::move(*price), std::move(sample)};
+  };
+  if (!after || after->faults > before->faults) return needs_run ? std::nullopt : result_of(measured_.counters, {});
   if (setup->regrouped && !match_work(before->counters, after->counters)) return std::nullopt;
-  return Result{price_of(*setup, scale_up(gpu_, measured_.counters, before->counters, after->counters)),
-                std::move(after->counters)};
+  Counters changed = scale_up(gpu_, measured_.counters, before->counters, after->counters);
+  return result_of(std::move(changed), std::move(after->counters));
 }
 
 std::optional<analysis::Price> EditEvaluator::estimate(const Edit& edit) const {
   const std::optional<Setup> setup = apply(std::array{&edit});
-  return setup ? std::optional(price_of(*setup, measured_.counters)) : std::nullopt;
+  return setup ? price_of(*setup, measured_.counters) : std::nullopt;
 }
 
 bool EditEvaluator::sample_shows(const Array& array) {

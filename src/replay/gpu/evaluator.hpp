@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "replay/gpu/edit.hpp"
-#include "replay/gpu/replayer.hpp"
+#include "replay/gpu/measured_launch.hpp"
+#include "replay/gpu/restate/survey.hpp"
 
 namespace stridescope::replay {
 
@@ -33,6 +34,7 @@ class EditEvaluator {
 
   const device::Gpu& gpu() const { return gpu_; }
   const MeasuredLaunch& measured() const { return measured_; }
+  double floor_ns() const { return floor_ns_; }
   double spent() const { return spent_; }
   analysis::CostModel& model() const { return model_; }
   // A dry run of the sample, on one host thread.
@@ -48,6 +50,8 @@ class EditEvaluator {
   bool sample_shows(const Array& array);
   // The counts of the first block of another grid.
   std::optional<analysis::Counters> first_block_of(Dim3 grid);
+  // The addresses of a block's threads, in its first so many warp instructions.
+  std::optional<Survey> survey(std::uint64_t block, std::uint64_t instructions);
   // The kernel with its own limits on registers replaced by this one.
   std::optional<analysis::CompiledKernel> recompile(std::uint32_t register_cap);
 
@@ -58,6 +62,7 @@ class EditEvaluator {
     analysis::LaunchShape shape;
     Geometry geometry;
     std::vector<const Move*> moves;
+    std::vector<const Edit*> restated;
     std::uint32_t blocks_per_sm = 0;
     bool reshaped = false;
     bool regrouped = false;  // Other threads make up each block.
@@ -70,7 +75,8 @@ class EditEvaluator {
   };
 
   std::optional<Setup> apply(std::span<const Edit* const> edits) const;
-  analysis::Price price_of(const Setup& setup, analysis::Counters counters) const;
+  std::optional<analysis::Price> price_of(const Setup& setup, analysis::Counters counters) const;
+  engine::Launch dry_run(const Setup& setup, std::vector<std::uint64_t> blocks) const;
   std::optional<SampleResult> run(const Setup& setup, std::vector<std::uint64_t> blocks);
   const SampleResult* baseline();
   void plan_sample();
@@ -79,7 +85,7 @@ class EditEvaluator {
   const device::Gpu& gpu_;
   analysis::CostModel& model_;
   const MeasuredLaunch& measured_;
-  double budget_, spent_ = 0;
+  double budget_, floor_ns_, spent_ = 0;
   std::uint32_t sample_sms_ = 1, sample_depth_ = 1;  // The depth counts the blocks of each SM.
   bool has_run_baseline_ = false;
   std::optional<SampleResult> baseline_;

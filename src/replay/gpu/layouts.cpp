@@ -77,7 +77,9 @@ std::uint64_t padding_unit(const MeasuredLaunch& measured, const Array& array) {
     in_ptx += access[Count::requests];
     in_machine_code += cost.requests;
   }
-  const std::uint64_t widest = std::max<std::uint64_t>(kBankBytes, array.widest_access());
+  std::uint64_t widest = std::max<std::uint64_t>(kBankBytes, array.widest_access());
+  for (const AccessCounters* access : array.accesses)
+    widest = std::max<std::uint64_t>(widest, analysis::alignment_of(measured.launch.kernel->sites[access->site]));
   return in_machine_code < 0.9 * in_ptx ? std::max<std::uint64_t>(widest, 16) : widest;
 }
 
@@ -156,7 +158,12 @@ std::optional<Candidate> rearrange_global(EditEvaluator& evaluator, const Array&
 }
 
 std::optional<Candidate> rearrange_shared(EditEvaluator& evaluator, const Array& array) {
-  const std::optional<std::uint64_t> stride = array.lane_stride();
+  // A matrix instruction finds its rows by their distance, so they have to stay whole and evenly spaced.
+  const auto is_matrix_access = [&](const AccessCounters* access) {
+    return evaluator.measured().launch.kernel->sites[access->site].is(engine::SiteKind::matrix_access);
+  };
+  const bool keeps_rows = std::ranges::any_of(array.accesses, is_matrix_access);
+  const auto stride = is_matrix_access(array.accesses.front()) ? array.row_stride() : array.lane_stride();
   if (!stride || array.size == 0) return std::nullopt;
   const std::uint64_t unit = padding_unit(evaluator.measured(), array);
   // Lanes that are a whole row apart give the row's length. Otherwise a gap goes after each round of the banks.
@@ -167,6 +174,7 @@ std::optional<Candidate> rearrange_shared(EditEvaluator& evaluator, const Array&
        ++units) {
     best.consider(padded(array, *stride, units * unit));
   }
+  if (keeps_rows) return best.get();
   if (!is_cured(array, best.get()) && !(has_rows && *stride == round)) best.consider(padded(array, round, unit));
   // A swizzle needs no more memory, so it cannot cost resident blocks.
   const bool costs_blocks = !best.get() || best.get()->result.price.occupancy.blocks_per_sm <

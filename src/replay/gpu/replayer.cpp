@@ -13,14 +13,27 @@ constexpr double kFreeInstructions = 4e6;
 constexpr double kShareOfRun = 0.15;
 constexpr std::size_t kShapesAlwaysReplayed = 6;
 
+// Copying costs far less than executing, for each byte and instruction.
+constexpr double kFreeSavedBytes = 256 << 20, kSavedBytesForAnInstruction = 16, kLargestSave = 128 << 20;
+constexpr double kClearlyLonger = 1.2;
+
+auto key_of(const profile::Change& change) { return std::tuple(change.rule, change.details.index(), change.array); }
+
 bool same_changes(const profile::Trial& a, const profile::Trial& b) {
-  const auto key = [](const profile::Change& change) {
-    return std::tuple(change.rule, change.details.index(), change.array);
-  };
-  return std::ranges::is_permutation(a.changes, b.changes, {}, key, key);
+  return std::ranges::is_permutation(a.changes, b.changes, {}, key_of, key_of);
 }
 
 }  // namespace
+
+void GpuReplayer::prepare(const engine::Launch& launch) {
+  const History& history = kernels_[launch.kernel->symbol];
+  const bool is_new = history.verdicts.size() < kShapesAlwaysReplayed &&
+                      !history.verdicts.contains({launch.grid, launch.block, launch.dynamic_shared_bytes});
+  inputs_.reset();
+  if (!is_new && !history.follows_data) return;
+  const double allowed = kFreeSavedBytes + kSavedBytesForAnInstruction * executed_ - saved_bytes_;
+  saved_bytes_ += inputs_.emplace(launch, std::min(allowed, kLargestSave)).bytes();
+}
 
 std::vector<profile::Trial> GpuReplayer::trials(const MeasuredLaunch& measured) {
   const engine::Launch& launch = measured.launch;
@@ -28,7 +41,13 @@ std::vector<profile::Trial> GpuReplayer::trials(const MeasuredLaunch& measured) 
   const Shape shape{launch.grid, launch.block, launch.dynamic_shared_bytes};
   History& history = kernels_[launch.kernel->symbol];
   executed_ += instructions_in(*launch.kernel, measured.counters);
-  if (worth_replaying(history, shape, duration)) replay(measured, shape, history);
+  if (const auto known = history.verdicts.find(shape); known != history.verdicts.end())
+    history.follows_data |= duration - fixed > kClearlyLonger * (known->second.duration_ns - fixed);
+  if (worth_replaying(history, shape, duration)) {
+    const SavedInputs::InPlace earlier(inputs_ && inputs_->is_of(launch) ? &*inputs_ : nullptr);
+    replay(measured, shape, history);
+  }
+  inputs_.reset();
 
   std::vector<profile::Trial> parts = history.trials;
   for (std::size_t index = 0; index < parts.size(); ++index) {
@@ -42,6 +61,7 @@ std::vector<profile::Trial> GpuReplayer::trials(const MeasuredLaunch& measured) 
   }
   history.reported = parts.size();
   history.total_ns += duration;
+  if (std::optional<profile::Trial> fused = fusion_.after(measured)) parts.push_back(std::move(*fused));
   return parts;
 }
 
@@ -72,6 +92,9 @@ void GpuReplayer::replay(const MeasuredLaunch& measured, const Shape& shape, His
     if (known == history.trials.end()) {
       history.trials.push_back(std::move(trial));
     } else if (is_longest) {
+      // The parts of a trial add up only if their changes name the same lines.
+      for (profile::Change& change : trial.changes)
+        change.where = std::ranges::find(known->changes, key_of(change), key_of)->where;
       *known = std::move(trial);
     }
   }

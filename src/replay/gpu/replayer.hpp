@@ -3,39 +3,27 @@
 
 #include <cstdint>
 #include <map>
-#include <span>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "analysis/gpu/array_names.hpp"
-#include "analysis/gpu/cost/cost_model.hpp"
 #include "profile/profile.hpp"
-
-namespace stridescope::source {
-struct KernelSource;
-}
+#include "replay/gpu/fusion.hpp"
+#include "replay/gpu/measured_launch.hpp"
+#include "replay/gpu/saved_inputs.hpp"
 
 namespace stridescope::replay {
-
-// A launch that has just ended, with what was measured.
-struct MeasuredLaunch {
-  const engine::Launch& launch;
-  const analysis::CompiledKernel& compiled;
-  const analysis::Counters& counters;
-  const analysis::Price& price;
-  const analysis::ArrayNames& names;
-  // What the kernel was compiled from. Without units it cannot be compiled again.
-  std::span<const std::string> units, ptxas_options;
-  // For patches: the PTX that runs, on any device, and where the command finds its source.
-  std::span<const std::string> ptx;
-  const source::KernelSource* source = nullptr;
-};
 
 // Serves all the launches of one device, within a budget that grows with their work.
 class GpuReplayer {
  public:
   // Both must outlive this.
-  GpuReplayer(const device::Gpu& gpu, analysis::CostModel& model) : gpu_(gpu), model_(model) {}
+  GpuReplayer(const device::Gpu& gpu, analysis::CostModel& model) : gpu_(gpu), model_(model), fusion_(gpu) {}
+
+  // Call it before a launch runs. If it may be replayed, keeps the data that it starts from.
+  void prepare(const engine::Launch& launch);
+  // A copy, a fill or a launch that is not measured has come after the last launch.
+  void note_other_work() { fusion_.interrupt(); }
 
   // This launch's part of its kernel's trials; the parts add up to totals for the run. Only the first launch of each
   // shape is replayed. Device memory is left as it was.
@@ -56,6 +44,7 @@ class GpuReplayer {
     std::size_t reported = 0;  // How many of the trials the profile has.
     std::map<Shape, Verdict> verdicts;
     Shape longest;
+    bool follows_data = false;  // Launches of one shape have differed in length.
   };
 
   bool worth_replaying(const History& history, const Shape& shape, double duration_ns) const;
@@ -64,6 +53,9 @@ class GpuReplayer {
   const device::Gpu& gpu_;
   analysis::CostModel& model_;
   std::map<std::string, History> kernels_;
+  Fusion fusion_;
+  std::optional<SavedInputs> inputs_;
+  double saved_bytes_ = 0;
   double executed_ = 0, spent_ = 0;  // Warp instructions.
 };
 

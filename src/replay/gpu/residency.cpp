@@ -22,13 +22,6 @@ BlockNeeds needs_of(const MeasuredLaunch& measured) {
           measured.launch.dynamic_shared_bytes};
 }
 
-// Whether the threads of a block work together, so that its size is part of the algorithm.
-bool cooperates(const MeasuredLaunch& measured) {
-  return std::ranges::any_of(measured.launch.kernel->sites, [](const engine::Site& site) {
-    return site.space == engine::Space::shared || site.is(engine::SiteKind::barrier);
-  });
-}
-
 template <class Details>
 Edit reshaped(Rule rule, const MeasuredLaunch& measured, std::uint64_t blocks, std::uint32_t threads) {
   return {.change = {rule, Details{1.0 * blocks, 1.0 * threads}},
@@ -176,7 +169,7 @@ std::optional<Candidate> raise_occupancy(EditEvaluator& evaluator) {
     cap_registers(evaluator, best);
   } else if (now.limit == Resource::shared_memory) {
     cut_shared_memory(evaluator, best);
-  } else if (!cooperates(measured)) {
+  } else if (!cooperates(*measured.launch.kernel)) {
     std::vector<Edit> sizes;
     for (const std::uint32_t threads : {kUsualBlock / 4, kUsualBlock / 2, kUsualBlock})
       sizes.push_back(with_block_size(Rule::low_occupancy, measured, threads));
@@ -187,20 +180,28 @@ std::optional<Candidate> raise_occupancy(EditEvaluator& evaluator) {
   return best.get();
 }
 
-std::optional<Candidate> spread_grid(EditEvaluator& evaluator) {
+std::optional<Candidate> spread_grid(Study& study) {
+  EditEvaluator& evaluator = study.evaluator;
   const MeasuredLaunch& measured = evaluator.measured();
   const double now = measured.price.duration_ns;
   if (measured.price.waves > 0.5 || now < 1.2 * fixed_ns(measured.price)) return std::nullopt;
   Best best(evaluator);
   if (std::optional<Edit> edit = with_more_blocks(evaluator)) {
     best.consider(std::move(*edit));
-  } else if (!cooperates(measured) && measured.launch.grid.count() < evaluator.gpu().sms) {
+  } else if (!cooperates(*measured.launch.kernel) && measured.launch.grid.count() < evaluator.gpu().sms) {
     for (std::uint32_t threads = kUsualBlock; threads >= evaluator.gpu().warp_width; threads /= 2) {
       if (2 * threads <= measured.launch.block.count())
         best.consider(with_block_size(Rule::small_grid, measured, threads));
     }
   }
-  // Where neither helps, the advice to find more parallel work still stands.
+  // Sharing the loops out means editing the kernel, so it has to gain clearly more than a new launch.
+  if (!best.get() || !std::holds_alternative<profile::MoreBlocks>(best.get()->edit.change.details)) {
+    std::optional<Candidate> shared_out = give_loops_to_more_threads(study, Rule::small_grid);
+    const double so_far = best.get() ? best.get()->result.price.duration_ns : now;
+    if (shared_out && shared_out->result.price.duration_ns < Best::kWorthTheTrouble * so_far)
+      best.get() = std::move(shared_out);
+  }
+  // Where nothing helps, the advice to find more parallel work still stands.
   if (best.get() && best.get()->result.price.duration_ns > 0.8 * now) return std::nullopt;
   return best.get();
 }

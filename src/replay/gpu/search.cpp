@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "replay/gpu/local_edits.hpp"
 #include "replay/gpu/proposals.hpp"
 
 namespace stridescope::replay {
@@ -9,12 +10,17 @@ namespace {
 
 using engine::Space;
 
-constexpr double kClearlyBetter = 0.97;
+constexpr double kClearlyBetter = Best::kClearlyBetter;
 constexpr std::size_t kMostArrays = 6;
 // Swapping dimensions touches one kernel, and a new layout every user of the array, so the swap may be a little slower.
-constexpr double kAllowanceForASwap = 1.3;
+constexpr double kAllowanceForASwap = 1.3, kAllowanceForWarps = 2;
+// Nearer to its floor than this, no other arrangement of a kernel's work is looked for.
+constexpr double kNearTheFloor = 1.1;
+// A change that gives the threads other work is offered only if it leaves at most this much of the time.
+constexpr double kWorthRegrouping = 0.95;
 
-std::optional<Candidate> fix_for(EditEvaluator& evaluator, const Array& array) {
+std::optional<Candidate> fix_for(Study& study, const Array& array) {
+  EditEvaluator& evaluator = study.evaluator;
   const MeasuredLaunch& measured = evaluator.measured();
   if (array.space == Space::local) {
     const bool is_real = std::ranges::any_of(measured.price.sites, [&](const analysis::SiteCost& cost) {
@@ -25,11 +31,17 @@ std::optional<Candidate> fix_for(EditEvaluator& evaluator, const Array& array) {
   }
   if (!array.wasteful) return std::nullopt;
   if (array.accesses.front()->kind == engine::AccessKind::atomic) {
-    return array.space == Space::global ? privatise_atomics(evaluator, array) : std::nullopt;
+    std::optional<Candidate> copies = array.space == Space::global ? privatise_atomics(evaluator, array) : std::nullopt;
+    return copies ? copies : combine_atomics(study, array);
   }
   if (!evaluator.sample_shows(array)) return std::nullopt;
   if (array.space == Space::constant) return move_constant_table(evaluator, array);
-  return array.space == Space::shared ? rearrange_shared(evaluator, array) : rearrange_global(evaluator, array);
+  if (array.space == Space::shared) return rearrange_shared(evaluator, array);
+  std::optional<Candidate> layout = rearrange_global(evaluator, array), merged = merge_accesses(study, array);
+  const auto variable_ns = [&](const Candidate& some) {
+    return some.result.price.duration_ns - fixed_ns(measured.price);
+  };
+  return merged && (!layout || variable_ns(*merged) < kNearTheFloor * variable_ns(*layout)) ? merged : layout;
 }
 
 std::vector<const Edit*> edits_of(const std::vector<Candidate>& candidates) {
@@ -38,8 +50,9 @@ std::vector<const Edit*> edits_of(const std::vector<Candidate>& candidates) {
   return edits;
 }
 
-// A swap and new layouts would undo each other, so one or the other answers the uncoalesced accesses.
+// Threads in new places and new layouts would undo each other, so one or the other answers the uncoalesced accesses.
 void choose_swap_or_layouts(EditEvaluator& evaluator, Candidate swap, std::vector<Candidate>& candidates) {
+  const double allowance = swap.edit.regroups_work ? kAllowanceForWarps : kAllowanceForASwap;
   const auto is_layout = [](const Candidate& candidate) {
     return candidate.edit.change.rule == Rule::uncoalesced_access;
   };
@@ -48,7 +61,7 @@ void choose_swap_or_layouts(EditEvaluator& evaluator, Candidate swap, std::vecto
   std::ranges::copy_if(candidates, std::back_inserter(layouts), is_layout);
   if (!layouts.empty()) {
     const auto together = layouts.size() == 1 ? layouts.front().result : evaluator.evaluate(edits_of(layouts));
-    if (together && swap.result.score() > kAllowanceForASwap * together->score()) return;
+    if (together && swap.result.score() > allowance * together->score()) return;
   }
   std::erase_if(candidates, is_layout);
   candidates.insert(candidates.begin(), std::move(swap));
@@ -81,6 +94,41 @@ profile::Trial trial_of(const EditEvaluator& evaluator, std::span<const Edit* co
   return trial;
 }
 
+bool survives_regrouping(const Edit& edit) {
+  const Rule rule = edit.change.rule;
+  return rule == Rule::bank_conflict || rule == Rule::double_precision || rule == Rule::slow_arithmetic;
+}
+
+// The changes that give the threads other work. Where two would undo one cause, the plainer cause keeps it.
+void add_regroupings(Study& study, std::vector<Candidate>& candidates) {
+  const double now = study.measured.price.duration_ns;
+  const auto left_by = [&](Rule rule) {
+    double least = 1;
+    for (const Candidate& candidate : candidates) {
+      if (candidate.edit.change.rule == rule) least = std::min(least, candidate.result.price.duration_ns / now);
+    }
+    return least;
+  };
+  const auto add = [&](std::optional<Candidate> candidate) {
+    if (candidate && candidate->result.price.duration_ns < kWorthRegrouping * now)
+      candidates.push_back(std::move(*candidate));
+  };
+  constexpr double kMainCause = 0.7;
+  add(keep_sums_in_registers(study));
+  if (left_by(Rule::repeated_stores) < kMainCause) return;
+  const bool swaps =
+      std::ranges::any_of(candidates, [](const Candidate& some) { return some.edit.geometry.has_value(); });
+  std::optional<Candidate> reuse, wider;
+  if (!swaps || left_by(Rule::uncoalesced_access) > kMainCause) reuse = reuse_loads(study);
+  if (left_by(Rule::uncoalesced_access) > kMainCause && left_by(Rule::small_grid) > kMainCause &&
+      left_by(Rule::atomic_contention) > kMainCause)
+    wider = widen_accesses(study);
+  // Both give a thread more elements, and wider accesses are the plainer way.
+  const bool reuses =
+      reuse && (!wider || reuse->result.price.duration_ns < Best::kWorthTheTrouble * wider->result.price.duration_ns);
+  add(reuses ? std::move(reuse) : std::move(wider));
+}
+
 // All the changes that lighten some limit, less any that the rest do as well without.
 std::optional<profile::Trial> combination(EditEvaluator& evaluator, std::vector<Candidate> candidates) {
   const double unchanged = EditEvaluator::Result{evaluator.measured().price}.score();
@@ -89,7 +137,10 @@ std::optional<profile::Trial> combination(EditEvaluator& evaluator, std::vector<
   std::vector<const Edit*> edits;
   for (const Edit* edit : edits_of(candidates)) {
     const auto clashes = [&](const Edit* other) {
-      return (edit->compiled && other->compiled) || (edit->shape && other->shape);
+      return (edit->compiled && other->compiled) || (edit->shape && other->shape) ||
+             (edit->regroups_work && !survives_regrouping(*other)) ||
+             (other->regroups_work && !survives_regrouping(*edit)) || (edit->restate && other->geometry) ||
+             (edit->geometry && other->restate);
     };
     if (std::ranges::none_of(edits, clashes)) edits.push_back(edit);
   }
@@ -110,26 +161,41 @@ std::optional<profile::Trial> combination(EditEvaluator& evaluator, std::vector<
 
 void Best::consider(Edit edit) {
   std::optional<EditEvaluator::Result> result = evaluator_.evaluate(edit);
-  if (result && (!best_ || result->score() < kClearlyBetter * best_->result.score())) {
+  if (result && (!best_ || result->score() < margin_ * best_->result.score())) {
     best_ = {std::move(edit), std::move(*result)};
   }
 }
 
 std::vector<profile::Trial> search(EditEvaluator& evaluator) {
   const std::vector<Array> arrays = arrays_of(evaluator.measured());
-  std::optional<Candidate> swap = regroup_threads(evaluator, arrays);
+  Study study(evaluator, arrays);
+  const bool has_room = evaluator.measured().price.duration_ns > kNearTheFloor * evaluator.floor_ns();
   std::vector<Candidate> candidates;
+  const auto add = [&](std::optional<Candidate> candidate) {
+    if (candidate) candidates.push_back(std::move(*candidate));
+  };
+  std::optional<Candidate> swap = regroup_threads(evaluator, arrays);
+  std::optional<Candidate> uneven = has_room ? even_out_work(study) : std::nullopt;
+  if (std::optional<Candidate> rows = has_room ? give_rows_to_warps(study, Rule::uncoalesced_access) : std::nullopt;
+      rows && (!swap || kAllowanceForASwap * rows->result.score() < swap->result.score()))
+    swap = std::move(rows);
   for (const Array& array : arrays) {
-    if (candidates.size() == kMostArrays) break;
-    if (std::optional<Candidate> candidate = fix_for(evaluator, array)) candidates.push_back(std::move(*candidate));
+    if (candidates.size() < kMostArrays) add(fix_for(study, array));
   }
   if (swap) choose_swap_or_layouts(evaluator, std::move(*swap), candidates);
-  for (const auto propose : {stop_spilling, raise_occupancy, spread_grid}) {
-    if (std::optional<Candidate> candidate = propose(evaluator)) candidates.push_back(std::move(*candidate));
-  }
+  add(stop_spilling(evaluator));
+  add(raise_occupancy(evaluator));
+  const auto spreads = [](const Candidate& some) {
+    return std::holds_alternative<profile::SpreadLoop>(some.edit.change.details);
+  };
+  if (!(uneven && spreads(*uneven)) && std::ranges::none_of(candidates, spreads)) add(spread_grid(study));
+  add(uneven ? std::move(uneven) : group_lanes(study));
+  if (has_room) add_regroupings(study, candidates);
+  for (const auto propose : {use_floats, prepare_divisors, use_fast_functions}) add(propose(study));
 
   std::vector<profile::Trial> trials;
   for (Candidate& candidate : candidates) {
+    prove_local_edit(evaluator, candidate);
     add_outcome(candidate, arrays, evaluator.gpu().warp_width);
     trials.push_back(trial_of(evaluator, std::array<const Edit*, 1>{&candidate.edit}, candidate.result.price));
   }

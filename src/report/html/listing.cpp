@@ -23,7 +23,7 @@ Markup line_html(const std::string& owner, const profile::Line& line, const advi
   for (const SourceLine& where : line.inlined)
     html.add(R"(<p class="quiet">Inlined from {}</p>)", context.place(where));
   Markup code;
-  for (const std::string& instruction : line.machine_code) code.add("{}\n", instruction);
+  for (const std::string& instruction : machine_lines(line)) code.add("{}\n", instruction);
   return code.empty() ? html : html.add(R"(<pre tabindex="0">{}</pre>)", code);
 }
 

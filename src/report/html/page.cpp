@@ -4,9 +4,12 @@
 
 #include "advice/wording.hpp"
 #include "profile/fields.hpp"
+#include "report/html/canvas.hpp"
+#include "report/html/document.hpp"
 #include "report/html/figures.hpp"
 #include "report/html/flame_graph.hpp"
 #include "report/html/listing.hpp"
+#include "report/html/overview.hpp"
 #include "report/library_calls.hpp"
 #include "report/summary.hpp"
 #include "support/format.hpp"
@@ -19,14 +22,8 @@ using profile::Finding;
 using profile::Severity;
 
 constexpr std::size_t kFindingsOpen = 5, kFindingsDrawn = 100;
-
-constexpr char kStyle[] =
-#include "page.css.inc"
-    ;
-
-Markup bar(std::string_view style, double share) {
-  return Markup(R"(<span class="bar {}" style="--share:{:.1f}%"></span>)", style, 100 * std::clamp(share, 0.0, 1.0));
-}
+constexpr std::size_t kKernelsLeading = 3, kKernelsDrawn = 50;
+constexpr double kLeadingShare = 0.1;
 
 // `together` is the same fix along with others.
 Markup before_and_after(const profile::Checked& checked, const profile::Checked* together = nullptr) {
@@ -57,16 +54,12 @@ class Page {
   explicit Page(const profile::Profile& profile) : profile_(profile), context_(profile), listing_(context_) {}
 
   Markup body() const {
-    return Markup("{}<main>{}{}{}{}</main>", header(), section("findings", "Findings", findings()),
+    return Markup("{}<main>{}{}{}{}{}</main>", header(), leading_kernels(), section("findings", "Findings", findings()),
                   section("run", "The run", run()), section("source", "Source", listing_.html()),
                   section("notes", "Notes", notes()));
   }
 
  private:
-  static Markup section(std::string_view id, std::string_view title, const Markup& content) {
-    return content.empty() ? content : Markup("<section id=\"{}\"><h2>{}</h2>\n{}</section>\n", id, title, content);
-  }
-
   Markup header() const {
     Markup html(R"(<header><p class="quiet"><b>stridescope</b> <code>{}</code></p><h1>{}</h1>)", profile_.run.command,
                 profile_.verdict.empty() ? "Report" : profile_.verdict);
@@ -75,6 +68,18 @@ class Page {
     for (const std::string& failure : profile_.failures)
       html.add(R"(<p class="alert error">Not modelled: {}</p>)", failure);
     return html.add("</header>\n");
+  }
+
+  bool leads(const profile::Kernel& kernel, std::size_t rank) const {
+    return rank == 0 || (rank < kKernelsLeading && context_.time_share(kernel.metrics) >= kLeadingShare);
+  }
+
+  Markup leading_kernels() const {
+    Markup html;
+    for (std::size_t rank = 0; const profile::Kernel* kernel : kernels_by_time(profile_)) {
+      if (leads(*kernel, rank++)) html += kernel_card(*kernel);
+    }
+    return html;
   }
 
   Markup quote(const SourceLine& where) const {
@@ -139,13 +144,15 @@ class Page {
 
   Markup run() const {
     Markup html;
-    for (const profile::Kernel* kernel : kernels_by_time(profile_)) {
+    for (std::size_t rank = 0; const profile::Kernel* kernel : kernels_by_time(profile_)) {
       const double share = context_.time_share(kernel->metrics);
       html.add(
           R"(<details class="kernel"><summary><span class="title"><code>{}</code> {}</span><span class="cost">{}{}</span></summary><div class="body">)",
           launch_text(*kernel), cost_text(*kernel), bar("plain", share), format_share(share));
       if (kernel->next_limit)
         html.add("<p>The next limit is {}.</p>", advice::describe_limit(*kernel->next_limit, kernel->dialect));
+      if (!leads(*kernel, rank) && rank < kKernelsDrawn) html += kernel_figures(*kernel);
+      ++rank;
       html.add("{}</div></details>\n", metrics_html(kernel->metrics));
     }
     if (!profile_.library_calls.empty()) {
@@ -177,15 +184,6 @@ class Page {
 
 }  // namespace
 
-std::string to_html(const profile::Profile& profile) {
-  const Markup head(R"(<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>stridescope: {}</title>
-)",
-                    profile.run.command);
-  return fmt::format("{}<style>{}</style></head>\n<body>{}</body></html>\n", head.html(), kStyle,
-                     Page(profile).body().html());
-}
+std::string to_html(const profile::Profile& profile) { return document(profile.run.command, Page(profile).body()); }
 
 }  // namespace stridescope::report

@@ -31,7 +31,7 @@ profile::Profile report_launch(Context::State& context, Function::State& functio
   const analysis::CompiledKernel& compiled = function.compiled();
   profile::Kernel& kernel = part.kernels.emplace_back(figures.priced->record);
   kernel.coverage = figures.coverage;
-  if (!std::exchange(function.has_shown_code, true)) add_machine_code(compiled, kernel);
+  if (!std::exchange(function.has_shown_code, true)) add_machine_code(compiled, figures.counters, kernel);
   part.launches.push_back({launch.kernel->symbol, launch.grid, launch.block, kernel.metrics});
   // Descriptors and clusters fix the layouts and the shapes that a replay would change.
   const bool is_fixed =

@@ -89,6 +89,7 @@ class Launcher::Task {
   LaunchReport run() {
     ++history_.launches;
     if (options_.exact) {
+      keep_inputs();
       prepare_outputs(blocks_ * straight_through());
       chosen_ ? observe_whole() : compute();
       return report();
@@ -106,6 +107,11 @@ class Launcher::Task {
   }
 
  private:
+  void keep_inputs() const {
+    if (!chosen_) context_.replayer.note_other_work();
+    if (chosen_ && options_.replay) context_.replayer.prepare(launch_);
+  }
+
   double instructions() const { return analysis::instructions_of(kernel_, variant_->executions); }
   double expected_work() const { return variant_->size ? variant_->size->work : 0; }
   const Reference* reference() const { return variant_->kind ? variant_->kind->reference.get() : nullptr; }
@@ -128,6 +134,7 @@ class Launcher::Task {
     Budget::Plan planned = plan();
     if (options_.quick && !sighting_.repeated && must_leave_out()) return leave_out(planned);
     if (planned.depth == Depth::whole || !sighting_.repeated) launcher_.repeats_.settle();
+    if (!sighting_.repeated) keep_inputs();
     prepare_outputs(expected_work());
     watch_.expect(variant_->size->instructions);
     if (planned.depth == Depth::whole) return observe_whole();

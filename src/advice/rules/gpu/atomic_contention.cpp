@@ -31,7 +31,7 @@ std::string fewer_atomics(const LineInHand& in) {
 double judge_global(const LineInHand& in) {
   const profile::Metrics& metrics = in.line.metrics;
   const double hottest = metrics[Metric::atomic_hot_line_passes];
-  if (hottest <= kLeastShareOfRequests * metrics[Metric::atomic_requests] ||
+  if (in.example.in_barrier || hottest <= kLeastShareOfRequests * metrics[Metric::atomic_requests] ||
       (in.change == nullptr && weight_of_contention(in.kernel) < kLeastPartOfTheLimit))
     return 0;
   in.finding.message = fmt::format(
@@ -46,6 +46,7 @@ double judge_global(const LineInHand& in) {
     in.finding.fix.replay = fmt::format("with a copy for each {}", in.terms.block);
   } else {
     in.finding.fix.text = fewer_atomics(in);
+    in.finding.fix.replay = fmt::format("with one atomic a {}", in.terms.block);
   }
   return 1;
 }
@@ -55,7 +56,7 @@ double judge_shared(const LineInHand& in) {
   const double requests = metrics[Metric::atomic_requests];
   const double wavefronts = metrics[Metric::shared_wavefronts], ideal = metrics[Metric::shared_wavefronts_ideal];
   // The wavefronts show whether the compiler has combined the lanes already.
-  if (requests == 0 || metrics[Metric::atomic_passes] < kFewestLanesInTurn * requests ||
+  if (in.example.in_barrier || requests == 0 || metrics[Metric::atomic_passes] < kFewestLanesInTurn * requests ||
       wavefronts < kFewestLanesInTurn * ideal)
     return 0;
   in.finding.message = fmt::format(
@@ -64,6 +65,7 @@ double judge_shared(const LineInHand& in) {
   in.finding.fix.text =
       fmt::format("Let each {} add up its own values first, or reduce within the {} before the atomic.",
                   in.terms.thread, in.terms.warp);
+  in.finding.fix.replay = fmt::format("with one atomic a {}", in.terms.warp);
   return 1 - ideal / wavefronts;
 }
 

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "advice/gpu_lines.hpp"
 #include "support/format.hpp"
 
@@ -11,7 +13,19 @@ using profile::Metric;
 // Wavefronts against the ideal. Indices that depend on data collide about three-fold by chance, and no layout helps.
 constexpr double kClearExcess = 1.3, kBeyondChance = 4;
 
-void advise(const LineInHand& in, double stride, double width) {
+// The narrowest access to the array shows the size of its elements, and the strictest one what its rows must keep to.
+std::pair<double, double> element_and_alignment(const LineInHand& in) {
+  double element = in.example.width, alignment = sizeof(std::uint32_t);
+  for (const profile::Line& line : in.kernel.lines) {
+    if (line.array != in.line.array || line.space != in.line.space || !line.example) continue;
+    element = std::min(element, line.example->width);
+    alignment = std::max({alignment, line.example->width, line.example->alignment});
+  }
+  return {element, alignment};
+}
+
+void advise(const LineInHand& in, double stride) {
+  const auto [width, alignment] = element_and_alignment(in);
   profile::Fix& fix = in.finding.fix;
   const std::string& array = in.line.array;
   if (const auto* swizzle = in.replayed<profile::Swizzle>()) {
@@ -22,17 +36,20 @@ void advise(const LineInHand& in, double stride, double width) {
     fix.replay = fmt::format("with {} swizzled", array);
   } else if (const auto* padded = in.replayed<profile::PadRows>()) {
     const double row = padded->row_bytes, padding = padded->padding_bytes;
-    fix.text =
-        row == stride || in.change->patch
-            ? fmt::format("Pad each row of {} from {} to {} bytes, so that a column spreads over the banks.", array,
-                          row, row + padding)
-            : fmt::format("Leave {} bytes unused after every {} of {}: wherever it is indexed, use i + i / {}{}.",
-                          padding, row, array, row / width,
-                          padding > width ? fmt::format(" * {}", padding / width) : "");
+    fix.text = row == stride || in.example.alignment > in.example.width || in.change->patch
+                   ? fmt::format("Pad each row of {} from {} to {} bytes, so that a column spreads over the banks.",
+                                 array, row, row + padding)
+                   : fmt::format(
+                         "Leave {} bytes unused after every {} of {}: wherever it is indexed, use i + i / {}{}, where "
+                         "i counts elements of {}.",
+                         padding, row, array, row / width, padding > width ? fmt::format(" * {}", padding / width) : "",
+                         counted(width, "byte"));
     fix.replay = fmt::format("with {} padded by {} bytes", array, padding);
   } else if (stride > 0) {
-    fix.text = fmt::format("Pad the rows of {} by one element, or let neighbouring {}s take neighbouring elements.",
-                           array, in.terms.thread);
+    fix.text = fmt::format(
+        "Pad the rows of {} by {} bytes, which keeps its accesses aligned, or let neighbouring {}s take neighbouring "
+        "elements.",
+        array, alignment, in.terms.thread);
   } else {
     fix.text =
         fmt::format("Choose indices so that the lanes of a {} fall in different banks, or keep several copies of {}.",
@@ -46,17 +63,17 @@ double judge(const LineInHand& in) {
   const double requests = metrics[Metric::shared_requests];
   const double width = in.example.width, stride = usual_stride(in.addresses());
   const bool contends = stride == 0 && in.example.access == profile::AccessKind::atomic;
-  if (requests == 0 || wavefronts < kClearExcess * ideal || contends) return 0;
+  if (requests == 0 || wavefronts < kClearExcess * ideal || contends || in.example.in_barrier) return 0;
 
   const double banks = in.example.banks;
   in.finding.message = fmt::format(
       "{}: a {}'s access takes {} passes where {} would do. Consecutive words of {} lie in {} banks, and a bank serves "
       "one word a pass.",
-      stride > 0 ? fmt::format("Neighbouring lanes are {} apart in {}", counted(stride, "byte"), in.line.array)
-                 : fmt::format("Lanes collide in the banks of {}", in.line.array),
+      stride > width ? fmt::format("Neighbouring lanes are {} apart in {}", counted(stride, "byte"), in.line.array)
+                     : fmt::format("Lanes collide in the banks of {}", in.line.array),
       in.terms.warp, format_number(wavefronts / requests), format_number(ideal / requests), in.terms.shared, banks);
   if (stride == 0 && wavefronts < kBeyondChance * ideal) in.finding.severity = profile::Severity::note;
-  advise(in, stride, width);
+  advise(in, stride);
   in.finding.pictures.banks = {in.addresses(), in.addresses_after(), width, banks};
   return 1 - ideal / wavefronts;
 }

@@ -23,6 +23,10 @@ double lanes_in_a_warp(const profile::Kernel& kernel) {
 Findings find(const Context& context) {
   Findings findings;
   for (const profile::Kernel& kernel : context.profile().kernels) {
+    // Loops of unequal length are that rule's to explain.
+    if (std::ranges::any_of(context.trials(kernel.symbol),
+                            [](const auto* trial) { return trial->changes.front().rule == Rule::uneven_work; }))
+      continue;
     const double lanes = lanes_in_a_warp(kernel);
     double idle_ns = 0;
     for (const profile::Line& line : kernel.lines) {
@@ -48,6 +52,7 @@ Findings find(const Context& context) {
         counted(branch.metrics[Metric::branches], "execution"), format_number(active), format_number(lanes));
     finding.fix.text = fmt::format("Group the work so that the {}s of a {} take the same path, and loop equally long.",
                                    terms.thread, terms.warp);
+    finding.fix.replay = fmt::format("with each {}'s lanes on one path, not counting the cost of grouping", terms.warp);
     findings.push_back(std::move(finding));
   }
   return findings;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "advice/gpu_terms.hpp"
+#include "advice/gpu_lines.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -18,20 +18,23 @@ bool is_limited_outside_the_sms(const profile::Kernel& kernel) {
   return kernel.limit == l2_reads || kernel.limit == l2_writes || kernel.limit == dram || kernel.limit == atomics;
 }
 
-std::string shape_text(double blocks, double threads, const Terms& terms) {
-  return fmt::format("{} of {}", counted(blocks, terms.block), counted(threads, terms.thread));
+// Whether the fix for another cause launches more threads already.
+bool spreads_anyway(const Context& context, const profile::Kernel& kernel) {
+  return std::ranges::any_of(context.trials(kernel.symbol), [](const profile::Trial* trial) {
+    return std::holds_alternative<profile::SpreadLoop>(trial->changes.front().details);
+  });
 }
 
 void advise(const profile::Change* change, const Terms& terms, double sms, profile::Fix& fix) {
   if (const auto* more = profile::change_as<profile::MoreBlocks>(change)) {
-    const std::string shape = shape_text(more->blocks, more->threads, terms);
+    const std::string shape = launch_words(more->blocks, more->threads, terms);
     fix.text = fmt::format(
         "Launch {}: the kernel's loop already spreads its work over any grid. An array with an element "
         "for each {} must grow to match.",
         shape, terms.block);
     fix.replay = "with " + shape;
   } else if (const auto* resized = profile::change_as<profile::ResizeBlocks>(change)) {
-    const std::string shape = shape_text(resized->blocks, resized->threads, terms);
+    const std::string shape = launch_words(resized->blocks, resized->threads, terms);
     fix.text = fmt::format("Launch the same {}s as {}, which reach more SMs.", terms.thread, shape);
     fix.replay = "with " + shape;
   } else {
@@ -51,8 +54,8 @@ Findings find(const Context& context) {
     const double sms = kernel.facts.sms;
     const double duration = kernel.metrics[Metric::duration_ns];
     const double fixed = static_cast<double>(kernel.launches) * kernel.facts.launch_ns;
-    if (change == nullptr &&
-        (2 * blocks > sms || is_limited_outside_the_sms(kernel) || duration < kInstantLaunch * fixed))
+    if (change == nullptr && (spreads_anyway(context, kernel) || 2 * blocks > sms ||
+                              is_limited_outside_the_sms(kernel) || duration < kInstantLaunch * fixed))
       continue;
 
     const Terms& terms = terms_for(context, kernel.symbol);
@@ -64,7 +67,12 @@ Findings find(const Context& context) {
         2 * blocks <= sms ? fmt::format("so {} of the {} SMs stay idle", sms - blocks, sms)
                           : fmt::format("which fill {} of the {} SMs' places", format_share(threads / room), sms),
         terms.block, format_count(room), terms.thread);
-    advise(change, terms, sms, finding.fix);
+    if (const auto* spread = profile::change_as<profile::SpreadLoop>(change)) {
+      advise_spreading(*spread, kernel, terms, finding.fix);
+      finding.related = change->related;
+    } else {
+      advise(change, terms, sms, finding.fix);
+    }
 
     if (duration < kShortLaunch * fixed) finding.severity = profile::Severity::note;
     // Nothing shows that the work can be split, so the estimate claims half of what a full grid would save.

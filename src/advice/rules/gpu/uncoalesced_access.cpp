@@ -1,5 +1,9 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+#include <set>
+
 #include "advice/gpu_lines.hpp"
 #include "support/format.hpp"
 
@@ -10,7 +14,8 @@ using profile::Metric;
 
 // Sectors against the ideal. A slight excess is worth a word only if a replay has a fix for it.
 constexpr double kSlightExcess = 1.15, kClearExcess = 1.5;
-constexpr double kLargestStruct = 256, kSectorBytes = 32;
+constexpr double kSectorBytes = 32;
+constexpr double kFewFields = 8;  // Fewer plain words than this for each thread make a record, and more a row.
 
 // The launch that a change calls for: "launch <<<8,32>>>".
 std::string new_launch(const LineInHand& in, Dim3 grid, Dim3 block) {
@@ -47,7 +52,7 @@ void advise_swap(const LineInHand& in, const profile::SwapDimensions& swap) {
 
 void advise_layout(const LineInHand& in, double stride) {
   const std::string& array = in.line.array;
-  const bool is_struct = stride <= kLargestStruct;
+  const bool is_struct = in.example.is_struct || stride < kFewFields * std::min(in.example.width, 4.0);
   in.finding.fix.text =
       is_struct ? fmt::format(
                       "Make {} a struct of arrays, so that each field of neighbouring {}s lies side by side. "
@@ -65,6 +70,15 @@ void advise(const LineInHand& in, double stride, double width) {
   profile::Fix& fix = in.finding.fix;
   if (const auto* swap = in.replayed<profile::SwapDimensions>()) {
     advise_swap(in, *swap);
+  } else if (const auto* spread = in.replayed<profile::SpreadLoop>()) {
+    advise_spreading(*spread, in.kernel, in.terms, fix);
+  } else if (const auto* merged = in.replayed<profile::MergeAccesses>()) {
+    fix.text = fmt::format(
+        "Let each {} move its neighbouring values of {} {} at a time, in one access of {} bytes (as a {}). "
+        "They must start at a multiple of {} bytes.",
+        in.terms.thread, in.line.array, merged->merged_width / merged->width, merged->merged_width,
+        vector_type(merged->width, merged->merged_width), merged->merged_width);
+    fix.replay = fmt::format("with accesses of {} bytes", merged->merged_width);
   } else if (in.replayed<profile::WidenBlock>() || (in.change == nullptr && has_short_rows(in, stride, width))) {
     advise_wider_block(in);
   } else if (const auto* moved = in.replayed<profile::MoveToShared>()) {
@@ -110,13 +124,30 @@ std::string broadcasts_beside(const LineInHand& in) {
   return text;
 }
 
+// Lanes that a branch has turned off leave parts of sectors unused, although each lane takes its own element of one
+// aligned run.
+bool has_holes(const LineInHand& in) {
+  const std::vector<double>& addresses = in.addresses();
+  std::set<double> starts;
+  for (std::size_t lane = 0; lane < addresses.size(); ++lane) {
+    if (addresses[lane] >= 0) starts.insert(addresses[lane] - static_cast<double>(lane) * in.example.width);
+  }
+  const auto is_active = [](double address) { return address >= 0; };
+  if (starts.size() != 1 || std::ranges::all_of(addresses, is_active)) return false;
+  const auto first = std::ranges::find_if(addresses, is_active),
+             gap = std::find_if_not(first, addresses.end(), is_active);
+  return std::fmod(*starts.begin(), kSectorBytes) == 0 || std::any_of(gap, addresses.end(), is_active);
+}
+
 double judge(const LineInHand& in) {
   const profile::Metrics& metrics = in.line.metrics;
   const double sectors = metrics[Metric::global_sectors], ideal = metrics[Metric::global_sectors_ideal];
   const double requests = metrics[Metric::global_load_requests] + metrics[Metric::global_store_requests];
   // A swap answers for the whole kernel, but says nothing about a slight excess.
   const bool has_own_fix = in.change != nullptr && !in.change->array.empty();
-  if (in.example.is_texture) return 0;
+  // The places of a matrix fragment's lanes are not the program's to choose.
+  const bool is_fragment = in.example.alignment > in.example.width;
+  if (in.example.is_texture || in.example.in_barrier || is_fragment || has_holes(in)) return 0;
   if (requests == 0 || sectors < (has_own_fix ? kSlightExcess : kClearExcess) * ideal) return 0;
 
   const double width = in.example.width, stride = usual_stride(in.addresses());
@@ -137,8 +168,38 @@ double judge(const LineInHand& in) {
   return 1 - ideal / sectors;
 }
 
+// Rows of very different lengths have the same cure, and are the greater cause.
+bool has_uneven_rows(const Context& context, const std::string& symbol) {
+  constexpr double kVeryUneven = 3;
+  return context.kernel(symbol)->facts.longest_warp >= kVeryUneven &&
+         std::ranges::any_of(context.trials(symbol), [](const profile::Trial* trial) {
+           const profile::Change& change = trial->changes.front();
+           return change.rule == Rule::uneven_work && std::holds_alternative<profile::SpreadLoop>(change.details);
+         });
+}
+
 Findings find(const Context& context) {
-  return from_lines(context, Rule::uncoalesced_access, profile::Space::global, judge);
+  Findings findings = from_lines(context, Rule::uncoalesced_access, profile::Space::global, judge);
+  // A thread that walks its own row is one cause, however many arrays have rows.
+  std::ranges::stable_sort(findings, std::greater(), &profile::Finding::cost_share);
+  Findings causes;
+  std::map<const profile::Change*, std::size_t> walks;
+  for (profile::Finding& finding : findings) {
+    const profile::Change* change = context.best_change(finding);
+    const bool is_walk = profile::change_as<profile::SpreadLoop>(change) != nullptr;
+    if (is_walk && has_uneven_rows(context, finding.symbol)) continue;
+    if (!is_walk || walks.try_emplace(change, causes.size()).second) {
+      causes.push_back(std::move(finding));
+      continue;
+    }
+    profile::Finding& first = causes[walks[change]];
+    first.cost_share += finding.cost_share;
+    finding.related.push_back(finding.where);
+    for (const SourceLine& where : finding.related) {
+      if (where != first.where && std::ranges::count(first.related, where) == 0) first.related.push_back(where);
+    }
+  }
+  return causes;
 }
 
 }  // namespace

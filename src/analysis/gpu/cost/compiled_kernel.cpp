@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/gpu/cost/schedule/dataflow.hpp"
 #include "analysis/gpu/cost/schedule/flow_graph.hpp"
 #include "analysis/gpu/cost/schedule/opcodes.hpp"
 #include "analysis/gpu/cost/schedule/unrolling.hpp"
@@ -21,22 +22,14 @@ constexpr std::uint32_t kHiddenRegisters = 2;  // ptxas counts these beyond thos
 Schedule start_schedule(const engine::Kernel& kernel) {
   Schedule schedule;
   find_ptx_loops(kernel, schedule);
+  const SiteSet on_data = Dataflow(kernel).work_on_data();
   for (const engine::Site& site : kernel.sites) {
     const bool is_ordered = site.order != engine::Order::weak && site.scope != engine::Scope::block;
-    schedule.sites.push_back(
-        {.bypasses_l1 = site.is_volatile || is_ordered || site.bypasses_l1, .is_float = site.is_floating()});
+    schedule.sites.push_back({.bypasses_l1 = site.is_volatile || is_ordered || site.bypasses_l1,
+                              .is_float = site.is_floating(),
+                              .on_data = on_data[schedule.sites.size()]});
   }
   return schedule;
-}
-
-void index_steps(Schedule& schedule) {
-  for (std::uint32_t run = 0; run < schedule.runs.size(); ++run) {
-    schedule.run_of_step.resize(schedule.runs[run].end_step, run);
-  }
-  for (std::uint32_t index = 0; index < schedule.steps.size(); ++index) {
-    const Step& step = schedule.steps[index];
-    if (step.unit == Unit::access) schedule.sites[step.site].accesses.push_back(index);
-  }
 }
 
 // Turns the kernel's machine code, and that of every function that it calls, into runs.
@@ -253,6 +246,16 @@ void add_ptx_loops(Schedule& schedule) {
 }
 
 }  // namespace
+
+void index_steps(Schedule& schedule) {
+  for (std::uint32_t run = 0; run < schedule.runs.size(); ++run) {
+    schedule.run_of_step.resize(schedule.runs[run].end_step, run);
+  }
+  for (std::uint32_t index = 0; index < schedule.steps.size(); ++index) {
+    const Step& step = schedule.steps[index];
+    if (step.unit == Unit::access) schedule.sites[step.site].accesses.push_back(index);
+  }
+}
 
 CompiledKernel compile_kernel(const device::Gpu& gpu, const engine::Kernel& kernel, std::span<const std::string> units,
                               std::span<const std::string> ptxas_options) {

@@ -59,6 +59,14 @@ inline bool is_texture_access(const engine::Site& site) {
   return site.is(engine::SiteKind::texture, engine::SiteKind::surface);
 }
 
+// The toolkit's barriers count their arrivals with atomics, which the program cannot change.
+bool is_in_barrier(const engine::Kernel& kernel, std::uint32_t site);
+
+// What the rows of a site's array must start at a multiple of. The lanes of a matrix load each name a row of 16 bytes.
+inline unsigned alignment_of(const engine::Site& site) {
+  return site.is(engine::SiteKind::matrix_access) ? 16 : site.width;
+}
+
 LaunchShape shape_of(const engine::Launch& launch);
 
 // The record of one launch, lacking only its name and dialect.
@@ -66,6 +74,6 @@ profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled,
                          const Counters& counters, const Price& cost, const ArrayNames& names);
 
 // Shows each line of a record with its machine code. Once for a kernel is enough, since records are merged.
-void add_machine_code(const CompiledKernel& compiled, profile::Kernel& record);
+void add_machine_code(const CompiledKernel& compiled, const Counters& counters, profile::Kernel& record);
 
 }  // namespace stridescope::analysis

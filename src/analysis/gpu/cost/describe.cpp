@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "analysis/gpu/cost/cost_model.hpp"
+#include "analysis/gpu/cost/floor.hpp"
 #include "analysis/gpu/cost/schedule/schedule.hpp"
 #include "analysis/gpu/recorded.hpp"
 #include "support/bits.hpp"
@@ -46,6 +47,9 @@ void add_access(const AccessCounters& access, const SiteCost& cost, Metrics& met
   } else if (access.space == Space::global) {
     metrics.add(Metric::global_sectors, transactions);
     metrics.add(Metric::global_sectors_ideal, std::round(cost.ideal));
+    if (access.kind != AccessKind::load) metrics.add(Metric::l2_write_sectors, std::round(access[Count::l2_sectors]));
+    if (access[Count::dram_write_bytes] > 0)
+      metrics.add(Metric::dram_write_bytes, std::round(access[Count::dram_write_bytes]));
     if (access.kind == AccessKind::atomic) return;
     const bool loads = access.kind == AccessKind::load;
     metrics.add(loads ? Metric::global_load_requests : Metric::global_store_requests, requests);
@@ -70,7 +74,9 @@ profile::AccessExample example_of(const device::Gpu& gpu, const engine::Launch& 
   profile::AccessExample example{.access = recorded_kind(access.kind),
                                  .width = static_cast<double>(access.width),
                                  .is_texture = is_texture_access(launch.kernel->sites[access.site]),
-                                 .banks = access.space == Space::shared ? gpu.sm.banks : 0.0};
+                                 .banks = access.space == Space::shared ? gpu.sm.banks : 0.0,
+                                 .alignment = static_cast<double>(alignment_of(launch.kernel->sites[access.site])),
+                                 .in_barrier = is_in_barrier(*launch.kernel, access.site)};
   std::vector<double>& addresses = example.addresses;
   addresses.assign(gpu.warp_width, -1);
   const auto first = static_cast<std::int64_t>(access.example_base - start_of_array(launch, access));
@@ -168,6 +174,17 @@ profile::KernelFacts kernel_facts(const device::Gpu& gpu, const CompiledKernel& 
   return facts;
 }
 
+void add_floor(const device::Gpu& gpu, const Floor& floor, const Price& cost, profile::Kernel& record) {
+  record.metrics.set(Metric::floor_ns, floor.duration_ns);
+  record.metrics.set(Metric::flops, std::round(floor.flops));
+  record.metrics.set(Metric::distinct_bytes, std::round(floor.distinct_bytes));
+  record.facts.duration_ns = cost.duration_ns;
+  record.facts.floor_limit = floor.limit;
+  record.facts.peak_gb_per_s = std::max(gpu.dram.read_gb_per_s, gpu.dram.write_gb_per_s);
+  record.facts.peak_gflops = floor.peak_flops_per_ns;
+  record.shapes = {{record.grid, record.block, 1, cost.duration_ns, floor.duration_ns, cost.limit}};
+}
+
 void add_cost(const SiteCost& cost, Metrics& metrics) {
   metrics.add(Metric::duration_ns, cost.duration_ns);
   metrics.add(Metric::machine_instructions, std::round(cost.instructions));
@@ -177,6 +194,18 @@ void add_cost(const SiteCost& cost, Metrics& metrics) {
 }
 
 }  // namespace
+
+bool is_in_barrier(const engine::Kernel& kernel, std::uint32_t site) {
+  const auto is_barrier_header = [](const SourceLine& line) {
+    return std::ranges::any_of(
+        std::array{"cooperative_groups/details/sync", "barrier", "latch", "semaphore"}, [&](const char* part) {
+          const std::size_t headers = line.file.rfind("/include/");
+          return headers != std::string::npos && line.file.find(part, headers) != std::string::npos;
+        });
+  };
+  return kernel.sites[site].is(engine::SiteKind::mbarrier) ||
+         std::ranges::any_of(kernel.locations[kernel.sites[site].location].inlined, is_barrier_header);
+}
 
 profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled, const engine::Launch& launch,
                          const Counters& counters, const Price& cost, const ArrayNames& names) {
@@ -220,23 +249,32 @@ profile::Kernel describe(const device::Gpu& gpu, const CompiledKernel& compiled,
   }
   for (const auto& [index, site] : costliest) {
     profile::Line& line = record.lines[index];
-    if (site->access != SiteCost::kNoAccess) line.example = example_of(gpu, launch, counters.accesses[site->access]);
+    if (site->access != SiteCost::kNoAccess) {
+      line.example = example_of(gpu, launch, counters.accesses[site->access]);
+      line.example->is_struct = names.holds_structs(site->site);
+    }
     line.local_kind = site->local;
   }
   add_totals(gpu, compiled, cost, record);
+  record.facts.longest_warp = counters.balance.slowest_warp * counters.balance.longest_block;
+  add_floor(gpu, floor_of(gpu, compiled, counters, cost), cost, record);
   return record;
 }
 
-void add_machine_code(const CompiledKernel& compiled, profile::Kernel& record) {
+void add_machine_code(const CompiledKernel& compiled, const Counters& counters, profile::Kernel& record) {
   // A line's first entry is the one without an array.
   std::map<SourceLine, profile::Line*> line_at;
   for (profile::Line& line : record.lines) line_at.try_emplace(line.where, &line);
-  for (const Step& step : compiled.schedule->steps) {
+  const std::vector<double> executions = run_executions(*compiled.schedule, counters);
+  for (std::size_t index = 0; index < compiled.schedule->steps.size(); ++index) {
+    const Step& step = compiled.schedule->steps[index];
     const auto found = line_at.find(compiled.kernel->line_of(step.site));
     if (step.instruction == nullptr || found == line_at.end()) continue;
     std::vector<std::string>& code = found->second->machine_code;
-    if (code.size() <= kMostShownInstructions)
-      code.push_back(code.size() < kMostShownInstructions ? step.instruction->text : "...");
+    if (code.size() > kMostShownInstructions) continue;
+    if (code.size() < kMostShownInstructions)
+      found->second->machine_counts.push_back(std::round(executions[compiled.schedule->run_of_step[index]]));
+    code.push_back(code.size() < kMostShownInstructions ? step.instruction->text : "...");
   }
 }
 

@@ -66,6 +66,8 @@ void name_limits(Price& price) {
 
 }  // namespace
 
+Limit limit_of(Server server) { return kLimitOfServer[static_cast<std::size_t>(server)]; }
+
 Price price(const device::Gpu& gpu, const CompiledKernel& compiled, const LaunchShape& shape,
             const Counters& counters) {
   Price result;

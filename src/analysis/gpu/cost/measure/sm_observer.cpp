@@ -1,5 +1,5 @@
 // L1 is write-through, and starts each launch empty. A store leaves the sectors that it covers there. On their way to
-// L2, a warp's back-to-back stores to one line merge in a small buffer.
+// L2, a warp's back-to-back stores to one line merge in a small buffer, which any load of that warp empties.
 #include "analysis/gpu/cost/measure/sm_observer.hpp"
 
 #include <algorithm>
@@ -202,6 +202,7 @@ void SmObserver::access(const engine::Access& access) {
   if (latest.path == Path::none) return;
   const std::uint64_t address = access.base + latest.to_physical;
   if (latest.path == Path::global_load) {
+    has_loaded_ = true;
     if (repeats_recent_load(latest, address)) return;
     if (latest.has_one_line) return load_one_line(latest, address);
   }
@@ -280,6 +281,7 @@ bool SmObserver::merges_in_write_buffer(std::uint32_t line, memory::SectorMask s
 }
 
 void SmObserver::store(AccessAccumulator& row, const Lines& lines) {
+  if (std::exchange(has_loaded_, false)) buffered_from_ = sm_->passed_on.size();
   const bool may_merge = lines.touches.size() <= setup_->gpu->l1.write_buffer_lines;
   for (const LineTouch& touch : lines.touches) {
     const std::uint32_t line = lines.line(touch);

@@ -128,6 +128,7 @@ class alignas(64) SmObserver final : public engine::Observer {
   memory::Reader reader_;
   std::uint64_t turn_ = 0, misses_ = 0, warp_rank_ = 0;
   std::size_t buffered_from_ = 0;  // Requests from here on are this warp's latest stores.
+  bool has_loaded_ = false;        // From global memory, since the last store.
   std::vector<Latest> latest_;     // By site.
   std::vector<AccessAccumulator*> row_of_site_;
   std::array<RecentLoad, 8> recent_loads_{};

@@ -13,7 +13,8 @@ using engine::AccessKind;
 using engine::Space;
 using memory::kSectorBytes;
 
-constexpr double kPassLatency = 2;      // What each further wavefront adds to a load's latency.
+constexpr double kPassLatency = 2;  // What each further wavefront adds to a load's latency.
+constexpr double kPassesOfAStoredLine = 2;
 constexpr double kRetryWavefronts = 3;  // A load, and a compare-and-swap that takes two.
 
 double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
@@ -127,6 +128,9 @@ Demand demand_past_l1(const Launched& launch, const AccessCounters& access) {
   } else {
     const bool is_atomic = access.kind == AccessKind::atomic;
     const bool is_float = launch.compiled.schedule->sites[access.site].is_float;
+    // As validation/h100/tensors_and_stores.txt shows, loads wait for these turns too.
+    if (!is_atomic && access.space == Space::global)
+      demand[Server::l1] = std::max(demand[Server::l1], kPassesOfAStoredLine * access[Count::lines]);
     double partial = access[Count::partial_sectors];
     // An atomic on part of a sector that sends nothing back takes half as long, as the probe's `red` and `atom` show.
     const bool returns = launch.compiled.kernel->sites[access.site].result_used;

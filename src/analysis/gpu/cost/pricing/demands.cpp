@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "analysis/gpu/cost/pricing/workload.hpp"
@@ -12,39 +13,6 @@ constexpr double kInstructionBytes = 16;
 constexpr double kBarrierCycles = 2;   // For each warp.
 constexpr double kMatchedShare = 0.5;  // MATCH takes a turn for each distinct value, and values are not observed.
 constexpr double kTextureLanesPerCycle = 4;
-
-// What a step asks apart from its access.
-void add_step_demand(const device::Gpu& gpu, const Step& step, double executions, Demand& demand) {
-  const double cycles =
-      executions * step.slots * gpu.warp_width / gpu.lanes_per_cycle[static_cast<std::size_t>(step.pipe)];
-  demand[Server::issue] += executions / gpu.sm.partitions;
-  switch (step.pipe) {
-    case Pipe::multiply:
-      demand[Server::multiply] += cycles;
-      demand[Server::fp32] +=
-          executions * step.slots * gpu.warp_width / gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::fp32)];
-      break;
-    case Pipe::fp32: demand[Server::fp32] += cycles; break;
-    case Pipe::alu: demand[Server::alu] += cycles; break;
-    case Pipe::fp16: demand[Server::fp16] += cycles; break;
-    case Pipe::fp64: demand[Server::fp64] += cycles; break;
-    case Pipe::special: demand[Server::special] += cycles; break;
-    case Pipe::tensor: demand[Server::tensor] += cycles; break;
-    case Pipe::memory:
-      if (step.unit == Unit::shuffle) demand[Server::l1] += executions * gpu.warp_width / gpu.sm.banks;
-      if (step.unit == Unit::texture) demand[Server::l1] += executions * gpu.warp_width / kTextureLanesPerCycle;
-      break;
-    case Pipe::constant:
-      if (step.unit == Unit::barrier || step.unit == Unit::fence) {
-        demand[Server::constant] += executions * kBarrierCycles;
-      } else if (step.unit != Unit::access) {
-        const double turns = step.unit == Unit::match ? kMatchedShare * gpu.warp_width : 1;
-        demand[Server::constant] += executions * turns * gpu.constant.cycles_per_address;
-      }
-      break;
-    default: break;
-  }
-}
 
 class DemandFinder {
  public:
@@ -104,10 +72,11 @@ class DemandFinder {
     return plain_item_[step.site];
   }
 
-  void add_run(const MachineBlock& run, double executions) {
-    work_.code_bytes += (run.end_step - run.first_step) * kInstructionBytes;
+  void add_run(const MachineBlock& run, double run_executions) {
     for (std::uint32_t index = run.first_step; index < run.end_step; ++index) {
       const Step& step = schedule_.steps[index];
+      const double executions = run_executions * step.copies;
+      work_.code_bytes += kInstructionBytes * std::ceil(step.copies);
       work_.item_of_step[index] = item_of(step, executions);
       work_.segment_of_step[index] = work_.segments.size() - 1;
       Item& item = work_.items[work_.item_of_step[index]];
@@ -123,7 +92,9 @@ class DemandFinder {
 
   // Spreads each access over the segments that hold its steps.
   void place_accesses() {
-    const auto executions_of = [&](std::uint32_t step) { return work_.run_executions[schedule_.run_of_step[step]]; };
+    const auto executions_of = [&](std::uint32_t step) {
+      return work_.run_executions[schedule_.run_of_step[step]] * schedule_.steps[step].copies;
+    };
     const auto busiest =
         std::ranges::max_element(work_.segments, {}, [](const Segment& s) { return s.demand[Server::issue]; });
     for (std::size_t index = 0; index < launch_.counters.accesses.size(); ++index) {
@@ -160,6 +131,57 @@ class DemandFinder {
 };
 
 }  // namespace
+
+double peak_flops_per_cycle(const device::Gpu& gpu, const Step& step) {
+  if (step.pipe != Pipe::tensor)
+    return (step.pipe == Pipe::fp16 ? 4 : 2) * gpu.lanes_per_cycle[static_cast<std::size_t>(step.pipe)];
+  return 2 * gpu.tensor.multiply_adds[static_cast<std::size_t>(step.matrix_type)] *
+         (step.by_warpgroup ? gpu.tensor.warpgroup_gain : 1);
+}
+
+double tensor_cycles(const device::Gpu& gpu, const Step& step) {
+  const double flops = step.flops * gpu.warp_width * (step.has_eight_rows && gpu.tensor.pads_rows ? 2 : 1);
+  return std::max(flops / peak_flops_per_cycle(gpu, step),
+                  gpu.warp_width / gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::tensor)]);
+}
+
+void add_step_demand(const device::Gpu& gpu, const Step& step, double executions, Demand& demand) {
+  const double cycles =
+      executions * step.slots * gpu.warp_width / gpu.lanes_per_cycle[static_cast<std::size_t>(step.pipe)];
+  demand[Server::issue] += executions / gpu.sm.partitions;
+  switch (step.pipe) {
+    case Pipe::multiply:
+      demand[Server::multiply] += cycles;
+      demand[Server::fp32] +=
+          executions * step.slots * gpu.warp_width / gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::fp32)];
+      break;
+    case Pipe::fp32: demand[Server::fp32] += cycles; break;
+    case Pipe::alu: demand[Server::alu] += cycles; break;
+    case Pipe::fp16: demand[Server::fp16] += cycles; break;
+    case Pipe::fp64: demand[Server::fp64] += cycles; break;
+    case Pipe::special:
+      demand[Server::special] += cycles;
+      // Where doubles have fewer lanes than the special functions, their conversions take those lanes.
+      if (const double lanes = gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::fp64)];
+          step.converts_double && lanes < gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::special)])
+        demand[Server::fp64] += executions * gpu.warp_width / lanes;
+      break;
+    case Pipe::tensor: demand[Server::tensor] += executions * tensor_cycles(gpu, step); break;
+    case Pipe::memory:
+      if (step.unit == Unit::shuffle) demand[Server::l1] += executions * gpu.warp_width / gpu.sm.banks;
+      if (step.unit == Unit::texture) demand[Server::l1] += executions * gpu.warp_width / kTextureLanesPerCycle;
+      break;
+    case Pipe::constant:
+      if (step.unit == Unit::barrier || step.unit == Unit::fence) {
+        demand[Server::constant] += executions * kBarrierCycles;
+      } else if (step.unit != Unit::access) {
+        const double turns = step.unit == Unit::match ? kMatchedShare * gpu.warp_width : 1;
+        demand[Server::constant] += executions * turns * gpu.constant.cycles_per_address;
+      }
+      break;
+    default: break;
+  }
+}
 
 Workload demands_of(const Launched& launch) { return DemandFinder(launch).run(); }
 

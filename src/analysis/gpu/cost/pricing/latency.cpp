@@ -79,6 +79,7 @@ class Walk {
     double executions = 0;
     std::uint32_t item = 0;
     Delay delay;
+    double share = 1;  // Of the trips, for a step that an edit has left in only some.
   };
 
   double visits_of(const Loop& loop) const {
@@ -104,13 +105,18 @@ class Walk {
       case Unit::match: return Delay::fixed(latency.constant + gpu_.constant.replay_latency * gpu_.warp_width / 2);
       case Unit::texture: return Delay::fixed(latency.l2);
       case Unit::copy_group: return last_copy_;
-      default: return Delay::fixed(step.pipe == device::Pipe::fp64 ? latency.fp64 : latency.special);
+      default: break;
     }
+    // A product has one partition's tensor cores to pass through.
+    if (step.pipe == device::Pipe::tensor && !step.by_warpgroup)
+      return Delay::fixed(latency.special + gpu_.sm.partitions * tensor_cycles(gpu_, step));
+    return Delay::fixed(step.pipe == device::Pipe::fp64 ? latency.fp64 : latency.special);
   }
 
   double issue_cycles(const Step& step) const {
-    if (step.unit == Unit::barrier) return gpu_.latency.barrier;
-    return step.unit == Unit::fence ? gpu_.latency.fence : step.stall;
+    if (step.unit == Unit::barrier) return gpu_.latency.barrier * step.copies;
+    if (step.unit == Unit::fence) return gpu_.latency.fence * step.copies;
+    return std::max(step.stall * std::min(step.copies, 1.0F), step.copies);
   }
 
   void charge(std::uint32_t step, std::uint32_t item, double cycles) {
@@ -137,13 +143,14 @@ class Walk {
     waited_ += stall * times;
   }
 
-  // A warp's accesses pass through L1 in order. Returns when this one enters.
-  double queue_for_l1(const Item& item, double presence) {
+  // A warp's accesses pass through L1 in order. Returns when this one, or its last copy, enters.
+  double queue_for_l1(const Item& item, const Step& step, double presence) {
     const double start = std::max(l1_free_, now_);
     const double cycles =
         std::max({item.demand[Server::l1], item.demand[Server::fill_link], item.demand[Server::write_link]});
-    l1_free_ = start + presence * cycles / item.cost.instructions;
-    return start;
+    const double each = cycles / item.cost.instructions;
+    l1_free_ = start + presence * each * step.copies;
+    return start + each * std::max(step.copies - 1, 0.0F);
   }
 
   // The unrolled copies of a regular access walk along an array, so they take turns to miss: if those under way have
@@ -189,17 +196,22 @@ class Walk {
       const Step& step = schedule_.steps[at];
       const std::uint32_t item = work_.item_of_step[at];
       for (const unsigned scoreboard : SetBits(step.waits)) {
-        for (const Pending& pending : pending_[scoreboard]) wait_for(pending, at, executions, presence);
+        for (const Pending& pending : pending_[scoreboard]) {
+          const double share = std::min<double>(pending.share, step.unit == Unit::barrier ? step.copies : 1);
+          wait_for(pending, at, executions * share, presence * share);
+        }
         if (presence > 0.5) pending_[scoreboard].clear();
       }
-      const double start = step.pipe == device::Pipe::memory ? queue_for_l1(work_.items[item], presence) : now_;
+      if (step.copies == 0) continue;
+      const double share = std::min(step.copies, 1.0F);
+      const double start = step.pipe == device::Pipe::memory ? queue_for_l1(work_.items[item], step, presence) : now_;
       if (step.unit == Unit::access && step.result_scoreboard == Step::kNoScoreboard && !step.stores) {
         last_copy_ = delay_of(step, work_.items[item]);
       } else if (step.result_scoreboard != Step::kNoScoreboard) {
         hold(step.result_scoreboard,
-             {start, executions_[index], item, after_its_copies(item, delay_of(step, work_.items[item]))});
+             {start, executions_[index], item, after_its_copies(item, delay_of(step, work_.items[item])), share});
       }
-      hold(step.operand_scoreboard, {start, executions_[index], item, Delay::fixed(gpu_.latency.shared / 2)});
+      hold(step.operand_scoreboard, {start, executions_[index], item, Delay::fixed(gpu_.latency.shared / 2), share});
       const double cycles = issue_cycles(step) + (run.jumps && at + 1 == run.end_step ? gpu_.latency.branch : 0);
       charge(at, item, cycles * executions);
       now_ += cycles * presence;

@@ -58,6 +58,14 @@ struct Launched {
   double busy_sms = 1;
 };
 
+// What a step asks apart from its access.
+void add_step_demand(const device::Gpu& gpu, const Step& step, double executions, Demand& demand);
+// Of an SM, if it did nothing but multiply-adds in this step's pipe and type.
+double peak_flops_per_cycle(const device::Gpu& gpu, const Step& step);
+// For which a matrix instruction keeps an SM's tensor cores busy.
+double tensor_cycles(const device::Gpu& gpu, const Step& step);
+Limit limit_of(Server server);
+
 // Everything but the latencies, for the blocks that were counted.
 Workload demands_of(const Launched& launch);
 

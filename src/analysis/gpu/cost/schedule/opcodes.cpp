@@ -5,6 +5,7 @@
 #include <map>
 #include <string_view>
 
+#include "analysis/gpu/cost/schedule/matrix_shapes.hpp"
 #include "support/text.hpp"
 
 namespace stridescope::analysis {
@@ -97,6 +98,18 @@ void classify_access(const toolchain::Instruction& instruction, const engine::Si
   }
 }
 
+void count_operations(const toolchain::Instruction& instruction, const engine::Site& site, Step& step) {
+  const std::string_view mnemonic = instruction.mnemonic();
+  if (step.pipe == Pipe::tensor) return read_machine_shape(instruction, step);
+  step.converts_double = step.pipe == Pipe::special && mnemonic != "MUFU" && instruction.has_modifier("F64");
+  // ptxas also uses the half-precision pipe to move constants.
+  if (step.pipe == Pipe::fp16 && site.type.element_bits != 16) return;
+  if (step.pipe != Pipe::fp32 && step.pipe != Pipe::fp16 && step.pipe != Pipe::fp64) return;
+  const std::string_view operation = mnemonic.substr(1, 3);
+  const float each = operation == "FMA" ? 2 : operation == "ADD" || operation == "MUL" ? 1 : 0;
+  step.flops = step.pipe == Pipe::fp16 && site.type.elements > 1 ? 2 * each : each;
+}
+
 std::uint8_t scoreboard(std::uint8_t number) {
   return number == toolchain::Instruction::kNoScoreboard ? Step::kNoScoreboard : number;
 }
@@ -112,6 +125,7 @@ Step classify(const toolchain::Instruction& instruction, const engine::Site& sit
   step.waits = instruction.waits;
   step.result_scoreboard = scoreboard(instruction.result_scoreboard);
   step.operand_scoreboard = scoreboard(instruction.operand_scoreboard);
+  count_operations(instruction, site, step);
 
   if (step.unit == Unit::access) {
     classify_access(instruction, site, step);
@@ -146,6 +160,7 @@ Translation translate(const engine::Site& site) {
     step = {.pipe = Pipe::alu};
     result.count = site.is_floating() ? kRefinement : 2 * kRefinement;
   }
+  if (step.pipe == Pipe::tensor) read_ptx_shape(site.opcode, step);
   if (step.pipe != Pipe::alu && step.pipe != Pipe::multiply) return result;
   if (site.involves(ptx::kF64)) {
     step.pipe = Pipe::fp64;
@@ -154,6 +169,8 @@ Translation translate(const engine::Site& site) {
   } else if (site.involves(ptx::kF32) && site.is(add, multiply, multiply_add, divide, root, reciprocal)) {
     step.pipe = Pipe::fp32;
   }
+  if (step.pipe != Pipe::alu && step.pipe != Pipe::multiply)
+    step.flops = site.is(multiply_add) ? 2 : site.is(add, multiply) ? 1 : 0;
   return result;
 }
 

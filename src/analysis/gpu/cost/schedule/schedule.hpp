@@ -46,6 +46,13 @@ struct Step {
   std::uint8_t stall = 1, result_scoreboard = kNoScoreboard, operand_scoreboard = kNoScoreboard;
   std::uint16_t waits = 0;
   const toolchain::Instruction* instruction = nullptr;  // Null without machine code.
+  float flops = 0;                                      // For each lane. A matrix instruction's integers count too.
+  device::MatrixType matrix_type = device::MatrixType::half;
+  bool by_warpgroup = false, has_eight_rows = false;
+  bool converts_double = false;
+  // How often it executes each time that its block does. Only an edit makes this more or less than 1, and the copies
+  // are independent of each other.
+  float copies = 1;
 };
 
 // A basic block of machine code.
@@ -86,6 +93,7 @@ struct SiteCode {
   bool combines_lanes = false;  // Lanes on one address make one atomic.
   bool is_float = false;
   bool retries = false;
+  bool on_data = false;  // As in Dataflow::work_on_data.
 };
 
 struct Schedule {
@@ -99,6 +107,12 @@ struct Schedule {
   std::vector<SiteCode> sites;
   std::vector<std::shared_ptr<const toolchain::MachineCode>> code;  // By unit; owns the instructions.
 };
+
+// Fills in run_of_step, and each site's accesses.
+void index_steps(Schedule& schedule);
+
+// The trips of a loop's mean visit. Where that is not whole, visits differ.
+double trips_of(const PtxLoop& loop, const Counters& counters);
 
 // How often warps executed each run, from how often they executed each PTX block.
 std::vector<double> run_executions(const Schedule& schedule, const Counters& counters);

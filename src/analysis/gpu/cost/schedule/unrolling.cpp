@@ -197,18 +197,6 @@ bool leaves_function(const engine::Kernel& kernel, const engine::BasicBlock& blo
   return kernel.sites[block.end_site - 1].is(engine::SiteKind::call, engine::SiteKind::leave);
 }
 
-// The trips of a loop's mean visit. Where that is not whole, visits differ.
-double trips_of(const PtxLoop& loop, const Counters& counters) {
-  const auto executions = [&](const std::vector<std::uint32_t>& blocks) {
-    double sum = 0;
-    for (const std::uint32_t block : blocks) sum += counters.basic_blocks[block].executions;
-    return sum > 0 ? sum : HUGE_VAL;
-  };
-  const double iterations = counters.basic_blocks[loop.header].executions;
-  const double visits = std::min({executions(loop.entries), executions(loop.exits), iterations});
-  return visits > 0 ? iterations / visits : 0;
-}
-
 // Unrolled loops take what trips they can, the widest first, and straight copies take the rest.
 void share_trips(std::span<const Copies> copies, double trips, std::span<double> taken) {
   const bool even = std::abs(trips - std::round(trips)) < 1e-6 * trips;
@@ -251,6 +239,17 @@ double retries_of(std::uint32_t site, const Counters& counters) {
 }
 
 }  // namespace
+
+double trips_of(const PtxLoop& loop, const Counters& counters) {
+  const auto executions = [&](const std::vector<std::uint32_t>& blocks) {
+    double sum = 0;
+    for (const std::uint32_t block : blocks) sum += counters.basic_blocks[block].executions;
+    return sum > 0 ? sum : HUGE_VAL;
+  };
+  const double iterations = counters.basic_blocks[loop.header].executions;
+  const double visits = std::min({executions(loop.entries), executions(loop.exits), iterations});
+  return visits > 0 ? iterations / visits : 0;
+}
 
 void find_ptx_loops(const engine::Kernel& kernel, Schedule& schedule) {
   const std::vector<engine::BasicBlock>& blocks = kernel.basic_blocks;

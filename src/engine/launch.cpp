@@ -5,30 +5,19 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cfenv>
 #include <utility>
 
+#include "engine/independent_blocks.hpp"
+#include "engine/interpret/floating_point_mode.hpp"
 #include "engine/interpret/progress.hpp"
 #include "engine/interpret/sm_runner.hpp"
+#include "engine/native/tier.hpp"
 
 namespace stridescope::engine {
 namespace {
 
 // Below this many warp instructions in a round, waking other threads costs more than it saves.
 constexpr std::uint64_t kLeastParallelWork = 2000;
-
-// The host program may have chosen another rounding mode, or flushing to zero.
-class DefaultFloatingPoint {
- public:
-  DefaultFloatingPoint() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatingPoint() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
 
 LaunchState prepare(const Launch& launch, std::span<LaunchObserver* const> observers) {
   const Kernel& kernel = *launch.kernel;
@@ -78,8 +67,13 @@ class Scheduler {
   }
 
   Outcome run() {
-    DeadlockDetector detector(run_);
+    if (observers_.empty() && launch_.expected_instructions != 0 && launch_.keeps_writes && !launch_.check_definedness)
+      leave_unobserved();
+    DeadlockDetector detector(run_, [&](ThreadBlock& block) {
+      if (tier_) tier_->unpack(block);
+    });
     for (; finished_ < blocks_ && outcome_.end == Outcome::End::finished; ++run_.round) {
+      if (tier_) tier_->advance(instructions_);
       dispatch();
       parallel_phase();
       ordered_phase();
@@ -100,6 +94,14 @@ class Scheduler {
   }
 
  private:
+  void leave_unobserved() {
+    executor(0);
+    tier_.emplace(run_);
+    if (sms_.empty() || !IndependentBlocks::suits(launch_)) return;
+    for (SmState& sm : sms_) sm.slots.resize(1);
+    independent_.emplace(run_, sms_);
+  }
+
   Executor& executor(unsigned thread) {
     if (!executors_[thread]) {
       std::vector<Observer*> observers;
@@ -107,6 +109,7 @@ class Scheduler {
       executors_[thread] = std::make_unique<Executor>(run_, std::move(observers));
       if (thread == 0) run_prologue(*executors_[0]);
     }
+    if (tier_) tier_->equip(*executors_[thread]);
     return *executors_[thread];
   }
 
@@ -128,6 +131,7 @@ class Scheduler {
 
   // Deals blocks or clusters out one at a time to the SMs that have room, as the card's block scheduler does.
   void dispatch() {
+    if (independent_) return deal_runs(*independent_);
     if (run_.round != 0 && !slots_freed_) return;
     for (bool placed = !draining_; placed && dispatched_ < blocks_;) {
       placed = false;
@@ -148,6 +152,17 @@ class Scheduler {
     }
   }
 
+  void deal_runs(IndependentBlocks& independent) {
+    const std::uint64_t before = dispatched_;
+    if (!draining_) dispatched_ = independent.deal(dispatched_, {finished_, instructions_});
+    expected_work_ +=
+        (dispatched_ - before) * divide_up(launch_.block.count(), run_.kernel.warp_width) * run_.kernel.sites.size();
+    active_.clear();
+    for (SmState& sm : sms_) {
+      if (sm.resident != 0 || sm.next_block != sm.end_block) active_.push_back(&sm);
+    }
+  }
+
   void parallel_phase() {
     const auto threads =
         static_cast<unsigned>(expected_work_ < kLeastParallelWork ? 1 : std::min(executors_.size(), active_.size()));
@@ -156,6 +171,7 @@ class Scheduler {
     const auto work = [&](unsigned thread) {
       for (std::size_t task = next++; task < behind_.size() + active_.size(); task = next++) {
         task < behind_.size() ? behind_[task]->catch_up()
+        : independent_        ? independent_->run_turn(*executors_[thread], thread, *active_[task])
                               : run_quantum(*executors_[thread], *active_[task - behind_.size()]);
       }
     };
@@ -185,7 +201,9 @@ class Scheduler {
       expected_work_ += sm->instructions;
       if (!sm->parked.empty()) resume_parked(executor(0), *sm);
     }
+    if (independent_ && independent_->apply_reductions()) active_.front()->progressed = true;
     if (!std::exchange(run_.freed_memory, false)) return;
+    if (tier_) tier_->forget_freed_memory();
     for (const auto& x : executors_) {
       if (!x) continue;
       x->cached_bounds.assign(x->cached_bounds.size(), {});
@@ -236,6 +254,8 @@ class Scheduler {
       touched.add(x->touched);
     }
     outcome_.touched = touched.list();
+    if (independent_) independent_->name_witnesses(outcome_.counts);
+    if (tier_) tier_->finish(instructions_, outcome_);
     merge_faults();
     if (run_.undo) run_.undo->restore(*launch_.memory);
     return std::move(outcome_);
@@ -250,6 +270,8 @@ class Scheduler {
   std::vector<SmState> sms_;
   std::vector<SmState*> active_;
   std::vector<std::unique_ptr<Executor>> executors_;
+  std::optional<native::Tier> tier_;
+  std::optional<IndependentBlocks> independent_;
   std::uint64_t dispatched_ = 0, finished_ = 0, instructions_ = 0, expected_work_ = 0;
   bool slots_freed_ = false, draining_ = false;
   Outcome outcome_;

@@ -45,6 +45,9 @@ engine::Outcome run_unobserved(Context::State& context, Function::State& functio
                                std::vector<profile::Fault>& faults) {
   launch.check_definedness = false;
   engine::Outcome outcome = engine::run(launch, {});
+  if (!outcome.compiler_error.empty())
+    Context::get().note(function.name +
+                        " was interpreted, which is slower, since compiling it failed: " + outcome.compiler_error);
   if (!outcome.faults.empty())
     faults = analysis::execution_faults(launch, outcome, names_of(context, function, launch));
   return outcome;

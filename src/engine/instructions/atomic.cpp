@@ -23,7 +23,7 @@ struct Effect {
 
 // Updates memory lane by lane, lowest first. Without kUpdate it is a compare-and-swap.
 template <class T, T (*kUpdate)(T, T) = nullptr>
-Effect update_lanes(Executor& x, const Op& op, const Part& part) {
+Effect update_each_lane(Executor& x, const Op& op, const Part& part) {
   using Lane = std::conditional_t<sizeof(T) == 2, U32, T>;
   Effect effect{x.mask};
   for (unsigned element = 0; element < op.access.count; ++element) {
@@ -68,9 +68,38 @@ Effect swap_pairs(Executor& x, const Op& op, const Part& part) {
   return effect;
 }
 
+template <class T, T (*kUpdate)(T, T)>
+bool reduce_each_lane(const Reduction& reduction) {
+  const auto* const values = reinterpret_cast<const std::conditional_t<sizeof(T) == 2, U32, T>*>(reduction.values);
+  std::byte* const base = reduction.base;
+  const std::int32_t* const offsets = reduction.offsets;
+  T changes = 0;
+  for (LaneMask lanes = reduction.lanes; lanes != 0;) {
+    const std::int32_t offset = offsets[std::countr_zero(lanes)];
+    T value;
+    std::memcpy(&value, base + offset, sizeof value);
+    // Neighbouring lanes often share a counter, which then need not pass through memory.
+    do {
+      const T old = std::exchange(value, kUpdate(value, static_cast<T>(values[std::countr_zero(lanes)])));
+      changes |= value ^ old;
+      lanes &= lanes - 1;
+    } while (lanes != 0 && offsets[std::countr_zero(lanes)] == offset);
+    std::memcpy(base + offset, &value, sizeof value);
+  }
+  return changes != 0;
+}
+
+struct Updater {
+  Effect (*run)(Executor&, const Op&, const Part&);
+  Reducer reduce = nullptr;
+};
+
+template <class T, T (*kUpdate)(T, T)>
+constexpr Updater update_lanes{update_each_lane<T, kUpdate>, reduce_each_lane<T, kUpdate>};
+
 struct Update {
   std::string_view name;
-  Effect (*run)(Executor&, const Op&, const Part&);
+  Updater updater;
 };
 
 using namespace integer;
@@ -78,10 +107,10 @@ constexpr Update kUpdates[] = {
     {"exch.b32", update_lanes<U32, exchange>},
     {"exch.b64", update_lanes<U64, exchange>},
     {"exch.b128", update_lanes<U64, exchange>},
-    {"cas.b16", update_lanes<U16>},
-    {"cas.b32", update_lanes<U32>},
-    {"cas.b64", update_lanes<U64>},
-    {"cas.b128", swap_pairs},
+    {"cas.b16", {update_each_lane<U16>}},
+    {"cas.b32", {update_each_lane<U32>}},
+    {"cas.b64", {update_each_lane<U64>}},
+    {"cas.b128", {swap_pairs}},
     {"add.u32", update_lanes<U32, add>},
     {"add.s32", update_lanes<U32, add>},
     {"add.u64", update_lanes<U64, add>},
@@ -114,16 +143,33 @@ constexpr Update kUpdates[] = {
 
 constexpr auto kFloatSum = static_cast<U32>(std::ranges::find(kUpdates, "add.f32", &Update::name) - kUpdates);
 
+const Update& update_of(const Op& op, Space space) {
+  const bool keeps_subnormals = op.mode == kFloatSum && space == Space::shared;
+  return kUpdates[op.mode + (keeps_subnormals ? 1 : 0)];
+}
+
+void log_reduction(Executor& x, const Op& op, const Part& part, Reducer reducer) {
+  const auto* const values = x.lanes<std::byte>(op.operand(1));
+  const simd::Pattern& pattern = part.pattern;
+  if (pattern.fits_narrow)
+    return reduce(x, Space::global,
+                  {reducer, part.data(), pattern.narrow.data(), values, op.access.element_bytes, x.mask});
+  constexpr std::array<std::int32_t, memory::kMaxLanes> kZeros{};
+  for (const unsigned lane : SetBits(x.mask))
+    reduce(x, Space::global,
+           {reducer, part.data() + pattern.offsets[lane], kZeros.data(), values, op.access.element_bytes,
+            LaneMask{1} << lane});
+}
+
 void transfer(Executor& x, const Op& op, const Part& part) {
-  const bool keeps_subnormals = op.mode == kFloatSum && part.bounds.space == Space::shared;
-  const Update& update = kUpdates[op.mode + (keeps_subnormals ? 1 : 0)];
+  const Update& update = update_of(op, part.bounds.space);
   if (may_be_undefined(x, op, part) && !update.name.starts_with("exch")) report_undefined_elements(x, op, part);
   prepare_write(x, op, part);
-  const Effect effect = update.run(x, op, part);
+  if (x.sm->reductions != nullptr && part.bounds.space == Space::global)
+    return log_reduction(x, op, part, update.updater.reduce);
+  const Effect effect = update.updater.run(x, op, part);
   if (effect.changed) {
-    x.progressed = true;
-    x.warp->polls = {};
-    x.warp->repeated_polls = 0;
+    note_change(x);
     if (op.access.polls) note_look(x);
   } else if (op.access.polls) {
     note_poll(x, op, part);
@@ -205,6 +251,14 @@ constexpr InstructionKind kInstructions[] = {
 };
 
 }  // namespace
+
+bool is_reduction(const Op& op) {
+  const Handler handler = op.unguarded != nullptr ? op.unguarded : op.run;
+  return op.opcode == Opcode::atomic && handler == access_handler<transfer>(op.access) && op.writes == 0 &&
+         op.access.count == 1 && op.access.space != Space::local && kUpdates[op.mode].updater.reduce != nullptr;
+}
+
+Reducer reducer_of(const Op& op, Space space) { return update_of(op, space).updater.reduce; }
 
 void emit_fence(Builder& b) { b.emit(announce_fence, {}, {}).opcode = Opcode::fence; }
 

@@ -113,6 +113,7 @@ bool DeadlockDetector::deadlocked(std::span<SmState* const> sms, bool progressed
   if (!watching_all_ && idle_rounds_ % 32 != 0) return false;
   bool all_cycle = true;
   each_block(sms, [&](ThreadBlock& block) {
+    unpack_(block);
     block.cycling = block.cycling || block.states.repeats(fingerprint(block), 1U << 30);
     all_cycle &= block.cycling;
     return watching_all_ |= block.cycling;

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <utility>
 
 #include "engine/interpret/access.hpp"
 
@@ -16,9 +18,18 @@ void note_poll(Executor& x, const Op& op, const Part& part);
 // that keep doing so let the rest of their warp run, whatever else their loop does.
 void note_look(Executor& x);
 
+// After an atomic that changed memory.
+inline void note_change(Executor& x) {
+  x.progressed = true;
+  x.warp->polls = {};
+  x.warp->repeated_polls = 0;
+}
+
 class DeadlockDetector {
  public:
-  explicit DeadlockDetector(const LaunchState& run) : run_(run) {}
+  // `unpack` makes a block's registers whole, where compiled code has left them otherwise.
+  DeadlockDetector(const LaunchState& run, std::function<void(ThreadBlock&)> unpack)
+      : run_(run), unpack_(std::move(unpack)) {}
 
   // Call after each round with the SMs that hold blocks.
   bool deadlocked(std::span<SmState* const> sms, bool progressed);
@@ -30,6 +41,7 @@ class DeadlockDetector {
   bool share_turns(std::span<SmState* const> sms);
 
   const LaunchState& run_;
+  std::function<void(ThreadBlock&)> unpack_;
   std::uint64_t idle_rounds_ = 0;
   bool watching_all_ = false;
 };

@@ -4,33 +4,47 @@
 #include <span>
 
 #include "engine/interpret/warp_runner.hpp"
+#include "engine/native/whole_warps.hpp"
 
 namespace stridescope::engine {
 namespace {
+
+const WarpProgress kFreshWarp;
 
 void start_warp(const LaunchState& run, ThreadBlock& block, std::uint32_t index) {
   Warp& warp = block.warps[index];
   const unsigned width = run.kernel.warp_width;
   const auto threads =
       static_cast<unsigned>(std::min<std::uint64_t>(run.launch.block.count() - std::uint64_t{index} * width, width));
-  static_cast<WarpProgress&>(warp) = {
-      .info = {&block.info, index, low_bits(threads), &warp.instructions},
-      .registers = reinterpret_cast<std::byte*>(block.registers.data()) + std::size_t{index} * run.code.warp_bytes};
-  warp.paths.resize(1);
-  warp.paths[0] = {.block = run.kernel.entry_block, .lanes = warp.info.live};
+  // Field by field, since short warps would spend much of their time on copying temporaries.
+  static_cast<WarpProgress&>(warp) = kFreshWarp;
+  warp.info.block = &block.info;
+  warp.info.index = index;
+  warp.info.live = low_bits(threads);
+  warp.info.instructions = &warp.instructions;
+  warp.registers = reinterpret_cast<std::byte*>(block.registers.data()) + std::size_t{index} * run.code.warp_bytes;
+  if (run.program != nullptr) warp.packing = run.program->blocks[run.kernel.entry_block].packing;
+  warp.paths.clear();
+  Path& path = warp.paths.emplace_back();
+  path.block = run.kernel.entry_block;
+  path.lanes = low_bits(threads);
   warp.undefined.clear();
   warp.saved.clear();
   warp.exchanged.clear();
   warp.partings.clear();
+  if (run.code.stack_bytes == 0 && warp.local.empty()) return;
   warp.defined_locals.assign(run.check_definedness ? run.code.stack_bytes / 4 : 0, 0);
   if (!warp.undefined_locals.empty()) warp.undefined_locals.clear();
   warp.local.clear();
   warp.local.resize(std::size_t{run.code.stack_bytes} / 4 * width);
 }
 
-void assign_zeros(std::vector<CacheLine>& lines, std::size_t bytes) {
-  lines.resize(divide_up(bytes, sizeof(CacheLine)));
-  std::ranges::fill(std::as_writable_bytes(std::span(lines)), std::byte{});
+// Returns where the bytes begin.
+std::byte* assign_zeros(std::vector<CacheLine>& lines, std::size_t bytes, std::size_t margin, bool are_read) {
+  lines.resize(divide_up(bytes + 2 * margin, sizeof(CacheLine)));
+  std::byte* const start = reinterpret_cast<std::byte*>(lines.data()) + margin;
+  if (are_read) std::fill_n(start, bytes, std::byte{});
+  return start;
 }
 
 // Everything starts as zero, so that even a program that reads undefined memory gives repeatable results.
@@ -45,9 +59,11 @@ std::unique_ptr<ThreadBlock> start_block(Executor& x, std::uint64_t index, std::
   block->info = {index, x.sm->index + slot % size, slot / size, warps, slot % size};
   block->cluster.clear();
   block->position = run.launch.grid.position(index);
-  assign_zeros(block->registers, std::size_t{warps} * run.code.warp_bytes);
-  assign_zeros(block->shared_bytes, run.shared_bytes);
-  block->shared.data = reinterpret_cast<std::byte*>(block->shared_bytes.data());
+  assign_zeros(block->registers, std::size_t{warps} * run.code.warp_bytes, 0,
+               run.program == nullptr || run.program->reads_fresh_registers);
+  block->shared.data =
+      assign_zeros(block->shared_bytes, run.shared_bytes,
+                   run.launch.expected_instructions != 0 && run.shared_bytes != 0 ? kSharedMargin : 0, true);
   block->shared.size = run.shared_bytes;
   if (run.check_definedness && run.shared_bytes != 0) block->shared.defined.reset(run.shared_bytes);
   if (run.check_definedness && run.code.uses_reserved_shared) {
@@ -111,15 +127,18 @@ void prefetch_registers(const Executor& x, const Warp& warp) {
 void run_block(Executor& x, ThreadBlock& block) {
   turn_to(x, block);
   for (Warp& warp : block.warps) warp.budget = kQuantum;
-  bool is_cold = block.warps[0].instructions != 0;
+  bool is_cold = block.warps[0].instructions != 0 && x.sm->reductions == nullptr;
+  block.woke_warps = false;
+  auto [first, stop] = x.compiled != nullptr && block.cluster.empty() ? native::WholeWarps(x, block).run()
+                                                                      : native::WholeWarps::Handover();
+  if (stop != nullptr) run_warp(x, block.warps[first - 1], stop);
   do {
-    block.woke_warps = false;
-    for (Warp& warp : block.warps) {
+    for (Warp& warp : std::span(block.warps).subspan(std::exchange(first, 0))) {
       if (is_cold && &warp != &block.warps.back()) prefetch_registers(x, (&warp)[1]);
       if (warp.ready && warp.budget > 0) run_warp(x, warp);
     }
     is_cold = false;
-  } while (block.woke_warps);
+  } while (std::exchange(block.woke_warps, false));
   retire_if_finished(x, block);
 }
 

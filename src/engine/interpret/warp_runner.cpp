@@ -9,14 +9,13 @@
 #include "engine/interpret/barriers.hpp"
 #include "engine/interpret/paths.hpp"
 #include "engine/interpret/undefined_values.hpp"
+#include "engine/native/runner.hpp"
 
 namespace stridescope::engine {
 namespace {
 
 using State = Path::State;
 
-// In a round's second phase a warp goes on for this many instructions after each ordered access.
-constexpr std::int64_t kOrderedStretch = 40;
 constexpr std::uint32_t kNoBlock = ~0U;
 
 // The lanes that a collective's member masks name, of those that have not exited.
@@ -52,10 +51,11 @@ class WarpRunner {
  public:
   WarpRunner(Executor& x, Warp& warp) : x_(x), warp_(warp), blocks_(x.run.code.blocks.data()) {}
 
-  void run() {
+  void run(const native::Stop* stop) {
+    if (stop != nullptr) take_over(*stop);
     while (warp_.ready && warp_.budget > stop_at_) {
       if (Path path; take_lowest(path)) {
-        run_path(path);
+        x_.compiled != nullptr ? run_compiled(path) : run_path(path);
       } else {
         settle();
       }
@@ -82,7 +82,30 @@ class WarpRunner {
     return true;
   }
 
-  void run_path(const Path& path) {
+  [[gnu::noinline]] void run_compiled(const Path& path) {
+    if (x_.compiled->admits(path)) return take_over(x_.compiled->run(path, stop_at_));
+    rival_ = 0;  // The interpreter runs only this block.
+    run_path(path);
+  }
+
+  [[gnu::noinline]] void take_over(const native::Stop& stop) {
+    using Kind = native::Stop::Kind;
+    const CodeBlock& block = blocks_[stop.block];
+    switch (stop.kind) {
+      case Kind::paused: return suspend(stop.block, x_.mask);
+      case Kind::at_gate: return park(stop.block);
+      case Kind::at_barrier: block.end[-1].run(x_, block.end[-1]); [[fallthrough]];
+      case Kind::finished:
+      case Kind::left: return leave(block, x_.counts[stop.block]);
+      case Kind::interpret:
+        rival_ = 0;
+        run_path({.block = stop.block, .lanes = x_.mask}, x_.run.code.ops.data() + stop.op - block.begin);
+        return x_.compiled->open_windows(stop.block);
+    }
+  }
+
+  // Compiled code may have run the first operations of the first block.
+  void run_path(const Path& path, std::ptrdiff_t done = 0) {
     Executor& x = x_;
     x.mask = path.lanes;
     x.partners = path.partners;
@@ -90,8 +113,8 @@ class WarpRunner {
     const auto active = static_cast<unsigned>(std::popcount(path.lanes));
     for (std::uint32_t index = path.block;;) {
       const CodeBlock& block = blocks_[index];
-      if (block.gate != Gate::none && !pass_gate(block, index)) return;
-      run_ops(block);
+      if (block.gate != Gate::none && done == 0 && !pass_gate(block, index)) return;
+      run_ops(block, block.begin + std::exchange(done, 0));
       x.partners = 0;
       BasicBlockCount& count = x.counts[index];
       ++count.executions;
@@ -118,9 +141,8 @@ class WarpRunner {
     }
   }
 
-  void run_ops(const CodeBlock& block) {
+  void run_ops(const CodeBlock& block, const Op* op) {
     Executor& x = x_;
-    const Op* op = block.begin;
     if (warp_.undefined.empty()) [[likely]] {
       x.end = block.end;
       while (op != x.end) op = run_from_many_places(x, op, std::make_index_sequence<kCallPlaces>());
@@ -178,15 +200,20 @@ class WarpRunner {
       add_path(warp_, {.block = index, .state = State::at_collective, .lanes = x_.mask});
       return false;
     }
+    if (x_.sm->reductions != nullptr) return true;
     if (block.gate == Gate::ordered_if_global && !touches_global(x_, block)) return true;
     if (x_.ordered_phase) {
       stop_at_ = std::max<std::int64_t>(warp_.budget - kOrderedStretch, 0);
       return true;
     }
-    suspend(index, x_.mask);
+    park(index);
+    return false;
+  }
+
+  void park(std::uint32_t block) {
+    suspend(block, x_.mask);
     warp_.ready = false;
     x_.sm->parked.emplace_back(x_.block, &warp_);
-    return false;
   }
 
   // No path can run, so the warp has to wake some, or else wait as a whole.
@@ -253,11 +280,11 @@ class WarpRunner {
 
 }  // namespace
 
-void run_warp(Executor& x, Warp& warp) {
+void run_warp(Executor& x, Warp& warp, const native::Stop* stop) {
   x.warp = &warp;
   x.banks[kWarpBank] = reinterpret_cast<std::uintptr_t>(warp.registers);
   const std::uint64_t before = warp.instructions;
-  WarpRunner(x, warp).run();
+  WarpRunner(x, warp).run(stop);
   x.sm->instructions += warp.instructions - before;
 }
 

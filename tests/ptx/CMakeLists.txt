@@ -1,1 +1,1 @@
-stridescope_test(ptx SOURCES parser_test.cpp LINK stridescope_ptx)
+stridescope_test(ptx SOURCES *_test.cpp LINK stridescope_ptx)

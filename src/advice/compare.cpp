@@ -54,11 +54,12 @@ void require_same_setup(const Profile& before, const Profile& after) {
     throw Error("the profiles are for different descriptions of {}, so they cannot be compared", devices(after));
   }
   const auto judged = [](const profile::RunInfo& run) {
-    return std::tie(run.checks, run.chosen_kernels, run.skip_launches, run.launch_count);
+    return std::tie(run.checks, run.quick, run.chosen_kernels, run.skip_launches, run.launch_count);
   };
   if (judged(before.run) != judged(after.run)) {
     throw Error(
-        "the profiles differ in --no-checks, --kernel, --skip-launches or --launch-count, so they cannot be compared");
+        "the profiles differ in --no-checks, --quick, --kernel, --skip-launches or --launch-count, so they cannot be "
+        "compared");
   }
 }
 

@@ -11,6 +11,7 @@ std::string why_unjudged(const profile::Profile& profile) {
   using profile::Metric;
   if (!profile.failures.empty()) return "part of the run could not be analysed";
   if (!profile.complete) return "the run did not finish";
+  if (profile.ended_early) return "--quick ended the program before its last launch";
   if (!profile.run.unjudged.empty()) return profile.run.unjudged.front();
   const bool saw_cpu = profile.cpu && profile.cpu->metrics[Metric::loads] + profile.cpu->metrics[Metric::stores] > 0;
   if (profile.kernels.empty() && !saw_cpu) return "no kernel launch and no CPU access was analysed";

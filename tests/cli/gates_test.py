@@ -46,6 +46,14 @@ int main(void) {
   }
 }
 """
+BAD_OPENCL = """#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+int main(void) {
+  const char* text = "__kernel void k(__global int* p) { p[0] = 1 }";
+  cl_context context = clCreateContextFromType(0, CL_DEVICE_TYPE_GPU, 0, 0, 0);
+  clBuildProgram(clCreateProgramWithSource(context, 1, &text, 0, 0), 0, 0, 0, 0, 0);
+}
+"""
 KERNEL = "__kernel void k(__global int* p) { p[get_global_id(0)] = 1; }"
 
 
@@ -71,6 +79,14 @@ class Gates(EndToEnd):
             self.assertEqual(self.status("report", "racy.json", "shard.json", *gate), 1, words)
         self.assertEqual(self.status("report", "good.json", "child.json", *gate), 0)
 
+        for options in (["--no-checks"], ["--launch-count", "1"], ["--kernel", "first"]):
+            self.stridescope("run", "--json", "part.json", *options, "./app", "--", "race")
+            self.assertEqual(self.status("diff", "racy.json", "part.json"), 125, options)
+
+    def test_an_opencl_kernel_that_does_not_compile(self):
+        self.write("cl.c", BAD_OPENCL)
+        self.assertEqual(self.status("run", "--fail-on", "error", "cl.c", "-lOpenCL"), 125)
+
     def test_a_child_that_crashes_and_one_that_calls_underscore_exit(self):
         self.write("child.c", CPU_CHILD)
         self.assertEqual(self.status("build", "--", "cc", "child.c", "-o", "child"), 0)
@@ -90,6 +106,9 @@ class Gates(EndToEnd):
         text = self.stridescope("devices", "h100").stdout
         self.assertTrue(validated("--device", self.write("same.toml", text)))
         self.assertFalse(validated("--device", self.write("mine.toml", text.replace("\nsms = 132", "\nsms = 4"))))
+        (self.folder / "p.json").rename(self.folder / "mine.json")
+        self.assertTrue(validated())
+        self.assertEqual(self.status("diff", "mine.json", "p.json"), 125)
         self.assertFalse(validated("--set", "sms=4"))
 
 

@@ -22,11 +22,16 @@ __global__ void returns(int* out, int n) {
   __syncthreads();
   out[threadIdx.x] = tile[n - 1 - threadIdx.x];
 }
+__global__ void exits() {
+  if (threadIdx.x >= 32) asm("exit;");
+  __syncthreads();
+}
 int main() {
   int* data;
   cudaMalloc(&data, 256);
   skips<<<1, 64>>>(data);
   returns<<<1, 64>>>(data, 32);
+  exits<<<1, 64>>>();
   cudaFree(data);
 }
 """

@@ -86,8 +86,8 @@ Translation from_source(const Job& job) {
   shader.setPreamble(preamble.c_str());
   shader.setEntryPoint(entry.c_str());
   shader.setEnvInput(is_hlsl ? glslang::EShSourceHlsl : glslang::EShSourceGlsl, stage, glslang::EShClientVulkan, 100);
-  shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_1);
-  shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_3);
+  shader.setEnvClient(glslang::EShClientVulkan, glslang::EShTargetVulkan_1_2);
+  shader.setEnvTarget(glslang::EShTargetSpv, glslang::EShTargetSpv_1_5);
   // For shaders that were written for OpenGL or Direct3D, whose kinds of resource each count from 0.
   if (!is_hlsl) shader.setEnvInputVulkanRulesRelaxed();
   shader.setAutoMapBindings(true);

@@ -87,7 +87,10 @@ profile::FaultDetails details_of(const engine::Launch& launch, const engine::Out
 std::vector<profile::Fault> execution_faults(const engine::Launch& launch, const engine::Outcome& outcome,
                                              const ArrayNames& names) {
   std::vector<profile::Fault> records;
+  const auto is_exit = [](const engine::Site& site) { return site.is(engine::SiteKind::exit); };
   for (const engine::Fault& fault : outcome.faults) {
+    // The source shows only returns, and not that a thread left by an `exit` instruction.
+    if (fault.kind == Kind::barrier_skipped && std::ranges::any_of(launch.kernel->sites, is_exit)) continue;
     profile::Fault record = checks::fault_at(launch, fault.site, fault.space, details_of(launch, outcome, fault));
     record.count = fault.count;
     if (fault.related_site) record.related = {launch.kernel->line_of(*fault.related_site)};

@@ -20,7 +20,7 @@ using End = engine::Outcome::End;
 constexpr std::uint64_t kSurveyedWarps = 64, kMostSurveyedBlocks = 8;
 constexpr double kLeastSurveyLimit = 1e6, kMostSurveyLimit = 8e6;
 constexpr double kWorkOfADryRun = 20e3;
-constexpr double kFewestCountedBlocks = 16, kMostCountedBlocks = 1024;
+constexpr double kFewestCountedBlocks = 32, kMostCountedBlocks = 1024;
 constexpr std::uint64_t kFewestWindows = 3, kMostWindows = 6;
 constexpr double kLongestTurnsFactor = 64;
 
@@ -173,17 +173,19 @@ DryRuns::Survey DryRuns::survey(double work_of_interest) {
 DryRuns::Census DryRuns::census(const LaunchSize& size, double work) {
   // Short loops cost accuracy only where turns differ, so they pay as soon as they allow a fair number of blocks.
   const double in_full = work / (size.work / blocks_);
-  const bool is_shortened = in_full < std::min(blocks_, kFewestCountedBlocks * 4);
+  const bool is_shortened = in_full < std::min(blocks_, kFewestCountedBlocks);
   const double affordable = is_shortened ? work / std::max(size.short_block_work, 1.0) : in_full;
   std::vector<std::uint64_t> blocks =
       spread_blocks(launch_.grid.count(), static_cast<std::uint64_t>(std::min(affordable, kMostCountedBlocks)));
   const auto count = static_cast<std::uint32_t>(blocks.size());
   engine::Launch some = part({std::move(blocks), count}, std::max(8 * work, kMostSurveyLimit),
                              is_shortened ? engine::kFewestLoopTurns : 0);
-  engine::Outcome outcome = run(some, {});
+  analysis::TrendObserver trends(some);
+  engine::Outcome outcome = run(some, std::array<engine::LaunchObserver*, 1>{&trends});
+  Census census{.trends = trends.finish(outcome)};
   if (outcome.end == End::deadlock) outcome = run(some = first_wave(some), {});
-  Census census{analysis::executions_of(outcome, blocks_ / static_cast<double>(some.blocks_to_run())),
-                outcome.end != End::finished};
+  census.executions = analysis::executions_of(outcome, blocks_ / static_cast<double>(some.blocks_to_run()));
+  census.is_lower_bound = outcome.end != End::finished;
   outcome.full_executions.clear();
   census.spent = kWorkOfADryRun + analysis::instructions_of(*launch_.kernel, analysis::executions_of(outcome)) / 2;
   return census;
@@ -221,7 +223,7 @@ DryRuns::Sample DryRuns::sample(const LaunchSize& size, double work) {
     affordable = shortest / (factor * factor);
   }
   engine::Launch some = part(choose_windows(blocks, launch_.sms, launch_.blocks_per_sm, affordable), 2 * work, turns);
-  Sample sample;
+  Sample sample{.census = census(size, context_.options.quick ? work : work / 2)};
   Observation seen = observe_part(some);
   if (seen.outcome.end == End::deadlock) seen = observe_part(some = first_wave(some));
   take_faults(some, seen, sample);

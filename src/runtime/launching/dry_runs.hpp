@@ -32,15 +32,17 @@ class DryRuns {
     double spent = 0;
   };
 
-  // Blocks from all over the grid, only counted.
+  // Blocks from all over the grid, without the caches and the checks.
   struct Census {
     analysis::Executions executions;  // Of the whole launch.
+    analysis::GridTrends trends;
     bool is_lower_bound = false;
     double spent = 0;
   };
 
   struct Sample {
     analysis::Counters counters;  // Of what ran.
+    Census census;
     std::vector<profile::Fault> check_faults, execution_faults;
     double checked_instructions = 0, spent = 0;
   };

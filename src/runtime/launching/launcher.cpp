@@ -160,11 +160,10 @@ class Launcher::Task {
 
   // Records what the sample shows, so that it can be reported while the launch still runs.
   void preview() {
-    take_census(*variant_->size, kFirstCensusWork);
+    take(sample_->census);
     if (!variant_->is_lower_bound) watch_.expect(instructions());
-    analysis::Counters counters = sample_->counters;
-    scale_to(counters, kernel_, variant_->executions, blocks_);
-    context_.cost_model.preview_sample(launch_, counters);
+    analysis::Counters counters = scaled_sample();
+    context_.cost_model.preview_sample(launch_, sample_->census.trends, counters);
     profile::Profile part;
     part.gpu_device = context_.gpu.name;
     part.kernels.push_back(price_launch(context_, function_, launch_, counters)->record);
@@ -362,7 +361,8 @@ class Launcher::Task {
       if (!has_true_inputs_ && reference() != nullptr) planned = {};
       if (planned.depth == Depth::whole) planned = {Depth::sample, 2 * expected_work()};
       if (planned.depth == Depth::sample) sample_ = dry_runs_.sample(*variant_->size, planned.sample_work);
-      if (variant_->executions.empty()) take_census(*variant_->size, sample_ ? kFirstCensusWork : kLaterCensusWork);
+      if (variant_->executions.empty())
+        sample_ ? take(sample_->census) : take_census(*variant_->size, kLaterCensusWork);
     }
     if (chosen_ && variant_->executions.empty()) variant_->executions = reference()->counters().basic_blocks;
     if (sample_ && has_true_inputs_) figures_->faults = std::move(sample_->execution_faults);
@@ -375,11 +375,15 @@ class Launcher::Task {
   }
 
   void take_census(const LaunchSize& size, double work) {
-    DryRuns::Census census = dry_runs_.census(size, work);
+    const DryRuns::Census census = dry_runs_.census(size, work);
     budget_.surveyed(census.spent);
+    take(census);
+  }
+
+  void take(const DryRuns::Census& census) {
     const bool knows_more =
         !variant_->executions.empty() && instructions() > analysis::instructions_of(kernel_, census.executions);
-    if (!census.is_lower_bound || !knows_more) variant_->executions = std::move(census.executions);
+    if (!census.is_lower_bound || !knows_more) variant_->executions = census.executions;
     variant_->is_lower_bound = census.is_lower_bound;
   }
 
@@ -411,18 +415,27 @@ class Launcher::Task {
     }
   }
 
+  analysis::Counters scaled_sample() const {
+    analysis::Counters counters = sample_->counters;
+    scale_to(counters, kernel_, variant_->executions, blocks_);
+    take_balance(sample_->census.trends, counters.balance);
+    thin_out_contention(counters, sample_->census.trends, sample_->counters.blocks / blocks_, context_.gpu.l2.slices);
+    return counters;
+  }
+
   // Counters for the launch's own executions, from its sample or else from the latest observed launch of its kind.
   void estimate() {
     analysis::Counters& counters = figures_->counters;
-    if (!sample_) figures_->reference = variant_->kind->reference;
-    counters = sample_ ? std::move(sample_->counters) : figures_->reference->counters_for(launch_);
-    scale_to(counters, kernel_, variant_->executions, blocks_);
     if (sample_) {
-      budget_.observed(sample_->spent);
+      counters = scaled_sample();
+      budget_.observed(sample_->spent + sample_->census.spent);
       std::ranges::move(sample_->check_faults, std::back_inserter(figures_->faults));
-      context_.cost_model.finish_sample(launch_, counters);
+      context_.cost_model.finish_sample(launch_, sample_->census.trends, counters);
       learn();
     } else {
+      figures_->reference = variant_->kind->reference;
+      counters = figures_->reference->counters_for(launch_);
+      scale_to(counters, kernel_, variant_->executions, blocks_);
       context_.cost_model.note_unobserved(counters);
       const double work = resize();
       variant_->kind->acquaintance.work += work;

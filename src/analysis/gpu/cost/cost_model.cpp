@@ -14,9 +14,6 @@ namespace {
 using memory::GpuL2;
 using memory::kLineBytes;
 
-// With more blocks than this, an SM runs so many that they even out.
-constexpr std::uint64_t kMostWeighedBlocks = 16384;
-constexpr double kAlike = 1.05;
 constexpr double kLeastShareOfL2 = 1.0 / 64;
 
 GpuL2::Geometry geometry_of(const device::Gpu& gpu) {
@@ -152,7 +149,7 @@ class LaunchMeter final : public CostObserver {
     balance.longest_block = static_cast<double>(all.longest_warp) / mean(all.longest_warps, all.finished);
     if (block_work_.empty() || all.finished != block_work_.size()) return;
     const double heaviest = std::ranges::max(block_work_, {}, &Balance::BlockWork::total).total;
-    if (std::max(balance.longest_block, heaviest / mean(all.instructions, all.finished)) > kAlike) {
+    if (std::max(balance.longest_block, heaviest / mean(all.instructions, all.finished)) > kAlikeBlocks) {
       balance.blocks = std::move(block_work_);
     }
   }
@@ -196,15 +193,15 @@ std::unique_ptr<CostObserver> CostModel::sample_observer(const engine::Launch& s
   return std::make_unique<LaunchMeter>(state_->gpu, sample, compiled, state_->scratch);
 }
 
-void CostModel::finish_sample(const engine::Launch& launch, Counters& counters) {
+void CostModel::finish_sample(const engine::Launch& launch, const GridTrends& trends, Counters& counters) {
   if (state_->cold) state_->real.l2.reset(geometry_of(state_->gpu));
   state_->sweeps.apply();
-  estimate_dram_traffic(state_->gpu, waves_of(launch), counters, state_->real.l2);
+  estimate_dram_traffic(state_->gpu, waves_of(launch), trends, counters, state_->real.l2);
 }
 
-void CostModel::preview_sample(const engine::Launch& launch, Counters& counters) {
+void CostModel::preview_sample(const engine::Launch& launch, const GridTrends& trends, Counters& counters) {
   state_->scratch.l2.reset(geometry_of(state_->gpu));
-  estimate_dram_traffic(state_->gpu, waves_of(launch), counters, state_->scratch.l2);
+  estimate_dram_traffic(state_->gpu, waves_of(launch), trends, counters, state_->scratch.l2);
 }
 
 void CostModel::note_unobserved(const Counters& counters) {

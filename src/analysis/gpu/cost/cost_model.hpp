@@ -19,6 +19,8 @@
 
 namespace stridescope::analysis {
 
+struct GridTrends;
+
 // Observes one launch. A wrapper may forward changed events, if equal pattern ids still mean equal patterns.
 // A global or constant access needs an allocation, whose `physical` places it in the caches.
 class CostObserver : public engine::LaunchObserver {
@@ -40,9 +42,9 @@ class CostModel {
   // For a dry run whose counters are to stand for the whole launch. Its SMs get their share of a scratch L2.
   std::unique_ptr<CostObserver> sample_observer(const engine::Launch& sample, const CompiledKernel& compiled);
   // Once those counters are scaled to the launch: puts their DRAM traffic right, and leaves L2 as the launch would.
-  void finish_sample(const engine::Launch& launch, Counters& counters);
+  void finish_sample(const engine::Launch& launch, const GridTrends& trends, Counters& counters);
   // The same for an empty L2, which leaves the device's as it is.
-  void preview_sample(const engine::Launch& launch, Counters& counters);
+  void preview_sample(const engine::Launch& launch, const GridTrends& trends, Counters& counters);
   // Leaves L2 about as a launch with these counters would.
   void note_unobserved(const Counters& counters);
 

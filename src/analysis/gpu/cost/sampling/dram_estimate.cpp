@@ -23,6 +23,7 @@ struct Traffic {
 };
 
 struct Array {
+  const engine::Allocation* allocation = nullptr;
   std::uint32_t lowest_line = ~0U, highest_line = 0;
   double requests = 0, sectors = 0;  // To L2.
   Traffic reads, writes;
@@ -51,6 +52,7 @@ Arrays arrays_of(const Counters& counters) {
   for (const AccessCounters& access : counters.accesses) {
     if (!reaches_l2(access)) continue;
     Array& array = arrays[access.allocation->id];
+    array.allocation = access.allocation;
     array.lowest_line = std::min(array.lowest_line, access.lowest_line);
     array.highest_line = std::max(array.highest_line, access.highest_line);
     array.requests += access[Count::l2_requests];
@@ -78,13 +80,13 @@ SweptRange range_of(const Array& array) {
           array.sectors > 3 * array.span()};
 }
 
-// The share of the later passes over an array that miss.
-double share_lost(const device::Gpu& gpu, const Arrays& arrays, const Array& array) {
+// The share of the later uses of an array that miss, if this share of the launch lies between two uses.
+double share_lost(const device::Gpu& gpu, const Arrays& arrays, const Array& array, double distance) {
   double between = 0;
   for (const auto& [id, other] : arrays) {
     // A line that the far side reads is held on both.
     const double copies = gpu.l2.partitions == 1 ? 1 : other.passes() >= kLeastSecondPass ? 2 : 1.5;
-    between += copies * kSectorBytes * std::min(other.footprint(), other.traffic() / array.passes());
+    between += copies * kSectorBytes * std::min(other.footprint(), other.traffic() * distance);
   }
   const double room = ratio(static_cast<double>(gpu.l2.bytes), between);
   if (room >= 1 || between == 0) return 0;
@@ -117,7 +119,8 @@ Sweep sweep_of(const Counters& counters) {
   return sweep;
 }
 
-void estimate_dram_traffic(const device::Gpu& gpu, double waves, Counters& counters, memory::GpuL2& l2) {
+void estimate_dram_traffic(const device::Gpu& gpu, double waves, const GridTrends& trends, Counters& counters,
+                           memory::GpuL2& l2) {
   struct Correction {
     Traffic reads, writes;
     double missed = 0;
@@ -130,7 +133,8 @@ void estimate_dram_traffic(const device::Gpu& gpu, double waves, Counters& count
   constexpr std::size_t kMostWeighedArrays = 1024;
   for (const auto& [id, array] : arrays) {
     const auto [missed, far] = swept.reads[corrections.size()];
-    const double lost = arrays.size() <= kMostWeighedArrays ? share_lost(gpu, arrays, array) : 0;
+    const double distance = std::min(1 / array.passes(), trends.band_of(*array.allocation) + 1 / waves);
+    const double lost = arrays.size() <= kMostWeighedArrays ? share_lost(gpu, arrays, array, distance) : 0;
     const Traffic reads = factors_of(array.reads, array.span(), missed, lost, waves);
     const double hits = array.reads.first * (1 - reads.first) + array.reads.again * (1 - reads.again);
     corrections[id] = {reads, factors_of(array.writes, array.span(), swept.written_back, lost, waves),

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analysis/gpu/cost/counters.hpp"
+#include "analysis/gpu/cost/sampling/grid_trends.hpp"
 #include "analysis/gpu/cost/sampling/sweeps.hpp"
 
 namespace stridescope::analysis {
@@ -12,6 +13,7 @@ namespace stridescope::analysis {
 Sweep sweep_of(const Counters& counters);
 
 // For a sample's counters, scaled to the whole launch. L2 is left as the launch would leave it.
-void estimate_dram_traffic(const device::Gpu& gpu, double waves, Counters& counters, memory::GpuL2& l2);
+void estimate_dram_traffic(const device::Gpu& gpu, double waves, const GridTrends& trends, Counters& counters,
+                           memory::GpuL2& l2);
 
 }  // namespace stridescope::analysis

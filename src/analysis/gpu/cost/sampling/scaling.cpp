@@ -60,6 +60,16 @@ void scale_to(Counters& counters, const engine::Kernel& kernel, Executions execu
   counters.blocks = blocks;
 }
 
+void thin_out_contention(Counters& counters, const GridTrends& trends, double sampled, double l2_slices) {
+  for (AccessCounters& access : counters.accesses) {
+    if (access.kind != engine::AccessKind::atomic || access.allocation == nullptr) continue;
+    const double kept = std::min(std::max(sampled, trends.band_of(*access.allocation)), 1.0);
+    const double even = std::min(access[Count::l2_sectors] / l2_slices, access[Count::hot_slice_passes]);
+    access[Count::hot_slice_passes] = even + (access[Count::hot_slice_passes] - even) * kept;
+    access[Count::hot_line_passes] = std::round(access[Count::hot_line_passes] * kept);
+  }
+}
+
 double unseen_share(const Counters& counters, const engine::Kernel& kernel, const Executions& executions) {
   double all = 0, unseen = 0;
   for (const engine::Site& site : kernel.sites) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/gpu/cost/counters.hpp"
+#include "analysis/gpu/cost/sampling/grid_trends.hpp"
 #include "engine/launch.hpp"
 
 namespace stridescope::analysis {
@@ -19,6 +20,10 @@ double instructions_of(const engine::Kernel& kernel, const Executions& execution
 
 // Each access grows as the executions of its basic block do.
 void scale_to(Counters& counters, const engine::Kernel& kernel, Executions executions, double blocks);
+
+// A sample's atomics crowd on the few addresses that its blocks use. Where other blocks use others, the crowding does
+// not grow with them. `counters` have been scaled up from the share `sampled` of the blocks.
+void thin_out_contention(Counters& counters, const GridTrends& trends, double sampled, double l2_slices);
 
 // The share of the executed accesses that are in code for which `counters` has nothing.
 double unseen_share(const Counters& counters, const engine::Kernel& kernel, const Executions& executions);

@@ -42,7 +42,10 @@ double CpuCase::total(profile::Metric metric) const {
 
 double CpuCase::share_saved(double stall_cycles) const {
   replay::CyclesByLoop savings = diagnosis.stalls_by_loop;
-  for (auto& [loop, saved] : savings) saved.stalls *= stall_cycles / diagnosis.stall_cycles;
+  for (auto& [loop, saved] : savings) {
+    saved.stalls *= stall_cycles / diagnosis.stall_cycles;
+    saved.ends_conflict = diagnosis.walk.crowded_level != 0;
+  }
   if (diagnosis.cause == replay::CpuCause::strided && !diagnosis.walk.column_of_rows)
     savings[line.facts.loop].compute = compute_saved_by_order(cpu, line.facts.loop);
   return replay::TimeModel(cpu, true).share_saved(savings);

@@ -20,13 +20,18 @@ double TimeModel::Loop::cycles_without(const LoopCycles& saved) const {
   const auto rest = [](double cycles, double less) { return std::max(0.0, cycles - less); };
   return std::hypot(compute_scale * rest(described->compute_cycles, saved.compute) +
                         wait_scale * rest(described->branch_miss_cycles, saved.branch_misses),
-                    wait_scale * rest(described->stall_cycles, saved.stalls));
+                    (saved.ends_conflict ? std::min(wait_scale, compute_scale) : wait_scale) *
+                        rest(described->stall_cycles, saved.stalls));
 }
 
 void TimeModel::Loop::agree_with(double measured) {
   constexpr double kLargestShareComputing = 0.95;
   constexpr int kHalvings = 16;
-  compute_scale = std::min(1.0, kLargestShareComputing * measured / std::max(1.0, described->compute_cycles));
+  // A small difference is as likely the work's as the waits'.
+  constexpr double kLargestComputeScale = 1.25;
+  const double ratio = measured / std::max(1.0, cycles);
+  const double most_computing = kLargestShareComputing * measured / std::max(1.0, described->compute_cycles);
+  compute_scale = std::max(std::min(ratio, kLargestComputeScale), std::min(1.0, most_computing));
   double low = 0, high = kLargestWaitScale;
   for (int halving = 0; halving < kHalvings; ++halving) {
     wait_scale = (low + high) / 2;

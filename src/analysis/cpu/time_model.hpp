@@ -14,6 +14,9 @@ namespace stridescope::replay {
 
 struct LoopCycles {
   double compute = 0, branch_misses = 0, stalls = 0;
+  // Misses in one set wait for each other, which the model does not count. So where a fix spreads them out, whatever
+  // the clock shows beyond the model's stalls goes with them.
+  bool ends_conflict = false;
 };
 using CyclesByLoop = std::map<SourceLine, LoopCycles>;
 

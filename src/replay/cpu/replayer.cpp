@@ -71,6 +71,20 @@ CpuTotals Replayer::before() const {
   return totals;
 }
 
+double Replayer::misses_by_rate(const Variant& variant) {
+  if (baseline_.empty()) baseline_ = replay({});
+  const std::vector<Sampled> changed = replay(variant);
+  double misses = 0;
+  for (std::size_t index = 0; index < run_.rows.size(); ++index) {
+    const CpuRow& row = run_.rows[index];
+    const bool is_sampled = baseline_[index].misses.total() >= kFewestForRatio && baseline_[index].accesses != 0;
+    misses += is_sampled ? static_cast<double>(changed[index].misses.total()) * static_cast<double>(row.accesses) /
+                               static_cast<double>(baseline_[index].accesses)
+                         : static_cast<double>(row.misses.total());
+  }
+  return misses;
+}
+
 CpuTotals Replayer::after(const Variant& variant) {
   if (baseline_.empty()) baseline_ = replay({});
   const std::vector<Sampled> changed = replay(variant);

@@ -30,6 +30,9 @@ class Replayer {
 
   CpuTotals before() const;
   CpuTotals after(const Variant& variant);
+  // The run's misses if each row missed as often for each access as it does in the changed sample. It is for a change
+  // that leaves nothing of the sample's luck, so that a ratio would only add noise.
+  double misses_by_rate(const Variant& variant);
 
  private:
   struct Sampled {

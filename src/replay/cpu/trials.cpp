@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 #include <span>
 
@@ -29,7 +28,7 @@ bool placement_matters(const device::Cpu& cpu) {
          (cpu.pages.physical_indexing && cpu.pages.size % cpu.l1().way_size() != 0);
 }
 
-profile::Range range_of_misses(const CpuRun& run, Replayer& replayer) {
+profile::Range range_of_misses(const CpuRun& run, Replayer& replayer, double uncertainty) {
   const double own = replayer.before().misses;
   if (!placement_matters(run.device)) return {own, own};
   std::vector<double> figures;
@@ -37,14 +36,17 @@ profile::Range range_of_misses(const CpuRun& run, Replayer& replayer) {
     device::Cpu::Pages pages = run.device.pages;
     pages.placement = other == 0 ? device::Placement::contiguous : device::Placement::scattered;
     pages.seed += other;
-    figures.push_back(replayer.after({.pages = pages}).misses);
+    figures.push_back(replayer.misses_by_rate({.pages = pages}));
   }
-  // Each figure is relative to the few pages that the sample has of the run's own placement, which may have fallen
-  // well or badly. The whole run is nearer the mean of all the scattered ones.
-  const double mean = std::reduce(figures.begin() + 1, figures.end(), own) / (kOtherPlacements + 1);
-  const double scale = memory::PagePlacement(run.device).scattered() && mean > 0 ? own / mean : 1;
+  // The sample has few pages, so its scattered placements differ by chance. Where they all lie to one side of the run's
+  // own figure, it is rather that the sample's phases are not typical, and all are moved by as much as is sure.
+  const auto [least, most] = std::minmax_element(figures.begin() + 1, figures.end());
+  const double sample =
+      memory::PagePlacement(run.device).scattered() ? std::clamp(own, *least, *most) : figures.front();
+  const double scale = sample > 0 ? own / sample : 1;
   const auto [low, high] = std::ranges::minmax(figures);
-  return {std::min(own, std::round(scale * low)), std::max(own, std::round(scale * high))};
+  return {std::max(0.0, std::min(own, std::round(scale * low)) - uncertainty),
+          std::max(own, std::round(scale * high)) + uncertainty};
 }
 
 struct Candidate {
@@ -212,7 +214,7 @@ void study_cpu_run(const CpuRun& run, bool try_fixes, profile::Profile& profile)
   Replayer replayer(run);
   const RowStrides strides = strides_of_rows(run);
   add_strides(run, strides, cpu);
-  cpu.ranges[Metric::l1d_misses] = range_of_misses(run, replayer);
+  cpu.ranges[Metric::l1d_misses] = range_of_misses(run, replayer, cpu.metrics[Metric::l1d_misses_uncertainty]);
 
   const std::vector<Diagnosis> diagnoses = diagnose(cpu);
   for (const Diagnosis& diagnosis : diagnoses) {

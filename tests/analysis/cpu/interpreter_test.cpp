@@ -174,7 +174,7 @@ TEST(TimeModel, TheClockCountsOnlyOnTheMachineThatItMeasured) {
   cpu.time.loops[0].seconds = 5;
   EXPECT_NEAR(replay::TimeModel(cpu, true).share_saved(saving), 0.05, 0.005);
   cpu.facts.is_host = true;
-  EXPECT_NEAR(replay::TimeModel(cpu, true).share_saved(saving), 0.2, 0.005);
+  EXPECT_NEAR(replay::TimeModel(cpu, true).share_saved(saving), (5 - 1.25 * 3) / 10, 0.005);
 }
 
 }  // namespace

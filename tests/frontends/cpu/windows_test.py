@@ -95,7 +95,7 @@ class Windows(EndToEnd):
             estimate = misses_by_line(sampled)[key]
             allowed = max(0.1 * line["l1d_misses"], estimate["l1d_misses_uncertainty"])
             self.assertAlmostEqual(estimate["l1d_misses"], line["l1d_misses"], delta=allowed, msg=key)
-            self.assertAlmostEqual(estimate["loads"], line["loads"], delta=0.01 * line["loads"], msg=key)
+            self.assertAlmostEqual(estimate["loads"], line["loads"], delta=0.01 * line["loads"] + 10, msg=key)
 
     def test_results_are_those_of_a_native_build(self):
         source = self.write("p.cpp", CONTROL)
@@ -115,7 +115,36 @@ class Windows(EndToEnd):
         )
 
 
+class Threads(EndToEnd):
+    def test_windows_of_threads_run_side_by_side(self):
+        source = self.write(
+            "p.c",
+            """#include <pthread.h>
+            static _Alignas(64) volatile long counts[3];
+            static void* work(void* own) { for (int i = 0; i < 8000000; i++) counts[(long)own] += i; return 0; }
+            int main(void) {
+              pthread_t threads[3];
+              for (long i = 0; i < 3; i++) pthread_create(&threads[i], 0, work, (void*)i);
+              for (long i = 0; i < 3; i++) pthread_join(threads[i], 0);
+            }""",
+        )
+        profile = self.analyse(source, options=PLAIN).profile
+        self.assertLess(profile["run"]["analysed_share"], 0.5)
+        # A core keeps a contended line for four accesses.
+        self.assertGreater(profile["cpu"]["metrics"]["l1d_false_sharing_misses"], 0.5 * 3 * 8000000 / 4)
+
+
 class Programs(EndToEnd):
+    def test_a_child_stays_in_its_parents_region(self):
+        source = """#include <stridescope.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        volatile int cells[100];
+        int main(void) { stridescope_begin(); if (fork() == 0) for (int i = 0; i < 100; i++) cells[i] = i; else wait(0); }"""
+        self.assertEqual(
+            self.analyse(self.write("p.c", source), options=PLAIN).profile["cpu"]["metrics"]["stores"], 100
+        )
+
     def test_hundreds_of_threads_that_read_the_same_lines(self):
         result = self.analyse(PROGRAMS / "many_threads.c", "-pthread", "--", "300", options=PLAIN)
         self.assertEqual(

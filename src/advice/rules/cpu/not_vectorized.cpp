@@ -30,15 +30,17 @@ std::string_view fix_for(VectorObstacle obstacle) {
 
 // Vectors gain only on elements that lie side by side.
 bool walks_in_order(const profile::Cpu& cpu, const profile::CpuLoop& loop) {
-  double in_order = 0, all = 0;
+  double all = 0, apart = 0;
   for (const profile::CpuLine& line : cpu.lines) {
     if (line.facts.loop != loop.where) continue;
     for (const profile::Walk& walk : line.facts.walks) {
-      all += walk.misses;
-      if (walk.stride != 0 && std::abs(walk.stride) < cpu.facts.line_bytes) in_order += walk.misses;
+      // Without a stride it is either one address, which hits, or scattered ones.
+      const bool is_scattered = walk.stride == 0 && walk.misses > loop.turns / 100;
+      all += walk.bytes_used;
+      if (is_scattered || std::abs(walk.stride) >= cpu.facts.line_bytes / 2) apart += walk.bytes_used;
     }
   }
-  return all < loop.turns / 100 || in_order >= 0.9 * all;
+  return apart <= 0.1 * all;
 }
 
 Findings find(const Context& context) {

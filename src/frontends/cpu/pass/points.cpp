@@ -50,6 +50,25 @@ double latency_of(const Instruction& instruction, const Value* operand) {
   return isa<PHINode, CastInst, FreezeInst, GetElementPtrInst>(instruction) ? 0 : 1;
 }
 
+// An atomic update waits for the one before it, and so does a variable that is loaded and stored in every turn.
+double chain_through_memory(const Loop& loop) {
+  constexpr double kAtomic = 12, kStoreToLoad = 5;
+  double atomics = 0, forwarding = 0;
+  for (const BasicBlock* block : loop.blocks()) {
+    for (const Instruction& instruction : *block) {
+      if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) atomics += kAtomic;
+      const auto* store = dyn_cast<StoreInst>(&instruction);
+      const auto* update = store ? dyn_cast<Instruction>(store->getValueOperand()) : nullptr;
+      if (!update || !loop.isLoopInvariant(store->getPointerOperand())) continue;
+      for (const Value* operand : update->operand_values()) {
+        if (getLoadStorePointerOperand(operand) == store->getPointerOperand())
+          forwarding = std::max(forwarding, kStoreToLoad + latency_of(*update, operand));
+      }
+    }
+  }
+  return std::max(atomics, forwarding);
+}
+
 // The longest path from one of the head's variables back to itself.
 double chain_cycles(Loop& loop, LoopInfo& loops) {
   constexpr std::size_t kMostVariables = 16;
@@ -57,7 +76,7 @@ double chain_cycles(Loop& loop, LoopInfo& loops) {
   if (!latch || !loop.isInnermost()) return 0;
   LoopBlocksRPO blocks(&loop);
   blocks.perform(&loops);
-  double longest = 0;
+  double longest = chain_through_memory(loop);
   std::size_t variables = 0;
   for (PHINode& variable : loop.getHeader()->phis()) {
     if (++variables > kMostVariables) break;

@@ -15,7 +15,8 @@
 namespace stridescope::cpu {
 namespace {
 
-constexpr std::uint64_t kSmallestWatched = 256 << 10;
+// Misses on anything smaller go no further than the next cache or two.
+constexpr std::uint64_t kSmallestWatched = 1 << 20;
 constexpr unsigned kPagesLookedAt = 32, kMostLooks = 256;
 
 struct Watched {

@@ -132,7 +132,7 @@ void after_fork_in_child() {
   forget_slot();
   threads_attached = 0;
   forget_releases();
-  restart_exact_part();
+  restart_windows();
   leave_session();
 }
 

@@ -32,7 +32,7 @@ constexpr std::uint32_t kMostUnreportedBranches = 1 << 12;
 
 std::atomic<std::int64_t> exact_work_done, allowance_of_new_thread = kExactWork;
 std::atomic<bool> marks_regions;
-std::atomic<int> open_regions;
+std::atomic<int> open_regions, inherited_regions;
 
 // For threads without a model. They are many so that threads seldom write the same one.
 Meter idle_meters[32];
@@ -120,11 +120,15 @@ bool run_idly(Meter& meter, std::uint32_t counter, std::int64_t work) {
   return records;
 }
 
-void change_regions(Op op, int step) {
-  if (!attach()) return;
+void record_region(Op op) {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);
   append({control(op, now.tv_sec * 1'000'000 + now.tv_nsec / 1000)});
+}
+
+void change_regions(Op op, int step) {
+  if (!attach()) return;
+  record_region(op);
   for (int open = open_regions; !open_regions.compare_exchange_weak(open, std::max(0, open + step));) {
   }
   Header& header = *running_session();
@@ -141,6 +145,7 @@ void begin_windows(SlotState& state) {
   thread.exact_allowance = allowance_of_new_thread;
   TraceSink sink;
   state.schedule.start(sink);
+  for (int regions = inherited_regions.exchange(0); regions > 0; --regions) record_region(Op::region_begin);
 }
 
 void end_windows() {
@@ -168,7 +173,8 @@ void share_exact_part() {
 void take_share_of_exact_part() { set_exact_allowance(allowance_of_new_thread); }
 void take_back_exact_part() { set_exact_allowance(kExactWork - exact_work_done); }
 
-void restart_exact_part() {
+void restart_windows() {
+  inherited_regions = open_regions.load();
   exact_work_done = 0;
   allowance_of_new_thread = kExactWork;
 }

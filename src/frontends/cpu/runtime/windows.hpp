@@ -15,8 +15,8 @@ void forget_windows();
 void share_exact_part();
 void take_share_of_exact_part();
 void take_back_exact_part();
-// For the child of a fork.
-void restart_exact_part();
+// For the child of a fork, which gets an exact part of its own and stays in its parent's regions.
+void restart_windows();
 
 // The program calls stridescope_begin, so nothing outside its regions counts.
 void expect_regions();

@@ -117,9 +117,14 @@ std::string run_parser(CacheKey key, const std::function<ParserJob(const fs::pat
     const TemporaryFolder scratch;
     const toolchain::Trace trace(scratch.path());
     const ParserJob made = job(scratch.path());
-    std::string output = process::run_checked(trace.around({{parser_program()}}), wire::encode(made)).out;
-    return toolchain::Compiled{made.precompiled_file.empty() ? std::move(output) : read_file(made.precompiled_file),
-                               trace.inputs()};
+    // clang looks for its own parts near the working folder, on which the result would then seem to depend.
+    const fs::path folder = made.follows_lines ? fs::current_path() : "/";
+    const process::Command command{{parser_program()}, {{"PWD", folder}}, folder};
+    std::string output = process::run_checked(trace.around(command), wire::encode(made)).out;
+    toolchain::Compiled compiled{made.precompiled_file.empty() ? std::move(output) : read_file(made.precompiled_file),
+                                 trace.inputs()};
+    for (toolchain::Input& input : compiled.inputs) input.path = folder / input.path;
+    return compiled;
   });
 }
 

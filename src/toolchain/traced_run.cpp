@@ -47,13 +47,15 @@ std::vector<Input> Trace::inputs() const {
     FileUse& known = uses.try_emplace(entry.substr(1), use).first->second;
     if (strength(use) > strength(known)) known = use;
   }
+  const std::string here = std::filesystem::current_path();
   std::vector<Input> inputs;
   for (const auto& [path, use] : uses) {
     const bool is_passing = path.starts_with(scratch_.native()) || path.starts_with("/proc/") ||
                             path.starts_with("/sys/") || path.starts_with("/dev/");
     // The folders above the scratch one are looked at on the way to it, and may be as short-lived.
     const bool leads_to_scratch = use == FileUse::present && scratch_.native().starts_with(path);
-    if (use != FileUse::written && !is_passing && !leads_to_scratch) inputs.push_back({std::string(path), use});
+    const bool is_working_folder = use == FileUse::present && path == here;
+    if (use != FileUse::written && !is_working_folder && !is_passing && !leads_to_scratch) inputs.push_back({std::string(path), use});
   }
   return inputs;
 }

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from support.end_to_end import EndToEnd
+from support.end_to_end import EndToEnd, stridescope
 
 MAIN = '#include <stdio.h>\nvolatile int x; int f(void);\nint main(void) { x = 1; printf("%d", V); }\n'
 
@@ -21,6 +21,17 @@ class Staleness(EndToEnd):
         self.write("a.c", MAIN)
         first = entries()
         self.assertEqual((len(first), entries()), (4, first))
+
+    def test_nor_from_another_folder(self):
+        source, cache = self.write("src/a.cu", MAIN), self.folder / "cache"
+        entries = []
+        for name in ("first", "second"):
+            folder = self.folder / name
+            folder.mkdir()
+            stridescope("run", source, "-DV=1", folder=folder, environment={"STRIDESCOPE_CACHE": str(cache)})
+            folder.rmdir()
+            entries.append({path: path.stat().st_ino for path in cache.glob("*.entry")})
+        self.assertEqual(entries[0], entries[1])
 
     def test_a_new_header_earlier_on_the_path(self):
         self.write("a.c", '#include "config.h"\n' + MAIN)

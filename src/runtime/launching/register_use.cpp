@@ -26,8 +26,10 @@ void add_register_use(Function::State& function, profile::Profile& part) {
     const ModuleSource& source = function.module->source;
     const std::vector<std::string>& units = function.module->code.units();
     const std::string &ptx = units[function.kernel->sites.front().unit], &symbol = function.kernel->symbol;
+    // The machine code holds only what was not spilled.
+    const bool is_estimated = source.resources || part.kernels.front().facts.spill_store_bytes > 0;
     profile::RegisterUse& use = function.register_use.emplace(
-        source.resources ? analysis::virtual_registers(ptx, symbol)
+        is_estimated ? analysis::virtual_registers(ptx, symbol)
                          : analysis::allocated_registers(
                                {ptx, Context::get().gpu().target, source.ptxas_options, symbol, units.size() > 1}));
     // Every launch's record holds it, so it is kept short.

@@ -55,7 +55,8 @@ std::vector<Input> Trace::inputs() const {
     // The folders above the scratch one are looked at on the way to it, and may be as short-lived.
     const bool leads_to_scratch = use == FileUse::present && scratch_.native().starts_with(path);
     const bool is_working_folder = use == FileUse::present && path == here;
-    if (use != FileUse::written && !is_working_folder && !is_passing && !leads_to_scratch) inputs.push_back({std::string(path), use});
+    if (use != FileUse::written && !is_working_folder && !is_passing && !leads_to_scratch)
+      inputs.push_back({std::string(path), use});
   }
   return inputs;
 }

@@ -1,6 +1,7 @@
 #include "cli/occupancy/saved.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -17,17 +18,17 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 Json json_of(const profile::RegisterUse& use) {
-  Json json = {{"estimated", use.is_estimate},    {"peak", use.peak},      {"peak_file", use.peak_line.file},
-               {"peak_line", use.peak_line.line}, {"held", Json::array()}, {"lines", Json::array()}};
+  Json json = {{"estimated", use.is_estimate},    {"peak", std::lround(use.peak)}, {"peak_file", use.peak_line.file},
+               {"peak_line", use.peak_line.line}, {"held", Json::array()},         {"lines", Json::array()}};
   for (const auto& [name, made, last_use, registers] : use.held)
     json["held"].push_back({{"name", name},
-                            {"registers", registers},
+                            {"registers", std::lround(registers)},
                             {"file", made.file},
                             {"line", made.line},
                             {"last_use_file", last_use.file},
                             {"last_use_line", last_use.line}});
   for (const auto& [where, live] : use.lines)
-    json["lines"].push_back({{"file", where.file}, {"line", where.line}, {"live", live}});
+    json["lines"].push_back({{"file", where.file}, {"line", where.line}, {"live", std::lround(live)}});
   return json;
 }
 

@@ -30,8 +30,8 @@ void add_register_use(Function::State& function, profile::Profile& part) {
     const bool is_estimated = source.resources || part.kernels.front().facts.spill_store_bytes > 0;
     profile::RegisterUse& use = function.register_use.emplace(
         is_estimated ? analysis::virtual_registers(ptx, symbol)
-                         : analysis::allocated_registers(
-                               {ptx, Context::get().gpu().target, source.ptxas_options, symbol, units.size() > 1}));
+                     : analysis::allocated_registers(
+                           {ptx, Context::get().gpu().target, source.ptxas_options, symbol, units.size() > 1}));
     // Every launch's record holds it, so it is kept short.
     use.held.resize(std::min(use.held.size(), kMostValuesKept));
     use.lines.clear();

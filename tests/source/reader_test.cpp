@@ -113,6 +113,9 @@ __global__ void loop(int n) { for (;;) { __syncthreads(); /* 5 */
   if (threadIdx.x > n--) return; } }
 __global__ void calls(int n) { if (threadIdx.x < n) wait(); }
 __global__ void callee_returns(int n) { guarded(n); }
+__global__ void intrinsic(float* p) { if (__ldcs(p) > __nvcc_only(p)) return;
+  __syncthreads(); /* 7 */ }
+__global__ void streams(float* p) { if (__ldcs(p)) __syncthreads(); /* 8 */ }
 __global__ void damaged() { if (UNKNOWN) __syncthreads(); /* 6 */ }
 )");
   using enum EarlyExit;
@@ -122,6 +125,8 @@ __global__ void damaged() { if (UNKNOWN) __syncthreads(); /* 6 */ }
                                                 {"loop", "/* 5", possible},
                                                 {"calls", "/* 1", impossible},
                                                 {"callee_returns", "/* 2", possible},
+                                                {"intrinsic", "/* 7", possible},
+                                                {"streams", "/* 8", impossible},
                                                 {"damaged", "/* 6", unknown}}) {
     const Function* kernel = unit.kernel_at(line_of(unit, fmt::format("void {}(", name)), name);
     ASSERT_NE(kernel, nullptr) << name;

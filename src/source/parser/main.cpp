@@ -25,6 +25,15 @@ CXTranslationUnit parse(const ParserJob& job) {
   return unit;
 }
 
+// nvcc has intrinsics and overloads that clang's headers lack. clang keeps such a call and its arguments in the tree.
+bool lacks_intrinsic(CXDiagnostic error) {
+  constexpr std::string_view kUndeclared = "use of undeclared identifier '";
+  const std::string message = text_of(clang_getDiagnosticSpelling(error));
+  if (message.starts_with("no matching function for call to") || message.starts_with("call to '")) return true;
+  const std::string name = message.starts_with(kUndeclared) ? message.substr(kUndeclared.size()) : "";
+  return name.starts_with("atomic") || (name.starts_with("__") && name[2] >= 'a' && name[2] <= 'z');
+}
+
 class Walk {
  public:
   Walk(CXTranslationUnit unit, const ParserJob& job) : files_(unit, job.follows_lines, facts_.files) {
@@ -64,7 +73,8 @@ class Walk {
   void add(CXDiagnostic diagnostic) {
     const CXSourceLocation location = clang_getDiagnosticLocation(diagnostic);
     if (!files_.is_users(location)) return;
-    if (clang_getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error) facts_.errors.push_back(files_.place(location));
+    if (clang_getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error && !lacks_intrinsic(diagnostic))
+      facts_.errors.push_back(files_.place(location));
     facts_.warnings +=
         text_of(clang_formatDiagnostic(diagnostic, CXDiagnostic_DisplaySourceLocation | CXDiagnostic_DisplayColumn)) +
         '\n';

@@ -21,7 +21,10 @@ class Diff : public Command {
 
   int run() override {
     if (after_.empty()) throw Error("name two profiles, as in `stridescope diff before.json after.json`");
-    if (holds_occupancy(before_) || holds_occupancy(after_)) return compare_occupancy(before_, after_);
+    if (holds_occupancy(before_) || holds_occupancy(after_)) {
+      if (!html_.empty() || percent_) throw Error("--html and --threshold are for profiles, and not for occupancy");
+      return compare_occupancy(before_, after_);
+    }
     advice::Gate gate{.severity = parse_fail_on(fail_on_)};
     if (percent_) gate.threshold = *percent_ / 100;
     const profile::Profile before = profile::read_profile(before_), after = profile::read_profile(after_);

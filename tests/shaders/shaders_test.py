@@ -26,6 +26,42 @@ float4 shade(float2 uv : TEXCOORD0) : SV_Target {
   return picture.Sample(linear_filter, first.xy) * view[0];
 }
 """
+# `kept` is made before a chain of fetches or, with -DSHORT, after it.
+LIFE = """#version 450
+layout(binding = 0) uniform sampler2D picture;
+layout(binding = 1) buffer Data { vec4 cells[]; };
+layout(push_constant) uniform Settings { int turns; };
+struct Light { vec4 place, colour, cone, shadow; };
+vec4 at(vec2 p, int i) { return textureLod(picture, p + float(i), 0.0); }
+mat4 four(vec2 p, int i) { return mat4(at(p, i), at(p, i + 1), at(p, i + 2), at(p, i + 3)); }
+void main() {
+  vec2 p = START;
+#ifndef SHORT
+  MAKE
+#endif
+  vec4 tint = at(p, -1);
+  for (int turn = 0; turn < turns; ++turn) tint = at(tint.xy, 0);
+  vec4 sum = tint;
+#ifdef SHORT
+  for (int part = 0; part < turns; ++part) sum += at(p, part) * sum;
+#else
+  USE
+#endif
+  cells[int(p.x)] = sum;
+}
+"""
+VALUES = [
+    (
+        "vec4 kept[12]; for (int i = 0; i < 12; ++i) kept[i] = at(p, i);",
+        "for (int i = 0; i < 12; ++i) sum += kept[i] * sum;",
+    ),
+    ("mat4 kept[3] = mat4[](four(p, 0), four(p, 4), four(p, 8));", "sum = kept[0] * (kept[1] * (kept[2] * sum));"),
+    (
+        "Light kept = Light(at(p, 0), at(p, 1), at(p, 2), at(p, 3));",
+        "sum = ((sum * kept.place + kept.colour) * sum + kept.cone) * sum + kept.shadow;",
+    ),
+]
+STARTS = {"frag": "gl_FragCoord.xy", "vert": "vec2(gl_VertexIndex)", "comp": "vec2(gl_GlobalInvocationID.xy)"}
 
 
 class Shaders(EndToEnd):
@@ -47,6 +83,18 @@ class Shaders(EndToEnd):
             self.assertEqual((held["name"], held["registers"], held["line"]), ("taps", 96, line_of(SLOW, "taps[i] =")))
             self.assertEqual((fixed["occupancy_pct"], fixed["findings"]), (100, []))
         self.assertEqual(self.shader(SLOW)["warps_per_sm"], 4 * self.shader(SLOW)["compiler_waves_per_simd"])
+
+    def test_shortening_the_life_of_the_named_value_lowers_the_count(self):
+        for stage, start in STARTS.items():
+            for index, (make, use) in enumerate(VALUES):
+                text = LIFE.replace("START", start).replace("MAKE", make).replace("USE", use)
+                group = "layout(local_size_x = 64) in;\n" if stage == "comp" else ""
+                self.write(f"lives/{index}.{stage}", text.replace("struct", group + "struct"))
+        long, short = (self.occupancy("lives", *flags) for flags in ([], ["-DSHORT"]))
+        self.assertEqual(len(long.profile["kernels"]), 9)
+        for shader in long.profile["kernels"]:
+            self.assertEqual(shader["live_registers"]["held"][0]["name"], "kept", shader["name"])
+            self.assertLess(short.kernel(shader["name"])["registers"], shader["registers"], shader["name"])
 
     def test_includes_and_defines_however_the_files_were_saved(self):
         figures = []

@@ -192,12 +192,12 @@ Gpu::Async read_async(Fields& fields, const Gpu& gpu) {
   };
   const Gpu::Latency& latency = gpu.latency;
   return {cycles("copy_latency", 1.4 * latency.l2),
-          cycles("issue_cycles", 3 * latency.shared),
+          cycles("issue_cycles", 2.6 * latency.shared),
           cycles("row_cycles", 1),
           cycles("product_latency", 3 * latency.shared),
-          cycles("handover_cycles", 8 * latency.shared),
+          cycles("handover_cycles", 4.8 * latency.shared),
           cycles("cluster_barrier_cycles", 2.6 * latency.l2),
-          cycles("test_cycles", latency.shared)};
+          cycles("test_cycles", 3.3 * latency.shared)};
 }
 
 }  // namespace

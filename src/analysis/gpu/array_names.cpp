@@ -85,6 +85,9 @@ std::string ArrayNames::argument_at(std::uint32_t offset, const engine::Allocati
   // A struct is listed before its first member, which has the same offset.
   const auto here = std::ranges::equal_range(arguments_, offset, {}, &ArgumentName::offset);
   const bool is_whole = parameter->size <= kPointerBytes;
+  constexpr std::string_view kInTensorMap = ".opaque[0]";
+  if (!here.empty() && here.back().name.ends_with(kInTensorMap))
+    return here.back().name.substr(0, here.back().name.size() - kInTensorMap.size());
   if (!here.empty() && (is_whole || offset != parameter->offset || here.size() > 1)) return here.back().name;
 
   if (allocation != nullptr) {

@@ -232,10 +232,10 @@ void start_product(Builder& b) {
 
 void expand(Builder& b) {
   if (b.has("mma_async")) return start_product(b);
-  if (b.has("fence")) return;
   if (b.has("wait_group")) b.site().pending_groups = static_cast<U32>(b.operand(0).value);
-  emit_fence(b);
-  if (!b.has("wait_group")) return;
+  if (!b.has("fence")) emit_fence(b);
+  if (b.has("commit_group")) return;
+  // The four warps share the reading of B, so none starts or ends its products without the others.
   b.scope.kernel.has_partial_barriers = true;
   b.emit(enter_warpgroup_barrier, {}, {});
   b.end_block(Exit::barrier);

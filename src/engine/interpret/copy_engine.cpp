@@ -50,6 +50,8 @@ void BulkCopy::announce_chunks(Allocation& allocation, AccessKind kind) {
 void BulkCopy::each_global_row(const Origin& origin, std::uint64_t start, AccessKind kind, auto visit) {
   const ObjectBounds bounds = locate(x_, Space::global, origin, start);
   const bool is_watched = !x_.observers.empty() || (x_.run.undo && kind != AccessKind::load);
+  // Chunks are announced as if lanes moved them. Stores are checked for races, so theirs must not have exited.
+  const LaneMask lanes = kind == AccessKind::load ? low_bits(x_.width) : x_.warp->info.live;
   for (TensorBox::Row& row : box_.rows) {
     if (row.from < row.to && !admits(x_, op_, lane_, bounds, row.address + row.from, row.to - row.from, kind)) row = {};
     if (row.from >= row.to) continue;
@@ -57,8 +59,8 @@ void BulkCopy::each_global_row(const Origin& origin, std::uint64_t start, Access
       row.to = static_cast<std::uint32_t>(std::min(round_up(row.to, kChunk), bounds.start + bounds.size - row.address));
     const std::byte* const values = &data_[static_cast<std::size_t>(&row - box_.rows.data()) * box_.row_bytes];
     for (std::uint32_t byte = row.from; is_watched && byte < row.to; byte += kChunk) {
-      if (chunks_ == x_.warp->info.live) announce_chunks(*bounds.allocation, kind);
-      const auto lane = static_cast<std::size_t>(std::countr_zero(x_.warp->info.live & ~chunks_));
+      if (chunks_ == lanes) announce_chunks(*bounds.allocation, kind);
+      const auto lane = static_cast<std::size_t>(std::countr_zero(lanes & ~chunks_));
       chunks_ |= LaneMask{1} << lane;
       chunk_addresses_[lane] = row.address + byte;
       if (kind == AccessKind::store) std::memcpy(&chunk_values_[lane * kChunk], values + byte, kChunk);

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <span>
 
 #include "engine/interpret/simd/tile_product.hpp"
 #include "engine/semantics/narrow_float.hpp"
@@ -93,9 +94,12 @@ void multiply_lines(unsigned columns, const FactorLines& a, const FactorLines& b
                                     .to_half = sum == ptx::kF16};
   if (a.type.bits() == 8) accumulation.aligned_bits = kNarrowSumBits;
   simd::add_product(size, left.data(), right.data(), d, accumulation);
-  if (a.type.bits() != 8 || accumulation.to_half) return;
-  for (std::size_t i = 0; i < kRows * columns; ++i)
+  for (std::size_t i = 0; a.type.bits() == 8 && !accumulation.to_half && i < kRows * columns; ++i)
     d[i] = floating::canonical(floating::from_bits(floating::bits_of(d[i]) & ~0U << (23 - kNarrowSumBits)));
+  // A sum that underflows has no sign.
+  for (std::size_t i = 0; i < kRows * columns; i += 8) {
+    for (float& value : std::span<float, 8>(d + i, 8)) value += 0.0F;
+  }
 }
 
 }  // namespace stridescope::engine

@@ -11,7 +11,7 @@ FLAGS = ["-gencode=arch=compute_90a,code=sm_90a", "-lcuda"]
 
 
 def run(source, *arguments):
-    return analyse(HERE / source, *FLAGS, "--", *arguments, options=["--no-fix"])
+    return analyse(HERE / source, *FLAGS, "--", *arguments, options=["--no-fix"], folder=HERE)
 
 
 class Recordings(unittest.TestCase):
@@ -51,3 +51,28 @@ class Recordings(unittest.TestCase):
                 self.assertEqual(result.stdout.split()[0], "cudaError" + status)
                 [finding] = result.findings("invalid-operand")
                 self.assertIn(words, finding["message"])
+
+
+class Products(unittest.TestCase):
+    def check(self, name, *rules):
+        rows = [line.split(",") for line in (VALIDATION / "products.csv").read_text().splitlines()]
+        [card] = [row for row in rows if row[:2] == [name, "1024"]]
+        result = run(VALIDATION / "products.cu", "1024", "3", name)
+        model = result.stdout.strip().split(",")
+        self.assertEqual(model[3:], card[3:])
+        self.assertAlmostEqual(float(model[2]) / float(card[2]), 1, delta=0.3)
+        self.assertEqual(result.findings(severity="error"), [])
+        found = [rule for rule in ("shallow-pipeline", "missing-swizzle") if result.findings(rule)]
+        self.assertEqual(found, list(rules))
+
+    def test_one_stage(self):
+        self.check("one-stage", "shallow-pipeline")
+
+    def test_no_swizzle(self):
+        self.check("unswizzled", "missing-swizzle")
+
+    def test_specialised_warps(self):
+        self.check("specialised")
+
+    def test_multicast_in_a_cluster(self):
+        self.check("wide-paired")

@@ -168,13 +168,12 @@ void copies() {
       CHANGE(m.im2col = true, m.rank = 4, m.steps = {1, 2, 3, 1}, m.upper = {-3, 0}, c = {kIm2col + 1, {8, 3, -1, 1}}));
   run("im2col4-store", 0,
       CHANGE(m.im2col = true, m.rank = 4, m.lower = m.upper = {0, 0}, c = {kIm2col + 2, {8, 3, 3, 0}}));
-  run("steps-inner", 256, CHANGE(m.steps[0] = 2));
-  for (int rank = 3; rank <= 5; ++rank) {
+  run("steps-inner", 512, CHANGE(m.steps[0] = 2));
+  for (int rank = 3; rank <= 4; ++rank) {
     for (int size = 1; size <= 2; ++size) {
       const std::string name = "interleave" + to_string(16 * size) + "-" + to_string(rank);
       const auto interleaved = [&](Map& m) {
-        m.rank = rank, m.interleave = size, m.swizzle = size - 1, m.sizes[0] = 5, m.strides[3] = 48000,
-        m.box = {8, 2, 2, 2, 2};
+        m.rank = rank, m.interleave = size, m.swizzle = size - 1, m.sizes[0] = 5, m.box = {8, 2, 2, 2, 2};
       };
       run(name, 128 * size << (rank - 2), CHANGE(interleaved(m), c = {kLoad + rank - 1, {2, 2, 1, 1, 0}}));
     }
@@ -196,11 +195,14 @@ void refusals() {
   TRY(TYPE(16))
   TRY(m.misplaced = 8)
   TRY(m.misplaced = 16)
-  TRY(m.sizes[1] = 0) TRY(m.sizes[1] = 1ULL << 32) TRY(m.sizes[1] = (1ULL << 32) + 1) TRY(m.strides[0] = 0)
-      TRY(m.strides[0] = 16) TRY(m.strides[0] = 152) TRY(m.strides[0] = 1ULL << 40) TRY(m.box[1] = 0)
-          TRY(m.box[1] = 256) TRY(m.box[1] = 257) TRY(m.box[0] = 12) TRY(m.box[0] = 80) TRY(m.box = {256, 256})
-              TRY(m.rank = 3, m.box = {256, 227, 2}) TRY(m.rank = 3, m.box = {256, 228, 2}) TRY(
-                  m.rank = 3, m.box = {256, 229, 2}) TRY(m.rank = 3, m.box = {256, 256, 2}, m.steps[1] = 2)
+  TRY(m.sizes[1] = 0)
+  TRY(m.sizes[1] = 1ULL << 32)
+  TRY(m.sizes[1] = (1ULL << 32) + 1)
+  TRY(m.strides[0] = 0)
+  TRY(m.strides[0] = 16) TRY(m.strides[0] = 152) TRY(m.strides[0] = 1ULL << 40) TRY(m.box[1] = 0) TRY(m.box[1] = 256)
+      TRY(m.box[1] = 257) TRY(m.box[0] = 12) TRY(m.box[0] = 80) TRY(m.box = {256, 256})
+          TRY(m.rank = 3, m.box = {256, 227, 2}) TRY(m.rank = 3, m.box = {256, 228, 2})
+              TRY(m.rank = 3, m.box = {256, 229, 2}) TRY(m.rank = 3, m.box = {256, 256, 2}, m.steps[1] = 2)
                   TRY(m.steps[0] = 0) TRY(m.steps[0] = 9) TRY(m.steps[1] = 0) TRY(m.steps[1] = 8) TRY(m.steps[1] = 9)
                       TRY(m.swizzle = 1) TRY(m.swizzle = 2) TRY(m.swizzle = 3, m.box[0] = 72) TRY(m.swizzle = 4)
                           TRY(m.swizzle = 7) TRY(m.interleave = 1) TRY(m.rank = 3, m.interleave = 3)

@@ -22,7 +22,7 @@ profile::Wait wait_at(const engine::Site& site) {
   if (site.is_warp_collective()) return profile::Wait::warp;
   if (site.is(engine::SiteKind::mbarrier)) return profile::Wait::mbarrier;
   if (site.is(engine::SiteKind::cluster_barrier)) return profile::Wait::cluster;
-  if (site.is(engine::SiteKind::wait_for_products)) return profile::Wait::warpgroup;
+  if (site.opcode.starts_with("wgmma")) return profile::Wait::warpgroup;
   return site.is(engine::SiteKind::barrier) ? profile::Wait::barrier : profile::Wait::loop;
 }
 

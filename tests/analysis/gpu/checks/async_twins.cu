@@ -74,10 +74,10 @@ __global__ void parity_never_changes(int* in, int* out, int*) {
   for (int turn = 0; turn < in[2]; ++turn) {
     if (threadIdx.x == 32) {
       expect(full, kTileBytes);
-      LOAD(tile, in + turn * kTile, kTileBytes, full);
+      LOAD(tile, in + turn * kTile, kTileBytes, full);  // fault: data-race
     }
     if (threadIdx.x < 32) WAIT(full, kFaulty ? 0 : turn % 2);
-    if (threadIdx.x < 32) out[threadIdx.x] += tile[threadIdx.x];  // fault: data-race
+    if (threadIdx.x < 32) out[threadIdx.x] += tile[threadIdx.x];
     __syncthreads();
   }
 }
@@ -265,10 +265,10 @@ __global__ void __cluster_dims__(2) multicast_into_a_busy_tile(int*, int* out, i
           "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1, "
           "{0, 0}], [%2], 3;" ::"r"(shared_address(tile)),
           "l"(&rows), "r"(shared_address(&full[turn]))
-          : "memory");  // fault: data-race
+          : "memory");
     WAIT(full[turn], 0);
-    out[thread_in_grid()] += tile[threadIdx.x];
-    kFaulty&& turn == 0 ? __syncthreads() : sync_cluster();
+    out[thread_in_grid()] += tile[threadIdx.x];  // fault: data-race
+    (kFaulty && turn == 0) ? __syncthreads() : sync_cluster();
   }
 }
 

@@ -22,8 +22,8 @@ kernel void reversed_in_place(global int* in, global int* out, global int* spare
 }
 
 kernel void scope_too_narrow(global int* in, global atomic_int* out, global int* spare) {
-  atomic_fetch_add_explicit(out + (FAULTY ? 0 : get_group_id(0)), 1, memory_order_relaxed,
-                            memory_scope_work_group);  // fault: data-race
+  global atomic_int* count = out + (FAULTY ? 0 : get_group_id(0));
+  atomic_fetch_add_explicit(count, 1, memory_order_relaxed, memory_scope_work_group);  // fault: data-race
 }
 
 kernel void atomic_load_and_store(global int* in, global atomic_int* out, global int* spare) {

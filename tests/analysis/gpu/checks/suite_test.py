@@ -85,7 +85,7 @@ class Programs(unittest.TestCase):
     SOURCE = SUITE.parent / "programs.cu"
 
     def run_program(self, name):
-        return analyse(self.SOURCE, "--", name, options=["--no-fix"])
+        return analyse(self.SOURCE, "--", name, options=["--no-fix"], folder=SUITE)
 
     def only_error(self, name, rule, marker, status="cudaSuccess"):
         result = self.run_program(name)

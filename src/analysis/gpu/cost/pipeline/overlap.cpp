@@ -54,12 +54,14 @@ class Overlap {
     using enum Limit;
     const double to_cycles = gpu.clock_ghz() / blocks_ / std::max(length_, 1e-9);
     const double in_dram = largest_bound(price, {dram}) / std::max(reads + writes, 1.0);
+    const double on_link = writes / std::max(counters.blocks, 1.0) * blocks_ * memory::kSectorBytes /
+                           gpu.l1.write_bytes_per_cycle / gpu.clock_ghz();
     const std::uint32_t places = std::max(price.occupancy.blocks_per_sm, 1U);
     setting_ = {
         .blocks = static_cast<std::uint32_t>(std::min<double>(blocks_, kSimulatedWaves * places)),
         .resident_blocks = places,
         .read_cycles = std::max(largest_bound(price, {l2_reads}), in_dram * reads) * to_cycles,
-        .write_cycles = std::max(largest_bound(price, {l2_writes, atomics}), in_dram * writes) * to_cycles,
+        .write_cycles = std::max({largest_bound(price, {l2_writes, atomics}), in_dram * writes, on_link}) * to_cycles,
         .tensor_cycles = largest_bound(price, {tensor}) * to_cycles,
         .issue_cycles = largest_bound(price, {issue, fp32, integer, fp16, fp64, special}) * to_cycles,
         .machine_instructions = machine_instructions / std::max(instructions, 1.0),

@@ -111,8 +111,7 @@ void PipelineRecorder::barrier(const engine::BlockInfo& block, std::uint32_t sit
                                std::uint64_t waited) {
   if (!is_traced(block)) return;
   const auto gate = static_cast<std::uint32_t>(trace_.gates.size());
-  trace_.gates.push_back(
-      {kernel_.sites[site].is(SiteKind::wait_for_products) ? Gate::Kind::warpgroup : Gate::Kind::barrier});
+  trace_.gates.push_back({kernel_.sites[site].is(SiteKind::barrier) ? Gate::Kind::barrier : Gate::Kind::warpgroup});
   // A warp that only arrived has run on since, so its place in its trace is not known.
   for (const unsigned warp : SetBits(arrived & waited & low_bits(block.warps))) {
     add(warp, {.kind = Step::Kind::arrive, .site = site, .gate = gate});

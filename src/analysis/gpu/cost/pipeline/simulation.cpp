@@ -110,6 +110,9 @@ class Simulation {
     for (const std::uint32_t warp : gate.waiters) ready_.emplace(blocks_[block].warps[warp].time, block, warp);
   }
 
+  // The SMs do not ask at the same moment, so one may run ahead of its share for a while.
+  double move(double now, double cycles) { return memory_.serve(now - gpu_.async.copy_latency, cycles); }
+
   // Returns when its last row has passed the copy engine and the memory system.
   double copy(const Step& step, double now) {
     const double requests = requests_of(step, setting_.has_wide_rows), cycles = requests * gpu_.async.row_cycles;
@@ -117,7 +120,7 @@ class Simulation {
     const bool loads = step.kind == Step::Kind::load;
     const double share = requests / std::max(loads ? reads_ : writes_, 1.0);
     return std::max(copy_engine_.serve(now, cycles),
-                    memory_.serve(now, share * (loads ? setting_.read_cycles : setting_.write_cycles)));
+                    move(now, share * (loads ? setting_.read_cycles : setting_.write_cycles)));
   }
 
   void load(std::size_t block, const Step& step, double now) {
@@ -150,8 +153,8 @@ class Simulation {
         start, step.instructions / instructions_ * setting_.issue_cycles * gpu_.sm.partitions);
     warp.time = std::max(start + step.instructions * setting_.machine_instructions * kCyclesOfALoneWarp, issued);
     if (step.loads + step.stores == 0) return;
-    const double moved = memory_.serve(start, step.loads / std::max(reads_, 1.0) * setting_.read_cycles +
-                                                  step.stores / std::max(writes_, 1.0) * setting_.write_cycles);
+    const double moved = move(start, step.loads / std::max(reads_, 1.0) * setting_.read_cycles +
+                                         step.stores / std::max(writes_, 1.0) * setting_.write_cycles);
     warp.time = std::max(warp.time, moved + (step.loads != 0 ? gpu_.latency.l2 + setting_.miss_cycles : 0));
   }
 
@@ -179,7 +182,7 @@ class Simulation {
       case Step::Kind::arrive: {
         const PipelineTrace::Gate& gate = trace_.gates[step.gate];
         if (gate.copies == 0 || setting_.extra_stages == 0) reach(block, step.gate, warp.time + delay_of(gate.kind));
-        warp.time += gate.kind == GateKind::mbarrier ? gpu_.latency.shared : 0;
+        warp.time += gate.kind == GateKind::mbarrier ? gpu_.async.test_cycles : 0;
         break;
       }
       case Step::Kind::pass: return pass(blocks_[block].gates[step.gate], warp, index, step);

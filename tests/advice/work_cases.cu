@@ -80,6 +80,15 @@ __global__ void work_list(unsigned* pending, float* records) {
   for (int field = 0; field < 7; ++field) records[7 * thread_in_grid() + field] = field;
 }
 
+__global__ void block_total(float* out) {
+  __shared__ float sum;
+  if (threadIdx.x == 0) sum = 0;
+  __syncthreads();
+  atomicAdd(&sum, out[threadIdx.x]);
+  __syncthreads();
+  if (threadIdx.x == 0) out[0] = sum;
+}
+
 __global__ void chain_of_sums(float* out, int steps) {
   float x = out[0];
   for (int step = 0; step < steps; ++step) x = x * x + 1;
@@ -123,6 +132,7 @@ int main() {
   fragments<<<4, 256>>>(out, 48);
   cudaLaunchCooperativeKernel(reinterpret_cast<void*>(grid_barriers), 32, 32, nullptr);
   work_list<<<64, 256>>>(words(), out);
+  block_total<<<1, 256>>>(data());
   chain_of_sums<<<1, 1>>>(data(), 20000);
   return cudaDeviceSynchronize();
 }

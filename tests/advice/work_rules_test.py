@@ -100,6 +100,10 @@ class Rules(unittest.TestCase):
         self.assertEqual(finding["line"], line_of(TWINS, "k = start + lane"))
         self.assertIn("Give each row to", finding["fix"]["text"])
 
+    def test_a_blocks_warps_retry_against_each_other(self):
+        # Each of the 256 swaps waits for the one before, whatever its warp.
+        self.assertGreater(self.metrics("block_total")["duration_ns"], 256 * 2 * 23 / 1.98)
+
     def test_atomics_on_one_address(self):
         finding = self.first_in_slow_twin("total", "atomic-contention")
         self.assertIn("one atomic a block", finding["fix"]["text"])
@@ -127,31 +131,29 @@ class Rules(unittest.TestCase):
 
 
 class Verdicts(EndToEnd):
-    """Each program is one kernel, which `-D` picks."""
-
     SOURCE = """
-    __global__ void NAME(float4* data, int steps) {
+    __global__ void copy(float4* data, int steps) {
       float4 value = data[blockIdx.x * blockDim.x + threadIdx.x];
-      for (int step = 0; step < steps; ++step) value = data[int(value.x) + threadIdx.x];
+      for (int step = 0; step < steps; ++step) value = data[int(value.x + value.y + value.z + value.w) + threadIdx.x];
       data[(gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x] = value;
     }
     int main(int count, char**) {
       float4* data;
       cudaMalloc(&data, 1 << 24);
       cudaMemset(data, 0, 1 << 24);
-      NAME<<<1056, 256>>>(data, count > 1 ? 20 : 0);
+      copy<<<1056, 256>>>(data, count > 1 ? 100 : 0);
     }"""
 
     def test_a_clean_verdict_needs_a_time_near_the_floor(self):
         source = self.write("k.cu", self.SOURCE)
-        near = self.analyse(source, "-DNAME=copy")
+        near = self.analyse(source)
         self.assertIn("Nothing is worth fixing", near.profile["verdict"])
-        far = self.analyse(source, "-DNAME=copy", "--", "chase", options=["--no-fix"])
+        far = self.analyse(source, "--", "chase")
         self.assertRegex(far.profile["verdict"], r"but copy takes [\d.]+x its floor")
         self.assertIn("busy: L1 and shared memory passes", far.stderr)
 
     def test_the_page_and_a_comparison_across_a_new_name(self):
-        before = self.analyse(self.write("k.cu", self.SOURCE), "-DNAME=copy", options=["--html", "page.html"]).profile
+        before = self.analyse(self.write("k.cu", self.SOURCE), options=["--html", "page.html"]).profile
         page = (self.folder / "page.html").read_text()
         self.assertLess(page.index("Units."), page.index("Traffic."))
         self.assertIn("instruction (in the first launch)", page)

@@ -68,7 +68,9 @@ std::optional<Candidate> even_out_work(Study& study) {
   Best ideal(study.evaluator);
   ideal.consider(std::move(even));
   const double now = study.measured.price.duration_ns;
-  if (!ideal.get() || ideal.get()->result.price.duration_ns > kWorthEvening * now) return std::nullopt;
+  if (!ideal.get() || ideal.get()->result.price.duration_ns > kWorthEvening * now ||
+      !is_worth_rewriting(study.measured, *ideal.get()))
+    return std::nullopt;
 
   // Sharing the long loops out is an edit to the kernel alone, so it comes first.
   std::optional<Candidate> spread = give_rows_to_warps(study, profile::Rule::uneven_work);

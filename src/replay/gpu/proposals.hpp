@@ -30,6 +30,9 @@ class Best {
   std::optional<Candidate> best_;
 };
 
+// Whether a change that gives the threads other work gains 5%, and more than it costs to start a launch.
+bool is_worth_rewriting(const MeasuredLaunch& measured, const Candidate& candidate);
+
 // Swaps dimensions, or widens the block.
 std::optional<Candidate> regroup_threads(EditEvaluator& evaluator, const std::vector<Array>& arrays);
 std::optional<Candidate> rearrange_global(EditEvaluator& evaluator, const Array& array);

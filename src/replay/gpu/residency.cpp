@@ -198,7 +198,8 @@ std::optional<Candidate> spread_grid(Study& study) {
   if (!best.get() || !std::holds_alternative<profile::MoreBlocks>(best.get()->edit.change.details)) {
     std::optional<Candidate> shared_out = give_loops_to_more_threads(study, Rule::small_grid);
     const double so_far = best.get() ? best.get()->result.price.duration_ns : now;
-    if (shared_out && shared_out->result.price.duration_ns < Best::kWorthTheTrouble * so_far)
+    if (shared_out && is_worth_rewriting(measured, *shared_out) &&
+        shared_out->result.price.duration_ns < Best::kWorthTheTrouble * so_far)
       best.get() = std::move(shared_out);
   }
   // Where nothing helps, the advice to find more parallel work still stands.

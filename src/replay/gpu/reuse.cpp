@@ -103,6 +103,10 @@ std::vector<Direction> find_directions(Study& study, const Survey& survey) {
       options.push_back({axis_at(distance, block), shared_loads(survey, survey, distance, sites)});
   }
   const auto choose = [&] {
+    // Threads that follow their data share an address only by chance.
+    for (std::size_t site = 0; site < sites; ++site) {
+      for (Direction& option : options) option.shared[site] *= study.indirect[site] ? 0 : 1;
+    }
     const Direction* best = nullptr;
     double most = kLeastSharedLoads * all;
     for (const Direction& option : options) {
@@ -289,6 +293,8 @@ Edit edit_of(const Study& study, const Plan& plan) {
 
 std::optional<Candidate> reuse_loads(Study& study) {
   const auto is_reused = [&](const Array& array) { return loads_per_element(study.measured, array) >= kLeastReuse; };
+  // Threads whose data decides how long they loop cannot keep in step.
+  if (std::ranges::any_of(study.loops, &LoopFacts::data_ends_it)) return std::nullopt;
   // Matrix instructions have tiles of their own.
   if (study.measured.price.bounds_ns[static_cast<std::size_t>(analysis::Limit::tensor)] > 0 ||
       std::ranges::none_of(study.arrays, is_reused) || study.survey() == nullptr)

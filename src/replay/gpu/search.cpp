@@ -1,6 +1,7 @@
 #include "replay/gpu/search.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "replay/gpu/local_edits.hpp"
 #include "replay/gpu/proposals.hpp"
@@ -16,8 +17,8 @@ constexpr std::size_t kMostArrays = 6;
 constexpr double kAllowanceForASwap = 1.3, kAllowanceForWarps = 2;
 // Nearer to its floor than this, no other arrangement of a kernel's work is looked for.
 constexpr double kNearTheFloor = 1.1;
-// A change that gives the threads other work is offered only if it leaves at most this much of the time.
-constexpr double kWorthRegrouping = 0.95;
+constexpr double kLeastContention = 0.1;
+constexpr double kLeastGainOfARewrite = 0.05;
 
 std::optional<Candidate> fix_for(Study& study, const Array& array) {
   EditEvaluator& evaluator = study.evaluator;
@@ -32,16 +33,23 @@ std::optional<Candidate> fix_for(Study& study, const Array& array) {
   if (!array.wasteful) return std::nullopt;
   if (array.accesses.front()->kind == engine::AccessKind::atomic) {
     std::optional<Candidate> copies = array.space == Space::global ? privatise_atomics(evaluator, array) : std::nullopt;
-    return copies ? copies : combine_atomics(study, array);
+    const double contention = measured.price.bounds_ns[static_cast<std::size_t>(analysis::Limit::atomics)];
+    const bool matters = array.space == Space::shared || contention > kLeastContention * measured.price.duration_ns;
+    return copies || !matters ? copies : combine_atomics(study, array);
   }
   if (!evaluator.sample_shows(array)) return std::nullopt;
   if (array.space == Space::constant) return move_constant_table(evaluator, array);
   if (array.space == Space::shared) return rearrange_shared(evaluator, array);
   std::optional<Candidate> layout = rearrange_global(evaluator, array), merged = merge_accesses(study, array);
-  const auto variable_ns = [&](const Candidate& some) {
-    return some.result.price.duration_ns - fixed_ns(measured.price);
+  if (!merged || !layout) return merged ? merged : layout;
+  // Wider accesses change one kernel, so they are preferred unless the new layout leaves much less to do, hidden or
+  // not.
+  const auto demands = [](const Candidate& some) {
+    return std::accumulate(some.result.price.bounds_ns.begin(), some.result.price.bounds_ns.end(), 0.0);
   };
-  return merged && (!layout || variable_ns(*merged) < kNearTheFloor * variable_ns(*layout)) ? merged : layout;
+  const bool will_do = merged->result.price.duration_ns < kNearTheFloor * layout->result.price.duration_ns &&
+                       demands(*merged) - demands(*layout) < evaluator.floor_ns();
+  return will_do ? merged : layout;
 }
 
 std::vector<const Edit*> edits_of(const std::vector<Candidate>& candidates) {
@@ -110,8 +118,7 @@ void add_regroupings(Study& study, std::vector<Candidate>& candidates) {
     return least;
   };
   const auto add = [&](std::optional<Candidate> candidate) {
-    if (candidate && candidate->result.price.duration_ns < kWorthRegrouping * now)
-      candidates.push_back(std::move(*candidate));
+    if (candidate && is_worth_rewriting(study.measured, *candidate)) candidates.push_back(std::move(*candidate));
   };
   constexpr double kMainCause = 0.7;
   add(keep_sums_in_registers(study));
@@ -158,6 +165,11 @@ std::optional<profile::Trial> combination(EditEvaluator& evaluator, std::vector<
 }
 
 }  // namespace
+
+bool is_worth_rewriting(const MeasuredLaunch& measured, const Candidate& candidate) {
+  const double now = measured.price.duration_ns;
+  return now - candidate.result.price.duration_ns > std::max(kLeastGainOfARewrite * now, fixed_ns(measured.price));
+}
 
 void Best::consider(Edit edit) {
   std::optional<EditEvaluator::Result> result = evaluator_.evaluate(edit);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "analysis/gpu/cost/floor.hpp"
 #include "replay/gpu/proposals.hpp"
@@ -82,6 +83,27 @@ void settle_dram(Work& work, const Spread& spread, const Study& study) {
   }
 }
 
+// Along a row, one of a loop's unrolled copies had all the misses. Across lanes each copy has its share.
+void pool_misses(Work& work, const Spread& spread) {
+  std::map<std::tuple<const LoopFacts*, std::uint32_t, AccessKind>, std::vector<AccessCounters*>> pools;
+  for (AccessCounters& access : work.counters.accesses) {
+    const LoopFacts* loop = spread.loop_of(work.kernel().sites[access.site].basic_block);
+    if (loop != nullptr && access.allocation != nullptr)
+      pools[{loop, access.allocation->id, access.kind}].push_back(&access);
+  }
+  for (const auto& [key, accesses] : pools) {
+    AccessCounters all;
+    for (const AccessCounters* access : accesses) {
+      for (std::size_t i = 0; i < analysis::kCounts; ++i) all.counts[i] += access->counts[i];
+    }
+    for (AccessCounters* access : accesses) {
+      const double share = (*access)[Count::requests] / std::max(all[Count::requests], 1.0);
+      for (auto i = static_cast<std::size_t>(Count::waiting_requests); i < analysis::kCounts; ++i)
+        access->counts[i] = share * all.counts[i];
+    }
+  }
+}
+
 // The part of the longest warp that lies in the loops is shared out too.
 void settle_balance(Work& work, double outside, double mean_before, double threads_each) {
   analysis::Balance& balance = work.counters.balance;
@@ -95,7 +117,10 @@ void spread_loops(Work& work, const Spread& spread, const Study& study) {
   const double each = spread.details.threads_each, warp_width = study.kernel.warp_width;
   const double all = instructions_in(study.kernel, work.counters);
   double outside = all;
-  if (spread.details.across_lanes) settle_dram(work, spread, study);
+  if (spread.details.across_lanes) {
+    settle_dram(work, spread, study);
+    pool_misses(work, spread);
+  }
   work.scale_blocks([&](std::uint32_t block) { return spread.loop_of(block) == nullptr; }, each);
   for (const LoopFacts* loop : spread.loops) {
     outside -= loop->instructions;

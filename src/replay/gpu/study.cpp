@@ -10,6 +10,25 @@ namespace {
 // In warp instructions. A neighbour only has to show the start of its loops.
 constexpr std::uint64_t kSurveyLength = 200'000, kNeighbourLength = 30'000;
 
+analysis::SiteSet indirect_accesses(const MeasuredLaunch& measured, const analysis::Dataflow& flow) {
+  const std::vector<engine::Site>& sites = measured.launch.kernel->sites;
+  std::vector<std::uint32_t> loaded;
+  for (const analysis::AccessCounters& access : measured.counters.accesses) {
+    if (access.example.shape != memory::LanePattern::Shape::uniform)
+      loaded.insert(loaded.end(), sites[access.site].writes.begin(), sites[access.site].writes.end());
+  }
+  const analysis::SiteSet derived = flow.uses_of(std::move(loaded), [](std::uint32_t) { return true; });
+  analysis::SiteSet indirect(sites.size());
+  for (const analysis::AccessCounters& access : measured.counters.accesses) {
+    const std::vector<std::uint32_t>& reads = sites[access.site].reads;
+    indirect[access.site] =
+        !reads.empty() && std::ranges::any_of(flow.writers(reads.front()), [&](std::uint32_t writer) {
+          return derived[writer] || analysis::touches_memory(sites[writer]);
+        });
+  }
+  return indirect;
+}
+
 }  // namespace
 
 Study::Study(EditEvaluator& launch_evaluator, const std::vector<Array>& launch_arrays)
@@ -19,6 +38,7 @@ Study::Study(EditEvaluator& launch_evaluator, const std::vector<Array>& launch_a
       arrays(launch_arrays),
       flow(kernel),
       loops(loops_of(measured.compiled, measured.counters, flow)),
+      indirect(indirect_accesses(measured, flow)),
       site_ns_(kernel.sites.size()) {
   for (const analysis::SiteCost& cost : measured.price.sites) site_ns_[cost.site] += cost.duration_ns;
 }

@@ -20,6 +20,7 @@ class Study {
   const std::vector<Array>& arrays;
   const analysis::Dataflow flow;
   const std::vector<LoopFacts> loops;
+  const analysis::SiteSet indirect;  // The accesses whose addresses come from what each lane has loaded.
 
   // Of a block in the middle of the grid. Null if the budget allows no run.
   const Survey* survey();

@@ -25,7 +25,9 @@ double lanes_of(const AccessCounters& access) { return access[Count::lanes] / ac
 
 // Neighbouring lanes take neighbouring elements, from the start of a sector.
 bool is_dense(const AccessCounters& access) {
-  return access.kind != AccessKind::atomic && access[Count::sectors] <= 1.1 * access[Count::ideal] &&
+  constexpr double kMostLanes = 28;
+  return access.kind != AccessKind::atomic && lanes_of(access) >= kMostLanes &&
+         access[Count::sectors] <= 1.1 * access[Count::ideal] &&
          access.example.shape == memory::LanePattern::Shape::strided && access.example.stride == access.width;
 }
 
@@ -73,6 +75,18 @@ std::optional<std::uint32_t> first_meeting(const Study& study) {
   return static_cast<std::uint32_t>(found - study.kernel.sites.begin());
 }
 
+// Whether most of the work, but for the steps of a reduction, lies in loops. Its loads are then not what a thread does.
+bool works_in_loops(const Study& study, std::uint32_t meeting) {
+  const double all = instructions_in(study.kernel, study.measured.counters);
+  return std::ranges::any_of(study.loops, [&](const LoopFacts& loop) {
+    const bool loads = std::ranges::any_of(study.measured.counters.accesses, [&](const AccessCounters& access) {
+      return access.space == Space::global && loop.holds(study.kernel.sites[access.site].basic_block);
+    });
+    const bool reduces = loop.synchronises && !loads && study.kernel.basic_blocks[loop.latch].end_site > meeting;
+    return loop.trips * loop.unrolled >= 2 && !reduces && (loop.synchronises || 2 * loop.instructions > all);
+  });
+}
+
 // Whether the threads of a block or grid take turns along an array, so that any of them may take any element.
 bool strides_over_threads(Study& study, const LoopFacts& loop, const AccessCounters& access) {
   const double step = study.element_step(access.site).value_or(0) / access.width;
@@ -91,7 +105,7 @@ std::optional<Candidate> widen_accesses(Study& study) {
   for (const AccessCounters& access : study.measured.counters.accesses) {
     if (access.space != Space::global) continue;
     all += access[Count::requests];
-    if (!is_dense(access) || access.width >= kWidestAccess) continue;
+    if (!is_dense(access) || study.indirect[access.site] || access.width >= kWidestAccess) continue;
     sites[access.site] = true;
     narrow += access[Count::requests];
     widest = std::max<unsigned>(widest, access.width);
@@ -107,7 +121,7 @@ std::optional<Candidate> widen_accesses(Study& study) {
   }
   const bool in_loop = loops.contains(study.innermost_loop_of(costliest->site));
   const std::optional<std::uint32_t> meeting = first_meeting(study);
-  if (!in_loop && (!meeting || costliest->site > *meeting)) return std::nullopt;
+  if (!in_loop && (!meeting || costliest->site > *meeting || works_in_loops(study, *meeting))) return std::nullopt;
   for (std::uint32_t site = 0; site < sites.size(); ++site)
     sites[site] = sites[site] && (in_loop ? loops.contains(study.innermost_loop_of(site)) : site < *meeting);
 

@@ -47,13 +47,13 @@ TEST(Pricing, MoreOfAnyCountNeverTakesLess) {
   }
 }
 
-TEST(Pricing, StoresMergeOnlyWithNoLoadBetweenThem) {
-  const auto stores_in_l2 = [](const std::string& between) {
-    const PricedLaunch run(loop_of("st.global.u32 [own], d;" + between, 6), 1, 32);
+TEST(Pricing, StoresMergeUnlessTheyWriteTheSameBytes) {
+  const auto stores_in_l2 = [](const std::string& step) {
+    const PricedLaunch run(loop_of("mad.wide.u32 A, d, " + step + ", p; st.global.u32 [A], d;", 6), 1, 1);
     return run.counters.accesses.front()[Count::l2_requests];
   };
-  EXPECT_EQ(stores_in_l2(""), 2);
-  EXPECT_EQ(stores_in_l2("ld.global.u32 c, [own];"), 6);
+  EXPECT_EQ(stores_in_l2("4"), 2);
+  EXPECT_EQ(stores_in_l2("0"), 6);
 }
 
 TEST(Floor, CountsEachByteOnceAndLeavesOutAddresses) {

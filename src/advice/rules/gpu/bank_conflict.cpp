@@ -12,6 +12,7 @@ using profile::Metric;
 
 // Wavefronts against the ideal. Indices that depend on data collide about three-fold by chance, and no layout helps.
 constexpr double kClearExcess = 1.3, kBeyondChance = 4;
+constexpr double kShortestRow = 64;
 
 // The narrowest access to the array shows the size of its elements, and the strictest one what its rows must keep to.
 std::pair<double, double> element_and_alignment(const LineInHand& in) {
@@ -36,14 +37,18 @@ void advise(const LineInHand& in, double stride) {
     fix.replay = fmt::format("with {} swizzled", array);
   } else if (const auto* padded = in.replayed<profile::PadRows>()) {
     const double row = padded->row_bytes, padding = padded->padding_bytes;
-    fix.text = row == stride || in.example.alignment > in.example.width || in.change->patch
-                   ? fmt::format("Pad each row of {} from {} to {} bytes, so that a column spreads over the banks.",
-                                 array, row, row + padding)
-                   : fmt::format(
-                         "Leave {} bytes unused after every {} of {}: wherever it is indexed, use i + i / {}{}, where "
-                         "i counts elements of {}.",
-                         padding, row, array, row / width, padding > width ? fmt::format(" * {}", padding / width) : "",
-                         counted(width, "byte"));
+    // Lanes that lie a few words apart may be in one row, so only a patch or a matrix load shows where rows end.
+    const bool has_rows = in.change->patch || in.example.alignment > in.example.width;
+    const std::string index =
+        fmt::format("use i + i / {}{}, where i counts elements of {}", row / width,
+                    padding > width ? fmt::format(" * {}", padding / width) : "", counted(width, "byte"));
+    if (has_rows || (row == stride && row >= kShortestRow)) {
+      fix.text = fmt::format("Pad each row of {} from {} to {} bytes, so that a column spreads over the banks.{}",
+                             array, row, row + padding, has_rows ? "" : " With a single index, " + index + '.');
+    } else {
+      fix.text = fmt::format("Leave {} bytes unused after every {} of {}: wherever it is indexed, {}.", padding, row,
+                             array, index);
+    }
     fix.replay = fmt::format("with {} padded by {} bytes", array, padding);
   } else if (stride > 0) {
     fix.text = fmt::format(

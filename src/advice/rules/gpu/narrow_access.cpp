@@ -9,7 +9,8 @@ namespace {
 
 using profile::Metric;
 
-constexpr double kWorthRewriting = 0.1;
+// Nearly every simple kernel gains a little from vectors of words, which is no reason to rewrite it.
+constexpr double kWorthItForWords = 1.0 / 3, kWorthItForLess = 0.15;
 
 void word(const ChangeInHand& in) {
   const auto* wider = profile::change_as<profile::WidenAccesses>(&in.change);
@@ -31,7 +32,8 @@ void word(const ChangeInHand& in) {
           : "and launch " + launch_words(wider->blocks, static_cast<double>(in.kernel.block.count()), in.terms),
       bytes);
   in.finding.fix.replay = fmt::format("with accesses of {} bytes", bytes);
-  if (gain(in.checked) < kWorthRewriting) in.finding.severity = profile::Severity::note;
+  if (gain(in.checked) < (wider->width < sizeof(float) ? kWorthItForLess : kWorthItForWords))
+    in.finding.severity = profile::Severity::note;
 }
 
 Findings find(const Context& context) { return from_changes(context, Rule::narrow_access, word); }

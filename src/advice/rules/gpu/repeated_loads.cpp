@@ -12,7 +12,7 @@ namespace {
 
 // Tiling is a rewrite, and its price an estimate of code that does not exist yet, so it has to promise more than most
 // fixes.
-constexpr double kWorthRewriting = 0.2;
+constexpr double kWorthRewriting = 0.25;
 
 std::string axis_words(const profile::ReuseAxis& axis, const ChangeInHand& in) {
   using enum profile::Axis;

@@ -10,8 +10,9 @@ namespace {
 
 using profile::Metric;
 
-// In units of a launch's fixed cost: a short launch has little to gain, and an instant one nothing.
-constexpr double kShortLaunch = 2, kInstantLaunch = 1.5;
+// In units of a launch's fixed cost: a short launch has little to gain. One that is near its floor is reported only if
+// a replay shows a gain.
+constexpr double kShortLaunch = 2, kNearTheFloor = 3;
 
 bool is_limited_outside_the_sms(const profile::Kernel& kernel) {
   using enum profile::Limit;
@@ -55,7 +56,7 @@ Findings find(const Context& context) {
     const double duration = kernel.metrics[Metric::duration_ns];
     const double fixed = static_cast<double>(kernel.launches) * kernel.facts.launch_ns;
     if (change == nullptr && (spreads_anyway(context, kernel) || 2 * blocks > sms ||
-                              is_limited_outside_the_sms(kernel) || duration < kInstantLaunch * fixed))
+                              is_limited_outside_the_sms(kernel) || duration < kNearTheFloor * fixed))
       continue;
 
     const Terms& terms = terms_for(context, kernel.symbol);

@@ -19,15 +19,29 @@ using toolchain::Instruction;
 
 constexpr std::uint32_t kHiddenRegisters = 2;  // ptxas counts these beyond those that the code names.
 
+// Whether the address is that of a variable, with no index.
+bool names_a_variable(const engine::Kernel& kernel, const Dataflow& flow, const engine::Site& site) {
+  if (site.origin.kind != engine::Origin::Kind::variable) return false;
+  const auto only_moves = [&](std::uint32_t writer) {
+    return kernel.sites[writer].is(engine::SiteKind::move) && kernel.sites[writer].reads.empty();
+  };
+  return kernel.variables[site.origin.index].size == site.width || site.reads.empty() ||
+         std::ranges::all_of(flow.writers(site.reads.front()), only_moves);
+}
+
 Schedule start_schedule(const engine::Kernel& kernel) {
   Schedule schedule;
   find_ptx_loops(kernel, schedule);
-  const SiteSet on_data = Dataflow(kernel).work_on_data();
+  schedule.entry_block = kernel.entry_block;
+  const Dataflow flow(kernel);
+  const SiteSet on_data = flow.work_on_data();
   for (const engine::Site& site : kernel.sites) {
     const bool is_ordered = site.order != engine::Order::weak && site.scope != engine::Scope::block;
-    schedule.sites.push_back({.bypasses_l1 = site.is_volatile || is_ordered || site.bypasses_l1,
-                              .is_float = site.is_floating(),
-                              .on_data = on_data[schedule.sites.size()]});
+    schedule.sites.push_back(
+        {.bypasses_l1 = site.is_volatile || is_ordered || site.bypasses_l1,
+         .is_float = site.is_floating(),
+         .has_one_address = site.access == AccessKind::atomic && names_a_variable(kernel, flow, site),
+         .on_data = on_data[schedule.sites.size()]});
   }
   return schedule;
 }

@@ -52,7 +52,7 @@ class LoopReader {
       loop_.unrolled = std::ranges::min_element(copies, {}, [](const auto& entry) { return entry.second; })->second;
     from_loads_ = flow_.uses_of(std::move(loaded), inside());
     const engine::BasicBlock& latch = kernel_.basic_blocks[loop_.latch];
-    loop_.has_recurrence |= latch.end_site > latch.first_site && from_loads_[latch.end_site - 1];
+    loop_.has_recurrence = loop_.data_ends_it = latch.end_site > latch.first_site && from_loads_[latch.end_site - 1];
 
     const std::vector<std::uint32_t> carried = carried_registers();
     for (std::size_t i = 0; i < carried.size(); ++i) {

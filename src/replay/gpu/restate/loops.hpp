@@ -21,7 +21,8 @@ struct LoopFacts {
   unsigned sums = 0;             // Registers that gather a sum, maximum or the like,
   unsigned carried_words = 0;    // and the words of all that carry data.
   bool has_recurrence = false;   // Some other value depends on the trip before, or the data ends the loop.
-  bool synchronises = false;     // It holds a barrier, fence, shuffle or call.
+  bool data_ends_it = false;
+  bool synchronises = false;  // It holds a barrier, fence, shuffle or call.
 
   bool holds(std::uint32_t block) const { return block >= header && block <= latch; }
   bool holds(const LoopFacts& other) const { return holds(other.header) && holds(other.latch); }

@@ -1,5 +1,5 @@
 // L1 is write-through, and starts each launch empty. A store leaves the sectors that it covers there. On their way to
-// L2, a warp's back-to-back stores to one line merge in a small buffer, which any load of that warp empties.
+// L2, a warp's back-to-back stores to one line merge in a small buffer, unless they write the same bytes again.
 #include "analysis/gpu/cost/measure/sm_observer.hpp"
 
 #include <algorithm>
@@ -94,6 +94,7 @@ void SmObserver::switch_warp(const engine::WarpInfo& warp) {
   block_ = warp.block;
   reader_ = {sm_->group, static_cast<std::uint8_t>(block_->slot * block_->warps + warp.index)};
   ++turn_;
+  recent_stores_.fill(~0ULL);
   buffered_from_ = sm_->passed_on.size();
   warp_rank_ = ~(block_->index * 64 + warp.index) & ((1ULL << kRankShift) - 1);
 }
@@ -202,7 +203,6 @@ void SmObserver::access(const engine::Access& access) {
   if (latest.path == Path::none) return;
   const std::uint64_t address = access.base + latest.to_physical;
   if (latest.path == Path::global_load) {
-    has_loaded_ = true;
     if (repeats_recent_load(latest, address)) return;
     if (latest.has_one_line) return load_one_line(latest, address);
   }
@@ -226,6 +226,11 @@ void SmObserver::access(const engine::Access& access) {
   AccessAccumulator& row = *latest.row;
   sm_->touches += lines.touches.size();
   if (latest.path <= Path::local_load) return load(row, lines);
+  if (latest.path == Path::store && access.space == Space::global) {
+    if (std::ranges::count(recent_stores_, address) != 0) buffered_from_ = sm_->passed_on.size();
+    std::shift_right(recent_stores_.begin(), recent_stores_.end(), 1);
+    recent_stores_.front() = address;
+  }
   if (latest.path == Path::store) return store(row, lines);
   latest.path == Path::constant ? load_constant(row, lines) : pass_on(row, lines);
 }
@@ -281,7 +286,6 @@ bool SmObserver::merges_in_write_buffer(std::uint32_t line, memory::SectorMask s
 }
 
 void SmObserver::store(AccessAccumulator& row, const Lines& lines) {
-  if (std::exchange(has_loaded_, false)) buffered_from_ = sm_->passed_on.size();
   const bool may_merge = lines.touches.size() <= setup_->gpu->l1.write_buffer_lines;
   for (const LineTouch& touch : lines.touches) {
     const std::uint32_t line = lines.line(touch);

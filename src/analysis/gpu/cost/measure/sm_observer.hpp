@@ -127,9 +127,9 @@ class alignas(64) SmObserver final : public engine::Observer {
   const engine::BlockInfo* block_ = nullptr;
   memory::Reader reader_;
   std::uint64_t turn_ = 0, misses_ = 0, warp_rank_ = 0;
-  std::size_t buffered_from_ = 0;  // Requests from here on are this warp's latest stores.
-  bool has_loaded_ = false;        // From global memory, since the last store.
-  std::vector<Latest> latest_;     // By site.
+  std::size_t buffered_from_ = 0;                 // Requests from here on are this warp's latest stores.
+  std::array<std::uint64_t, 4> recent_stores_{};  // Where this warp's latest stores began.
+  std::vector<Latest> latest_;                    // By site.
   std::vector<AccessAccumulator*> row_of_site_;
   std::array<RecentLoad, 8> recent_loads_{};
   std::deque<AccessAccumulator> rows_;

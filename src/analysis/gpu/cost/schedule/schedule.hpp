@@ -93,7 +93,8 @@ struct SiteCode {
   bool combines_lanes = false;  // Lanes on one address make one atomic.
   bool is_float = false;
   bool retries = false;
-  bool on_data = false;  // As in Dataflow::work_on_data.
+  bool has_one_address = false;  // Of an atomic: every thread names the same variable.
+  bool on_data = false;          // As in Dataflow::work_on_data.
 };
 
 struct Schedule {
@@ -104,6 +105,7 @@ struct Schedule {
   std::vector<Copies> copies;  // Sorted by block, then with the most unrolled loop first.
   std::vector<PtxLoop> ptx_loops;
   std::vector<std::uint32_t> ptx_loop_of_block;
+  std::uint32_t entry_block = 0;
   std::vector<SiteCode> sites;
   std::vector<std::shared_ptr<const toolchain::MachineCode>> code;  // By unit; owns the instructions.
 };

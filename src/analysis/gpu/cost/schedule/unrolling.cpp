@@ -230,12 +230,16 @@ std::vector<double> copy_executions(const Schedule& schedule, const Counters& co
   return executions;
 }
 
-double retries_of(std::uint32_t site, const Counters& counters) {
-  double passes = 0;
+// One lane of all those on an address succeeds in each round, whichever warp it belongs to.
+double retries_of(const Schedule& schedule, std::uint32_t site, const Counters& counters) {
+  double passes = 0, requests = 0;
   for (const AccessCounters& access : std::ranges::equal_range(counters.accesses, site, {}, &AccessCounters::site)) {
     passes += access[Count::atomic_passes];
+    requests += access[Count::requests];
   }
-  return passes;
+  if (!schedule.sites[site].has_one_address) return passes;
+  const double warps = std::min(requests, counters.basic_blocks[schedule.entry_block].executions);
+  return passes * std::max(warps / std::max(counters.blocks, 1.0), 1.0);
 }
 
 }  // namespace
@@ -284,7 +288,7 @@ std::vector<double> run_executions(const Schedule& schedule, const Counters& cou
   std::vector<double> executions(runs.size(), kUnknown);
   for (std::size_t i = 0; i < runs.size(); ++i) {
     for (const std::uint32_t copies : runs[i].copies) executions[i] = std::max(executions[i], of_copies[copies]);
-    if (runs[i].retried_site != kNone) executions[i] = retries_of(runs[i].retried_site, counters);
+    if (runs[i].retried_site != kNone) executions[i] = retries_of(schedule, runs[i].retried_site, counters);
   }
   // Within a loop, a run executes at least as often as any that it dominates.
   const auto peer_above = [&](std::size_t run) {

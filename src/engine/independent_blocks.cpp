@@ -16,8 +16,7 @@
 namespace stridescope::engine {
 namespace {
 
-// Of warp instructions. With reductions a turn is shorter, so that a round's logs stay in the host's cache.
-constexpr std::uint64_t kTurn = 1 << 16, kTurnWithReductions = 1 << 12;
+constexpr std::uint64_t kTurn = 1 << 16, kShortTurn = 1 << 12;  // In warp instructions.
 constexpr std::size_t kLeastParallelLogs = 256;
 
 bool may_be_global(const Launch& launch, Space space, const Origin& origin) {
@@ -27,6 +26,15 @@ bool may_be_global(const Launch& launch, Space space, const Origin& origin) {
 }
 
 bool is_ordered(const CodeBlock& block) { return block.gate == Gate::ordered || block.gate == Gate::ordered_if_global; }
+
+// A round's logs should stay in the host's cache, and Ctrl-C should not wait for it even if instructions take a
+// thousand times as long as most.
+bool needs_short_turns(const Kernel& kernel) {
+  const auto is_slow = [](const Site& site) {
+    return site.is(SiteKind::matrix_product, SiteKind::bulk_copy, SiteKind::texture, SiteKind::surface);
+  };
+  return std::ranges::any_of(kernel.code->blocks, is_ordered) || std::ranges::any_of(kernel.sites, is_slow);
+}
 
 // Whether nothing but reductions touches their targets.
 bool reductions_are_apart(const Launch& launch) {
@@ -66,7 +74,7 @@ bool IndependentBlocks::suits(const Launch& launch) {
 IndependentBlocks::IndependentBlocks(const LaunchState& run, std::span<SmState> sms)
     : run_(run),
       sms_(sms),
-      turn_instructions_(std::ranges::any_of(run.code.blocks, is_ordered) ? kTurnWithReductions : kTurn),
+      turn_instructions_(needs_short_turns(run.kernel) ? kShortTurn : kTurn),
       logs_(sms.size(), ReductionLog(run.launch.threads <= 1)),
       lookouts_(std::max(run.launch.threads, 1U)) {
   for (SmState& sm : sms) sm.reductions = &logs_[sm.index];

@@ -37,22 +37,25 @@ int main(int count, char** words) {
   cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
   check(clBuildProgram(program, 1, &device, "", NULL, NULL));
   cl_kernel kernel = clCreateKernel(program, words[2], NULL);
-  cl_mem buffer = NULL;
+  cl_mem buffers[3];
   for (cl_uint i = 0; i < 3; ++i) {
-    buffer = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof numbers, numbers, NULL);
-    check(clSetKernelArg(kernel, i, sizeof buffer, &buffer));
+    buffers[i] = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof numbers, numbers, NULL);
+    check(clSetKernelArg(kernel, i, sizeof buffers[i], &buffers[i]));
   }
 
   const size_t local = kGroup, global = local * (size_t)atoi(words[3]);
   const clockid_t clock = words[5][0] == 'c' ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
   double best = 1e9;
   for (int run = atoi(words[4]); run > 0; --run) {
+    // A changed input keeps a launch from being skipped as a repeat.
+    const float changed = 1 / (float)(run + 1);
+    check(clEnqueueWriteBuffer(queue, buffers[0], CL_TRUE, sizeof numbers - sizeof changed, sizeof changed, &changed, 0, NULL, NULL));
     const double start = now(clock);
     check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, &local, 0, NULL, NULL));
     check(clFinish(queue));
     const double took = now(clock) - start;
     if (took < best) best = took;
   }
-  check(clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, 2 * sizeof(float), numbers, 0, NULL, NULL));
+  check(clEnqueueReadBuffer(queue, buffers[2], CL_TRUE, 0, 2 * sizeof(float), numbers, 0, NULL, NULL));
   printf("%.9f %.6g\n", best, numbers[0] + numbers[1]);
 }

@@ -17,7 +17,7 @@ namespace stridescope::engine {
 namespace {
 
 constexpr std::uint64_t kTurn = 1 << 16, kShortTurn = 1 << 12;  // In warp instructions.
-constexpr std::size_t kLeastParallelLogs = 256;
+constexpr std::size_t kLeastParallelLanes = 8192;
 
 bool may_be_global(const Launch& launch, Space space, const Origin& origin) {
   if (space != Space::global && space != Space::generic) return false;
@@ -75,7 +75,8 @@ IndependentBlocks::IndependentBlocks(const LaunchState& run, std::span<SmState> 
     : run_(run),
       sms_(sms),
       turn_instructions_(needs_short_turns(run.kernel) ? kShortTurn : kTurn),
-      logs_(sms.size(), ReductionLog(run.launch.threads <= 1)),
+      owners_(std::ranges::any_of(run.code.blocks, is_ordered) ? std::clamp(std::bit_floor(run.launch.threads), 1U, 256U) : 1),
+ logs_(sms.size(), ReductionLog(owners_)),
       lookouts_(std::max(run.launch.threads, 1U)) {
   for (SmState& sm : sms) sm.reductions = &logs_[sm.index];
   for (Lookout& lookout : lookouts_) {
@@ -125,24 +126,20 @@ void IndependentBlocks::run_turn(Executor& x, unsigned thread, SmState& sm) {
 }
 
 bool IndependentBlocks::apply_reductions() {
-  std::size_t entries = 0;
-  for (const ReductionLog& log : logs_) entries += log.size();
-  const unsigned owners = entries < kLeastParallelLogs ? 1 : std::min(std::bit_floor(run_.launch.threads), 256U);
+  std::size_t lanes = 0;
+  for (const ReductionLog& log : logs_) lanes += log.lanes();
   std::atomic<bool> changed = false;
   const auto apply = [&](unsigned owner) {
+    const DefaultFloatingPoint arithmetic;
     bool own = false;
-    for (const ReductionLog& log : logs_) own |= log.apply(owner, owners);
+    for (ReductionLog& log : logs_) own |= log.apply(owner);
     if (own) changed = true;
   };
-  owners == 1 ? apply(0)
-              : tbb::parallel_for(
-                    0U, owners,
-                    [&](unsigned owner) {
-                      const DefaultFloatingPoint arithmetic;
-                      apply(owner);
-                    },
-                    tbb::simple_partitioner());
-  for (ReductionLog& log : logs_) log.clear();
+  if (lanes < kLeastParallelLanes) {
+    for (unsigned owner = 0; owner < owners_; ++owner) apply(owner);
+  } else {
+    tbb::parallel_for(0U, owners_, apply, tbb::simple_partitioner());
+  }
   return changed;
 }
 

@@ -42,6 +42,7 @@ class IndependentBlocks {
   const LaunchState& run_;
   std::span<SmState> sms_;
   std::uint64_t turn_instructions_;
+  unsigned owners_;
   std::vector<ReductionLog> logs_;
   std::vector<Lookout> lookouts_;  // For each host thread.
 };

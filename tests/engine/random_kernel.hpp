@@ -25,9 +25,10 @@ class RandomKernel {
 done: st.param.b32 [result], v; ret;
 }}
 .visible .entry test(.param .u64 first, .param .u64 second) {{
-  .reg .b32 r<8>, n<4>, a, b, pitch, tid; .reg .b64 p, q, A, B, w; .reg .pred x, y;
+  .reg .b32 r<8>, n<4>, a, b, pitch, row, tid; .reg .b64 p, q, A, B, w; .reg .pred x, y;
   .shared .align 16 .b8 tile[2048]; .local .align 16 .b8 own[64];
   ld.param.u64 p, [first]; ld.param.u64 q, [second]; cvt.u32.u64 a, q; and.b32 b, a, 0; add.u32 pitch, b, 24;
+  add.u32 row, b, 96;
   mov.u32 r0, %tid.x; mov.u32 r1, %tid.y; mov.u32 r2, %ctaid.x; mov.u32 r3, %ntid.x; mad.lo.u32 r3, r2, r3, r0;
   mov.u32 r4, %laneid; mov.u32 r5, 3; mad.lo.u32 r6, r1, pitch, r0; mov.u32 tid, r3;)");
     statements(0, 24);
@@ -48,7 +49,7 @@ done: st.param.b32 [result], v; ret;
   std::string operand() {
     return below(2) == 0
                ? source()
-               : one_of({"1", "2", "3", "4", "5", "15", "16", "31", "32", "-1", "-32", "pitch", "2147483632"});
+               : one_of({"1", "2", "3", "4", "5", "15", "16", "31", "32", "-1", "-32", "pitch", "row", "2147483632"});
   }
 
   void condition(const char* predicate) {

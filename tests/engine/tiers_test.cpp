@@ -123,6 +123,18 @@ TEST(Tiers, AnIndexMayWrapRoundInLanesThatAreNotActive) {
   EXPECT_EQ(result.output[65], result.input[0]);
 }
 
+TEST(Tiers, DivideIndicesByTheLengthOfARow) {
+  for (const unsigned length : {7, 96, 2100}) {
+    const Result result = expect_agreement(around(
+        fmt::format("cvt.u32.u64 c, q; and.b32 c, c, 0; add.u32 c, c, {}; sub.u32 d, i, 64; div.s32 a, d, c; rem.s32 "
+                    "b, d, c; rem.u32 d, d, c; mad.lo.u32 a, a, 10000, b; xor.b32 a, a, d; st.global.u32 [own], a;",
+                    length),
+        100));
+    EXPECT_EQ(result.input[5064], (5000 / length * 10000 + 5000 % length) ^ 5000 % length);
+    EXPECT_GT(result.compiled_share, 0.9);
+  }
+}
+
 TEST(Tiers, EndAlikeAtATrap) {
   EXPECT_EQ(expect_agreement(around("st.global.u32 [own], i; setp.eq.u32 x, i, 200; @x trap;", 4)).end,
             Outcome::End::trap);

@@ -1,62 +1,73 @@
 #include "engine/interpret/reductions.hpp"
 
+#include <algorithm>
 #include <array>
-#include <bit>
+#include <utility>
 
 #include "engine/interpret/progress.hpp"
 
 namespace stridescope::engine {
-namespace {
 
-// Each line of the host's cache has one owner, and rows a power of two apart have different ones.
-LaneMask lanes_of_owner(const std::byte* base, const std::int32_t* offsets, unsigned width, unsigned owner,
-                        unsigned owners) {
-  const auto start = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(base));
-  LaneMask lanes = 0;
-  for (unsigned first = 0; first < width; first += 8) {
-    std::array<std::uint8_t, 8> owned;
-    for (unsigned i = 0; i < 8; ++i)
-      owned[i] = (((start + offsets[first + i]) >> 7) * 0x9E3779B9U >> 24 & (owners - 1)) == owner ? 1 : 0;
-    lanes |= std::bit_cast<std::uint64_t>(owned) * 0x0102040810204080 >> 56 << first;
-  }
-  return lanes;
-}
-
-}  // namespace
-
-void ReductionLog::add(const Reduction& reduction, unsigned width) {
-  if (is_immediate_) {
-    changed_ |= reduction.apply(reduction);
+void ReductionLog::add(const Reduction& reduction) {
+  if (shares_.size() == 1) {
+    shares_[0].changed |= reduction.apply(reduction);
     return;
   }
-  entries_.push_back({reduction.apply, reduction.base, reduction.lanes, static_cast<std::uint32_t>(words_.size()),
-                      static_cast<std::uint8_t>(reduction.bytes), static_cast<std::uint8_t>(width)});
-  const auto* const values = reinterpret_cast<const std::int32_t*>(reduction.values);
-  words_.insert(words_.end(), reduction.offsets, reduction.offsets + width);
-  words_.insert(words_.end(), values, values + (reduction.bytes == 8 ? 2 * width : width));
+  if (shares_[0].kinds.empty() || shares_[0].kinds.back().apply != reduction.apply) {
+    for (Share& share : shares_) share.kinds.push_back({reduction.apply, reduction.bytes, share.lanes.size()});
+  }
+  const std::size_t last_owner = shares_.size() - 1;
+  for (const unsigned lane : SetBits(reduction.lanes)) {
+    std::byte* const place = reduction.base + reduction.offsets[lane];
+    // A line of the host's cache has one owner, and rows a power of two apart have different ones.
+    const auto line = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(place) >> 7);
+    Lane& logged = shares_[line * 0x9E3779B9U >> 24 & last_owner].lanes.emplace_back();
+    logged.place = place;
+    logged.value = reduction.bytes == 8 ? reinterpret_cast<const std::uint64_t*>(reduction.values)[lane] : reinterpret_cast<const std::uint32_t*>(reduction.values)[lane];
+  }
 }
 
-bool ReductionLog::apply(unsigned owner, unsigned owners) const {
-  bool changed = changed_;
-  for (const Entry& entry : entries_) {
-    const std::int32_t* const offsets = &words_[entry.start];
-    const LaneMask lanes =
-        owners == 1 ? entry.lanes : entry.lanes & lanes_of_owner(entry.base, offsets, entry.width, owner, owners);
-    if (lanes != 0)
-      changed |= entry.apply({entry.apply, entry.base, offsets,
-                              reinterpret_cast<const std::byte*>(offsets + entry.width), entry.bytes, lanes});
+// Takes the lanes as warps, each of which ends before an address that is too far from its first.
+template <class Value>
+bool ReductionLog::apply_lanes(const Kind& kind, std::span<const Lane> lanes) {
+  bool changed = false;
+  while (!lanes.empty()) {
+    std::array<std::int32_t, memory::kMaxLanes> offsets;
+    std::array<Value, memory::kMaxLanes> values;
+    unsigned count = 0;
+    for (const Lane& lane : lanes.first(std::min(lanes.size(), offsets.size()))) {
+      const std::ptrdiff_t offset = lane.place - lanes[0].place;
+      if (!std::in_range<std::int32_t>(offset)) break;
+      offsets[count] = static_cast<std::int32_t>(offset);
+      values[count++] = static_cast<Value>(lane.value);
+    }
+    changed |= kind.apply({kind.apply, lanes[0].place, offsets.data(), reinterpret_cast<const std::byte*>(values.data()), kind.bytes, low_bits(count)});
+    lanes = lanes.subspan(count);
   }
   return changed;
 }
 
-void ReductionLog::clear() {
-  changed_ = false;
-  entries_.clear();
-  words_.clear();
+bool ReductionLog::apply(unsigned owner) {
+  Share& share = shares_[owner];
+  bool changed = std::exchange(share.changed, false);
+  for (auto kind = share.kinds.begin(); kind != share.kinds.end(); ++kind) {
+    const std::size_t end = kind + 1 == share.kinds.end() ? share.lanes.size() : kind[1].first;
+    const auto lanes = std::span(share.lanes).first(end).subspan(kind->first);
+    changed |= kind->bytes == 8 ? apply_lanes<std::uint64_t>(*kind, lanes) : apply_lanes<std::uint32_t>(*kind, lanes);
+  }
+  share.kinds.clear();
+  share.lanes.clear();
+  return changed;
+}
+
+std::size_t ReductionLog::lanes() const {
+  std::size_t count = 0;
+  for (const Share& share : shares_) count += share.lanes.size();
+  return count;
 }
 
 void reduce(Executor& x, Space space, const Reduction& reduction) {
-  if (space == Space::global && x.sm->reductions != nullptr) return x.sm->reductions->add(reduction, x.width);
+  if (space == Space::global && x.sm->reductions != nullptr) return x.sm->reductions->add(reduction);
   if (reduction.apply(reduction)) note_change(x);
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "engine/interpret/executor.hpp"
@@ -24,29 +25,39 @@ struct Reduction {
   LaneMask lanes = 0;
 };
 
-class ReductionLog {
+// Each address belongs to one of several owners, so that host threads can apply the logs side by side.
+class alignas(64) ReductionLog {
  public:
-  // With one host thread the SMs run in order anyway, so that reductions can take effect at once.
-  explicit ReductionLog(bool is_immediate) : is_immediate_(is_immediate) {}
+  // `owners` is a power of two up to 256. With one, a single host thread runs the SMs in order, so that reductions can
+  // take effect at once.
+  explicit ReductionLog(unsigned owners) : shares_(owners) {}
 
-  void add(const Reduction& reduction, unsigned width);
-  // For the addresses that belong to one of `owners` threads, a power of two. Returns whether memory changed.
-  bool apply(unsigned owner, unsigned owners) const;
-  std::size_t size() const { return entries_.size(); }
-  void clear();
+  void add(const Reduction& reduction);
+  // Empties an owner's share, and returns whether memory changed.
+  bool apply(unsigned owner);
+  std::size_t lanes() const;
 
  private:
-  struct Entry {
+  struct Lane {
+    std::byte* place;
+    std::uint64_t value;
+  };
+  // The lanes from `first` on are of one kind of reduction.
+  struct Kind {
     Reducer apply;
-    std::byte* base;
-    LaneMask lanes;
-    std::uint32_t start;  // In `words_`: the offsets, then the values.
-    std::uint8_t bytes, width;
+    unsigned bytes;
+    std::size_t first;
+  };
+  struct alignas(64) Share {
+    std::vector<Lane> lanes;
+    std::vector<Kind> kinds;
+    bool changed = false;
   };
 
-  bool is_immediate_, changed_ = false;
-  std::vector<Entry> entries_;
-  std::vector<std::int32_t> words_;
+  template <class Value>
+  static bool apply_lanes(const Kind& kind, std::span<const Lane> lanes);
+
+  std::vector<Share> shares_;
 };
 
 // Does it now, or logs it, for the current warp.

@@ -23,7 +23,7 @@ void close(Window& window) {
   window.lowest.fill(INT64_MAX);
 }
 
-// An access reads all its lanes, so the inactive ones must at least lie where reading does no harm.
+// A load reads all its lanes, so the inactive ones must at least lie where reading does no harm.
 void set_limits(Window& window, const WindowUse& use, const PatternTable& table, std::int64_t before,
                 std::int64_t after, unsigned width) {
   const auto is_aligned = [&](std::int64_t offset) { return offset % use.alignment == 0; };
@@ -144,6 +144,7 @@ void Runner::open_windows(std::uint32_t block) {
       if (allocation.defined.prefix() < allocation.size) window.unwritten = &allocation;
     }
     const WindowUse& use = program_.windows[index];
+    if (use.writes) before = after = INT32_MAX;  // A store touches only its active lanes.
     if (use.has_pattern) set_limits(window, use, packer_.tables()[use.pattern], before, after, x_.width);
   }
 }
@@ -161,7 +162,10 @@ bool Runner::admits(const Path& path) {
     packer_.unpack(warp);
     return false;
   }
-  if (warp.packing != block.packing && !packer_.pack(warp, path)) return false;
+  if (warp.packing != block.packing && !packer_.pack(warp, path)) {
+    count_fallback();
+    return false;
+  }
   for (const Path& other : warp.paths) waiting_[other.block] |= other.lanes;
   warp.paths.clear();
   return true;
@@ -201,6 +205,10 @@ void Runner::leave(const Stop* stop, std::uint64_t instructions) {
   if (stop->kind != Stop::Kind::interpret) return;
   packer_.unpack(*x_.warp, frame_.scratch);
   forget_patterns(x_, x_.run.code.ops.data() + stop->op, x_.run.code.blocks[stop->block].end);
+  count_fallback();
+}
+
+void Runner::count_fallback() {
   const auto gained = static_cast<std::int64_t>(instructions_ - std::exchange(trusted_from_, instructions_));
   penalty_ = std::max<std::int64_t>(penalty_ - gained, 0) + kFallbackCost;
   if (penalty_ < kPenaltyLimit) return;

@@ -39,6 +39,8 @@ class Runner {
   std::uint64_t instructions() const { return instructions_; }
 
  private:
+  void count_fallback();
+
   Executor& x_;
   const Program& program_;
   const Packer& packer_;

@@ -121,6 +121,14 @@ void Segment::check_premise(Premise premise, const Lanes& operand) {
   }
 }
 
+void Segment::check_one_quotient(std::span<const Lanes> operands) {
+  check_premise(Premise::not_negative, operands[0]);
+  const std::int64_t last = v_.plan.rules.patterns.highest_known(operands[0].shape.pattern);
+  require(text_.value("icmp sgt i32 {}, {}", operands[1].scalar, last));
+  require(text_.value("icmp ult i32 {}, {}", call(Opcode::rem_u32, operands, false, false),
+                      text_.value("sub i32 {}, {}", operands[1].scalar, last)));
+}
+
 std::optional<Indexed> Segment::as_index(const Op& op, std::span<const Lanes> operands) {
   using enum Opcode;
   const auto scaled = [&](std::optional<Indexed> form, const Lanes& by, bool shifts) -> std::optional<Indexed> {
@@ -164,7 +172,11 @@ Lanes Segment::apply(const Op& op, bool any_nan) {
   const Inference& planned = v_.plan.of(op).result;
   std::vector<Lanes> operands;
   for (unsigned i = 0; i < op.reads; ++i) operands.push_back(read(op.operand(i), function.operands[i]));
-  if (planned.premise != Premise::none) check_premise(planned.premise, operands[0]);
+  if (planned.premise == Premise::one_quotient) {
+    check_one_quotient(operands);
+  } else if (planned.premise != Premise::none) {
+    check_premise(planned.premise, operands[0]);
+  }
   const bool in_vectors =
       !planned.shape.is_packed() && !std::ranges::all_of(operands, &Shape::is_uniform, &Lanes::shape);
   std::string result = call(op.opcode, operands, in_vectors, any_nan);

@@ -43,6 +43,7 @@ class Segment {
 
   std::string call(Opcode opcode, std::span<const Lanes> operands, bool in_vectors, bool any_nan);
   void check_premise(Premise premise, const Lanes& operand);
+  void check_one_quotient(std::span<const Lanes> operands);
   std::optional<Indexed> as_index(const Op& op, std::span<const Lanes> operands);
   Lanes apply(const Op& op, bool any_nan);
   Lanes combine_predicates(const Op& op);

@@ -23,6 +23,14 @@ std::uint64_t evaluate(const Op& op, const LaneOperands& operands) {
 
 }  // namespace
 
+bool divides_by_long_row(const Op& op, const LaunchState& run) {
+  const bool divides = op.opcode == div_u32 || op.opcode == div_s32 || op.opcode == rem_u32 || op.opcode == rem_s32;
+  if (!divides || (op.operand(1) & kBankBits) != kConstantBank) return false;
+  const std::int64_t length = wrap(constant_at(run.constants, op.operand(1), RegisterClass::word), false),
+                     width = run.kernel.warp_width;
+  return length > 0 && (length % width == 0 || length > 64 * width);
+}
+
 Shape Shape::packed(PatternId pattern, unsigned known_bits, std::uint64_t low, bool wide) {
   const unsigned all = wide ? 64 : 32;
   return {Form::packed, known_bits >= all ? kAllBits : static_cast<std::uint8_t>(known_bits), pattern,
@@ -163,6 +171,23 @@ Inference ShapeRules::shifted_right(const Op& op, std::span<const Shape> operand
           is_signed ? Premise::no_signed_wrap : Premise::no_unsigned_wrap};
 }
 
+Inference ShapeRules::divided(const Op& op, const Shape& a, const Shape& divisor) {
+  const bool gives_quotient = op.opcode == div_u32 || op.opcode == div_s32;
+  // Where the size of a block is the divisor, the compiler could not make these a shift or a mask.
+  if (divisor.is_number() && std::has_single_bit(divisor.low) && (op.opcode == div_u32 || op.opcode == rem_u32)) {
+    Op simpler = op;
+    simpler.opcode = gives_quotient ? shr_u32 : and_b32;
+    const Shape operand = Shape::packed(kUniform, 64, gives_quotient ? std::countr_zero(divisor.low) : divisor.low - 1);
+    return of_lane_operation(simpler, std::array{a, operand}, false);
+  }
+  const bool are_neighbours = patterns.is_known(a.pattern) && patterns.lowest_known(a.pattern) == 0 &&
+                              patterns.highest_known(a.pattern) < width_;
+  if (a.is_uniform() || !are_neighbours || a.known_bits < 5 || a.low % 32 != 0 || !divisor.is_uniform() ||
+      !divides_by_long_row(op, run_))
+    return {Shape::varying()};
+  return {Shape::packed(gives_quotient ? kUniform : a.pattern), Premise::one_quotient};
+}
+
 Inference ShapeRules::extended(const Shape& a, bool is_signed) const {
   if (!a.is_packed() || patterns.highest_known(a.pattern) - patterns.lowest_known(a.pattern) > kWidestIndexPattern)
     return {Shape::varying()};
@@ -230,18 +255,10 @@ Inference ShapeRules::of_lane_operation(const Op& op, std::span<const Shape> ope
     case or_b64:
     case xor_b32:
     case xor_b64: result = {bitwise(op, operands)}; break;
-    // Where the size of a block is the divisor, the compiler could not make these a shift or a mask.
     case div_u32:
+    case div_s32:
     case rem_u32:
-      if (const Shape& b = operands[1]; b.is_number() && std::has_single_bit(b.low)) {
-        Op simpler = op;
-        simpler.opcode = op.opcode == div_u32 ? shr_u32 : and_b32;
-        result = of_lane_operation(
-            simpler,
-            std::array{a, Shape::packed(kUniform, 64, op.opcode == div_u32 ? std::countr_zero(b.low) : b.low - 1)},
-            false);
-      }
-      break;
+    case rem_s32: result = divided(op, a, operands[1]); break;
     default: break;
   }
   if (result.shape.is_packed()) return result;

@@ -36,14 +36,18 @@ struct Shape {
 Shape meet(const Shape& a, const Shape& b);
 
 // What compiled code has to check of an operation's first operand, for the result to have its shape.
-enum class Premise : std::uint8_t { none, no_signed_wrap, no_unsigned_wrap, not_negative };
+enum class Premise : std::uint8_t { none, no_signed_wrap, no_unsigned_wrap, not_negative, one_quotient };
 
 struct Inference {
   Shape shape;
   Premise premise = Premise::none;
 };
 
-// Works out shapes for launches with one size of block.
+// Whether an operation divides by one of the launch's constants, such as the length of a row, and that is so long or so
+// round that a warp's neighbouring indices nearly always have one quotient.
+bool divides_by_long_row(const Op& op, const LaunchState& run);
+
+// Works out shapes for launches with one size of block, and for which divides_by_long_row gives the same answers.
 class ShapeRules {
  public:
   explicit ShapeRules(const LaunchState& run);
@@ -62,6 +66,7 @@ class ShapeRules {
   Shape product(const Op& op, Shape a, Shape b, LanePatterns::Factor::Type type, bool wide);
   Shape shifted_left(const Shape& a, const Shape& count, bool wide);
   Inference shifted_right(const Op& op, std::span<const Shape> operands, bool rounds_quotient);
+  Inference divided(const Op& op, const Shape& a, const Shape& divisor);
   Inference extended(const Shape& a, bool is_signed) const;
   Inference wide_product(const Op& op, std::span<const Shape> operands, bool is_signed);
   Shape on_low_bits(const Op& op, std::span<const Shape> operands, unsigned bits, unsigned known_bits);

@@ -1,6 +1,5 @@
 #include "engine/native/tier.hpp"
 
-#include <array>
 #include <map>
 
 #include "engine/native/generator.hpp"
@@ -20,7 +19,7 @@ constexpr std::size_t kMostOperations = 200'000, kMostBlockBytes = 1ULL << 30;
 
 }  // namespace
 
-// A kernel with one size of block.
+// A kernel for launches that agree in what the generator looks at.
 struct Version {
   std::uint64_t instructions = 0;  // Of its launches so far.
   std::optional<Program> program;
@@ -28,12 +27,15 @@ struct Version {
   std::string error;
 };
 
-class CompiledVersions : public std::map<std::array<std::uint32_t, 3>, std::shared_ptr<Version>> {};
+class CompiledVersions : public std::map<std::vector<std::uint32_t>, std::shared_ptr<Version>> {};
 
 Tier::Tier(LaunchState& run) : run_(run) {
   if (!run.code.compiled) run.code.compiled = std::make_shared<CompiledVersions>();
-  std::shared_ptr<Version>& version =
-      (*run.code.compiled)[{run.launch.block.x, run.launch.block.y, run.launch.block.z}];
+  std::vector<std::uint32_t> key{run.launch.block.x, run.launch.block.y, run.launch.block.z};
+  for (const Op& op : run.code.ops) {
+    if (divides_by_long_row(op, run)) key.push_back(op.site);
+  }
+  std::shared_ptr<Version>& version = (*run.code.compiled)[key];
   if (!version) version = std::make_shared<Version>();
   version_ = version;
   expected_ = run.code.compiled->size() <= kVersionsOnTrust ? run.launch.expected_instructions : 0;

@@ -135,6 +135,18 @@ TEST(Tiers, DivideIndicesByTheLengthOfARow) {
   }
 }
 
+TEST(Tiers, CodeForOneLaunchIsNotUsedForAnUnlikeOne) {
+  Fixture fixture({kernel_around("mov.u32 a, %envreg0; add.u32 a, a, i; cvt.u32.u64 b, q; rem.u32 a, a, b; st.global.u32 [own], a;")});
+  const Allocation& out = fixture.undefined(std::size_t{4} * 640);
+  for (const auto& [offset, length, threads] : {std::tuple{0U, 64U, 64U}, {5U, 64U, 64U}, {0U, 50U, 64U}, {0U, 96U, 64U}, {0U, 64U, 32U}}) {
+    choose(fixture.launch, Way::compiled);
+    fixture.launch.environment = {offset};
+    EXPECT_GT(fixture.run(640 / threads, threads, {out.address, length}).compiled_instructions, 0);
+    const std::vector<std::uint32_t> values = contents<std::uint32_t>(out);
+    for (std::uint32_t i = 0; i < values.size(); ++i) ASSERT_EQ(values[i], (i + offset) % length);
+  }
+}
+
 TEST(Tiers, EndAlikeAtATrap) {
   EXPECT_EQ(expect_agreement(around("st.global.u32 [own], i; setp.eq.u32 x, i, 200; @x trap;", 4)).end,
             Outcome::End::trap);

@@ -14,7 +14,7 @@ struct Generated {
   std::string text;  // For stridescope-compiler.
 };
 
-// For launches with this one's size of block. Its prologue has run.
+// For launches with this one's specialisation. Its prologue has run.
 Generated generate(const LaunchState& run);
 
 }  // namespace stridescope::engine::native

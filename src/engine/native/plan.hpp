@@ -30,7 +30,7 @@ struct OpPlan {
 
 class Plan {
  public:
-  // The launch's prologue has run. The plan holds for all launches with the same size of block.
+  // The launch's prologue has run. The plan holds for all launches with the same specialisation.
   explicit Plan(const LaunchState& launch);
 
   const OpPlan& of(const Op& op) const { return ops_[&op - code.ops.data()]; }

@@ -1,4 +1,4 @@
-// A kernel's compiled form for one size of block, with what the engine needs to take over wherever that stops.
+// A kernel's compiled form for one specialisation, with what the engine needs to take over wherever that stops.
 #pragma once
 
 #include <cstdint>

@@ -21,14 +21,30 @@ std::uint64_t evaluate(const Op& op, const LaneOperands& operands) {
   return lane_function(op.opcode).evaluate(operands);
 }
 
-}  // namespace
-
+// By one of the launch's constants that is so long or so round that a warp's neighbouring indices nearly always have one
+// quotient.
 bool divides_by_long_row(const Op& op, const LaunchState& run) {
   const bool divides = op.opcode == div_u32 || op.opcode == div_s32 || op.opcode == rem_u32 || op.opcode == rem_s32;
   if (!divides || (op.operand(1) & kBankBits) != kConstantBank) return false;
   const std::int64_t length = wrap(constant_at(run.constants, op.operand(1), RegisterClass::word), false),
                      width = run.kernel.warp_width;
   return length > 0 && (length % width == 0 || length > 64 * width);
+}
+
+// Of the prologue. OpenCL adds such a register, the global offset, to every index.
+bool reads_zero_register(const Op& op, const LaunchState& run) {
+  return op.opcode == other && op.reads == 0 && run.kernel.sites[op.site].is(SiteKind::move) && constant_at(run.constants, op.result(), RegisterClass::wide) == 0;
+}
+
+}  // namespace
+
+std::vector<std::uint32_t> specialisation_of(const LaunchState& run) {
+  std::vector<std::uint32_t> key{run.launch.block.x, run.launch.block.y, run.launch.block.z};
+  for (std::uint32_t index = 0; index < run.code.ops.size(); ++index) {
+    const Op& op = run.code.ops[index];
+    if (index < run.code.prologue_ops ? reads_zero_register(op, run) : divides_by_long_row(op, run)) key.push_back(index);
+  }
+  return key;
 }
 
 Shape Shape::packed(PatternId pattern, unsigned known_bits, std::uint64_t low, bool wide) {
@@ -48,7 +64,7 @@ Shape meet(const Shape& a, const Shape& b) {
 ShapeRules::ShapeRules(const LaunchState& run)
     : patterns(run.kernel.warp_width), run_(run), width_(run.kernel.warp_width) {
   for (const Op& op : std::span(run.code.ops).first(run.code.prologue_ops)) {
-    if (op.opcode == other ||
+    if ((op.opcode == other && !reads_zero_register(op, run)) ||
         std::any_of(op.r + op.writes, op.r + op.writes + op.reads, [&](Ref slot) { return varies_by_launch(slot); }))
       of_launch_.insert(op.result());
   }

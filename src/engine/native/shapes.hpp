@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <set>
 #include <span>
+#include <vector>
 
 #include "engine/interpret/executor.hpp"
 #include "engine/native/lane_functions.hpp"
@@ -43,11 +44,10 @@ struct Inference {
   Premise premise = Premise::none;
 };
 
-// Whether an operation divides by one of the launch's constants, such as the length of a row, and that is so long or so
-// round that a warp's neighbouring indices nearly always have one quotient.
-bool divides_by_long_row(const Op& op, const LaunchState& run);
+// All that shapes take from a launch, so that launches for which it is equal can share code: the size of a block,
+// which special registers are zero, and which divisors are long rows.
+std::vector<std::uint32_t> specialisation_of(const LaunchState& run);
 
-// Works out shapes for launches with one size of block, and for which divides_by_long_row gives the same answers.
 class ShapeRules {
  public:
   explicit ShapeRules(const LaunchState& run);

@@ -19,7 +19,7 @@ constexpr std::size_t kMostOperations = 200'000, kMostBlockBytes = 1ULL << 30;
 
 }  // namespace
 
-// A kernel for launches that agree in what the generator looks at.
+// A kernel for launches with one specialisation.
 struct Version {
   std::uint64_t instructions = 0;  // Of its launches so far.
   std::optional<Program> program;
@@ -31,11 +31,7 @@ class CompiledVersions : public std::map<std::vector<std::uint32_t>, std::shared
 
 Tier::Tier(LaunchState& run) : run_(run) {
   if (!run.code.compiled) run.code.compiled = std::make_shared<CompiledVersions>();
-  std::vector<std::uint32_t> key{run.launch.block.x, run.launch.block.y, run.launch.block.z};
-  for (const Op& op : run.code.ops) {
-    if (divides_by_long_row(op, run)) key.push_back(op.site);
-  }
-  std::shared_ptr<Version>& version = (*run.code.compiled)[key];
+  std::shared_ptr<Version>& version = (*run.code.compiled)[specialisation_of(run)];
   if (!version) version = std::make_shared<Version>();
   version_ = version;
   expected_ = run.code.compiled->size() <= kVersionsOnTrust ? run.launch.expected_instructions : 0;

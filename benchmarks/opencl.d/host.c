@@ -49,7 +49,8 @@ int main(int count, char** words) {
   for (int run = atoi(words[4]); run > 0; --run) {
     // A changed input keeps a launch from being skipped as a repeat.
     const float changed = 1 / (float)(run + 1);
-    check(clEnqueueWriteBuffer(queue, buffers[0], CL_TRUE, sizeof numbers - sizeof changed, sizeof changed, &changed, 0, NULL, NULL));
+    check(clEnqueueWriteBuffer(queue, buffers[0], CL_TRUE, sizeof numbers - sizeof changed, sizeof changed, &changed, 0,
+                               NULL, NULL));
     const double start = now(clock);
     check(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &global, &local, 0, NULL, NULL));
     check(clFinish(queue));

@@ -75,8 +75,10 @@ IndependentBlocks::IndependentBlocks(const LaunchState& run, std::span<SmState> 
     : run_(run),
       sms_(sms),
       turn_instructions_(needs_short_turns(run.kernel) ? kShortTurn : kTurn),
-      owners_(std::ranges::any_of(run.code.blocks, is_ordered) ? std::clamp(std::bit_floor(run.launch.threads), 1U, 256U) : 1),
- logs_(sms.size(), ReductionLog(owners_)),
+      owners_(std::ranges::any_of(run.code.blocks, is_ordered)
+                  ? std::clamp(std::bit_floor(run.launch.threads), 1U, 256U)
+                  : 1),
+      logs_(sms.size(), ReductionLog(owners_)),
       lookouts_(std::max(run.launch.threads, 1U)) {
   for (SmState& sm : sms) sm.reductions = &logs_[sm.index];
   for (Lookout& lookout : lookouts_) {

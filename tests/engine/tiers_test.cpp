@@ -136,9 +136,11 @@ TEST(Tiers, DivideIndicesByTheLengthOfARow) {
 }
 
 TEST(Tiers, CodeForOneLaunchIsNotUsedForAnUnlikeOne) {
-  Fixture fixture({kernel_around("mov.u32 a, %envreg0; add.u32 a, a, i; cvt.u32.u64 b, q; rem.u32 a, a, b; st.global.u32 [own], a;")});
+  Fixture fixture({kernel_around(
+      "mov.u32 a, %envreg0; add.u32 a, a, i; cvt.u32.u64 b, q; rem.u32 a, a, b; st.global.u32 [own], a;")});
   const Allocation& out = fixture.undefined(std::size_t{4} * 640);
-  for (const auto& [offset, length, threads] : {std::tuple{0U, 64U, 64U}, {5U, 64U, 64U}, {0U, 50U, 64U}, {0U, 96U, 64U}, {0U, 64U, 32U}}) {
+  for (const auto& [offset, length, threads] :
+       {std::tuple{0U, 64U, 64U}, {5U, 64U, 64U}, {0U, 50U, 64U}, {0U, 96U, 64U}, {0U, 64U, 32U}}) {
     choose(fixture.launch, Way::compiled);
     fixture.launch.environment = {offset};
     EXPECT_GT(fixture.run(640 / threads, threads, {out.address, length}).compiled_instructions, 0);

@@ -21,7 +21,11 @@ class Element {
       : b_(b), type_(b.type()), wide_(type_ == ptx::kF64 ? ptx::kF64 : ptx::kF32), element_(element) {}
 
   Value expand() {
-    Value value = with_rounding(b_, b_.choice({"rz", "rm", "rp"}), [&] { return result(); });
+    const std::string_view name = b_.instruction().name, rounding = b_.choice({"rz", "rm", "rp"});
+    const bool is_fused_form = name == "add" || name == "sub" || name == "mul" || name == "mad" || name == "fma";
+    Value value = !rounding.empty() && type_ == ptx::kF32 && is_fused_form
+                      ? directed(name, rounding)
+                      : with_rounding(b_, rounding, [&] { return result(); });
     if (b_.has("sat")) value = b_.compute(on_type("sat", wide_), {value});
     if (b_.has("relu")) value = propagate_nan("max", value, b_.constant(0));
     if (type_.element_bits >= 32) return value;
@@ -60,6 +64,17 @@ class Element {
     return apply(name == "mad" ? "fma" : name, operands);
   }
 
+  // A sum has a factor of one, and a product adds the zero that changes no sign.
+  Value directed(std::string_view name, std::string_view rounding) {
+    Values operands = name == "mul" ? Values{input(1), input(2), float_constant(b_, rounding == "rm" ? 0.0F : -0.0F)}
+                      : name == "add" || name == "sub"
+                          ? Values{input(2), float_constant(b_, name == "add" ? 1 : -1), input(1)}
+                          : Values{input(1), input(2), input(3)};
+    for (Value& operand : operands) operand = flushes() ? b_.compute("flush.f32", {operand}) : operand;
+    const Value value = b_.compute(fmt::format("fma.{}.f32", rounding), operands);
+    return flushes() ? b_.compute("flush.f32", {value}) : value;
+  }
+
   Value product(Value left, Value right) {
     // The sum reads copies, since the factors' registers may change before it.
     if (b_.fusion.products.contains(b_.index)) b_.factors[{b_.index, element_}] = {b_.copy(left), b_.copy(right)};
@@ -93,7 +108,7 @@ class Element {
     if (name == "tanh") return compute_each<special::hyperbolic_tangent>(b_, {value});
     const bool takes_turns = name == "sin" || name == "cos";
     if (takes_turns)
-      value = with_rounding(b_, "rz", [&] { return b_.compute("mul.f32", {value, float_constant(b_, 0.15915494F)}); });
+      value = b_.compute("fma.rz.f32", {value, float_constant(b_, 0.15915494F), float_constant(b_, -0.0F)});
     const bool is_bare = flushes() || takes_turns || wide_ == ptx::kF64;
     return b_.compute(on_type(fmt::format("{}.approx{}", name, is_bare ? ".ftz" : ""), wide_), {value});
   }

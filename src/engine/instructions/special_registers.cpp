@@ -127,7 +127,8 @@ Value read_special_register(Builder& b, const ptx::Operand& operand) {
   op.mode = static_cast<U32>(uniform - kUniforms);
   op.offset = number;
   op.opcode = opcode_of(name);
-  b.block().steps.back().is_pure = name == "%ntid" || name == "%nctaid" || name == "%envreg" || name == "%dynamic_smem_size";
+  b.block().steps.back().is_pure =
+      name == "%ntid" || name == "%nctaid" || name == "%envreg" || name == "%dynamic_smem_size";
   return value;
 }
 

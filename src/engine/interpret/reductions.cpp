@@ -23,7 +23,8 @@ void ReductionLog::add(const Reduction& reduction) {
     const auto line = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(place) >> 7);
     Lane& logged = shares_[line * 0x9E3779B9U >> 24 & last_owner].lanes.emplace_back();
     logged.place = place;
-    logged.value = reduction.bytes == 8 ? reinterpret_cast<const std::uint64_t*>(reduction.values)[lane] : reinterpret_cast<const std::uint32_t*>(reduction.values)[lane];
+    logged.value = reduction.bytes == 8 ? reinterpret_cast<const std::uint64_t*>(reduction.values)[lane]
+                                        : reinterpret_cast<const std::uint32_t*>(reduction.values)[lane];
   }
 }
 
@@ -41,7 +42,8 @@ bool ReductionLog::apply_lanes(const Kind& kind, std::span<const Lane> lanes) {
       offsets[count] = static_cast<std::int32_t>(offset);
       values[count++] = static_cast<Value>(lane.value);
     }
-    changed |= kind.apply({kind.apply, lanes[0].place, offsets.data(), reinterpret_cast<const std::byte*>(values.data()), kind.bytes, low_bits(count)});
+    changed |= kind.apply({kind.apply, lanes[0].place, offsets.data(),
+                           reinterpret_cast<const std::byte*>(values.data()), kind.bytes, low_bits(count)});
     lanes = lanes.subspan(count);
   }
   return changed;

@@ -50,6 +50,9 @@ bool ignores_nan_payloads(Opcode opcode) {
     case sub_ftz_f32:
     case mul_ftz_f32:
     case fma_ftz_f32:
+    case fma_rz_f32:
+    case fma_rm_f32:
+    case fma_rp_f32:
     case rni_f32:
     case rzi_f32:
     case rmi_f32:

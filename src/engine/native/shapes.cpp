@@ -21,8 +21,8 @@ std::uint64_t evaluate(const Op& op, const LaneOperands& operands) {
   return lane_function(op.opcode).evaluate(operands);
 }
 
-// By one of the launch's constants that is so long or so round that a warp's neighbouring indices nearly always have one
-// quotient.
+// By one of the launch's constants that is so long or so round that a warp's neighbouring indices nearly always have
+// one quotient.
 bool divides_by_long_row(const Op& op, const LaunchState& run) {
   const bool divides = op.opcode == div_u32 || op.opcode == div_s32 || op.opcode == rem_u32 || op.opcode == rem_s32;
   if (!divides || (op.operand(1) & kBankBits) != kConstantBank) return false;
@@ -33,7 +33,8 @@ bool divides_by_long_row(const Op& op, const LaunchState& run) {
 
 // Of the prologue. OpenCL adds such a register, the global offset, to every index.
 bool reads_zero_register(const Op& op, const LaunchState& run) {
-  return op.opcode == other && op.reads == 0 && run.kernel.sites[op.site].is(SiteKind::move) && constant_at(run.constants, op.result(), RegisterClass::wide) == 0;
+  return op.opcode == other && op.reads == 0 && run.kernel.sites[op.site].is(SiteKind::move) &&
+         constant_at(run.constants, op.result(), RegisterClass::wide) == 0;
 }
 
 }  // namespace
@@ -42,7 +43,8 @@ std::vector<std::uint32_t> specialisation_of(const LaunchState& run) {
   std::vector<std::uint32_t> key{run.launch.block.x, run.launch.block.y, run.launch.block.z};
   for (std::uint32_t index = 0; index < run.code.ops.size(); ++index) {
     const Op& op = run.code.ops[index];
-    if (index < run.code.prologue_ops ? reads_zero_register(op, run) : divides_by_long_row(op, run)) key.push_back(index);
+    if (index < run.code.prologue_ops ? reads_zero_register(op, run) : divides_by_long_row(op, run))
+      key.push_back(index);
   }
   return key;
 }

@@ -66,6 +66,30 @@ T copy_sign(T sign, T magnitude) {
   return std::copysign(magnitude, sign);
 }
 
+// a * b + c rounded to nearest, and a number with the sign of what that left out.
+struct Rounded {
+  float nearest;
+  double error;
+};
+inline Rounded multiply_add_with_error(float a, float b, float c) {
+  const double product = double{a} * b, sum = product + c;
+  const double part = sum - product, lost = (product - (sum - part)) + (c - part);
+  const auto rounded = static_cast<float>(sum);
+  return {rounded, (sum - rounded) + lost};
+}
+
+// Changing the host's rounding mode costs several times as much as these, and expf rounds downwards.
+inline float multiply_add_up(float a, float b, float c) {
+  const auto [nearest, error] = multiply_add_with_error(a, b, c);
+  const U32 bits = bits_of(nearest), step = static_cast<U32>(static_cast<S32>(bits) >> 31) | 1;
+  return canonical(from_bits(bits + (error > 0 ? step : 0)));
+}
+inline float multiply_add_down(float a, float b, float c) { return canonical(-multiply_add_up(-a, b, -c)); }
+inline float multiply_add_to_zero(float a, float b, float c) {
+  const auto [nearest, error] = multiply_add_with_error(a, b, c);
+  return canonical(from_bits(bits_of(nearest) - U32{error * nearest < 0}));
+}
+
 template <auto kOperation, class... Operands>
 float flushed(Operands... operands) {
   return canonical(flush(kOperation(flush(operands)...)));

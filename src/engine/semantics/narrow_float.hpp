@@ -42,12 +42,9 @@ inline U32 to_bfloat(float value) {
 
 // a * b + c for narrow operands, rounded to an odd last bit so that the final rounding still sees what was lost.
 inline float multiply_add_to_odd(float a, float b, float c) {
-  const double product = double{a} * b, sum = product + c;
-  const double part = sum - product, lost = (product - (sum - part)) + (c - part);
-  const auto rounded = static_cast<float>(sum);
-  const double error = (sum - rounded) + lost;
+  const auto [rounded, error] = floating::multiply_add_with_error(a, b, c);
   const U32 bits = floating::bits_of(rounded);
-  const U32 odd = (bits - U32{error * sum < 0}) | 1;
+  const U32 odd = (bits - U32{error * rounded < 0}) | 1;
   return floating::from_bits(floating::differ(error, 0.0) ? odd : bits);
 }
 

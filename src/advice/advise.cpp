@@ -10,6 +10,7 @@
 #include "advice/cpu_terms.hpp"
 #include "advice/floors.hpp"
 #include "advice/library_findings.hpp"
+#include "advice/program_findings.hpp"
 #include "advice/python_words.hpp"
 #include "advice/replayed.hpp"
 #include "support/format.hpp"
@@ -46,7 +47,9 @@ void rank(Findings& findings, std::vector<profile::CombinedFix>& combined_fixes)
   std::vector<std::size_t> order(findings.size()), position(findings.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t i) {
-    return std::tuple(findings[i].severity != Severity::error, -findings[i].cost_share, findings[i].severity);
+    // What a program does once must not bury what its kernels do.
+    const bool is_aside = findings[i].severity == Severity::note && is_about_the_program(findings[i].rule);
+    return std::tuple(findings[i].severity != Severity::error, is_aside, -findings[i].cost_share, findings[i].severity);
   });
   Findings ranked;
   for (const std::size_t i : order) {
@@ -118,8 +121,11 @@ std::string verdict(const profile::Profile& profile) {
 
 void advise(profile::Profile& profile, std::span<const RuleDefinition> rules, HostPatcher patcher) {
   const Context context(profile, std::move(patcher));
-  Findings findings;
-  for (const RuleDefinition& rule : rules) std::ranges::move(rule.find(context), std::back_inserter(findings));
+  Findings findings, of_the_program;
+  for (const RuleDefinition& rule : rules) {
+    std::ranges::move(rule.find(context),
+                      std::back_inserter(is_about_the_program(rule.rule) ? of_the_program : findings));
+  }
   std::ranges::move(library_findings(context), std::back_inserter(findings));
   fit_to_python(findings, context);
   profile.combined_fixes = apply_trials(findings, context);
@@ -127,6 +133,7 @@ void advise(profile::Profile& profile, std::span<const RuleDefinition> rules, Ho
     take_patch(finding, context);
     settle_cost(finding, context);
   }
+  std::ranges::move(of_the_program, std::back_inserter(findings));
   rank(findings, profile.combined_fixes);
   note_overlaps(findings, profile.combined_fixes, context);
   profile.findings = std::move(findings);

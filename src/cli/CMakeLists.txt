@@ -18,3 +18,4 @@ set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(help.cpp PROPERTIES COMPILE_DEFINITIONS STRIDESCOPE_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(launcher)
+add_dependencies(stridescope stridescope-preload)

@@ -18,6 +18,7 @@
 #include "report/html/page.hpp"
 #include "report/sarif.hpp"
 #include "report/terminal.hpp"
+#include "report/timeline.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -110,6 +111,7 @@ void Outputs::add_options(Syntax& syntax) {
           {"--html", &html_, "FILE", "Write a self-contained page, with pictures and the annotated source"},
           {"--sarif", &sarif_, "FILE", "Write the findings as SARIF 2.1.0"},
           {"--callgrind", &callgrind_, "FILE", "Write the CPU's times, callers and counts for KCachegrind"},
+          {"--trace", &trace_, "FILE", "Write the modelled timeline, for Perfetto"},
           {"--fail-on", &fail_on_, "error|warning", "Exit 1 if there is a finding this severe"},
           {"--all", &all_, "", "Print every kernel, finding and line"},
       });
@@ -118,8 +120,11 @@ void Outputs::add_options(Syntax& syntax) {
 void Outputs::check() const {
   if (!fail_on_.empty()) parse_fail_on(fail_on_);
   std::set<fs::path> files;
-  for (const auto& [option, path] :
-       {std::pair{"--json", json_}, {"--html", html_}, {"--sarif", sarif_}, {"--callgrind", callgrind_}}) {
+  for (const auto& [option, path] : {std::pair{"--json", json_},
+                                     {"--html", html_},
+                                     {"--sarif", sarif_},
+                                     {"--callgrind", callgrind_},
+                                     {"--trace", trace_}}) {
     check_output(option, path);
     if (!path.empty() && path != "/dev/null" && !files.insert(fs::absolute(path).lexically_normal()).second) {
       throw Error("{} {}: another output goes to the same file", option, path);
@@ -143,7 +148,8 @@ void Outputs::write(const profile::Profile& profile, std::FILE* terminal) const 
   write_to(html_, report::to_html);
   write_to(sarif_, report::to_sarif);
   write_to(callgrind_, report::to_callgrind);
-  if (callgrind_ == "-") terminal = stderr;
+  write_to(trace_, report::to_trace);
+  if (callgrind_ == "-" || trace_ == "-") terminal = stderr;
   if (json_ == "-" || html_ == "-" || sarif_ == "-") terminal = stderr;
   std::fputs(report::to_terminal(profile, {shows_colour(terminal), width_of(terminal), all_}).c_str(), terminal);
   if (!failures.empty()) throw Error("{}", failures);

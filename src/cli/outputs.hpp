@@ -16,12 +16,13 @@ class Outputs {
   void check() const;
   // Prints the report and writes each file. A file that cannot be written does not cost the others.
   void write(const profile::Profile& profile, std::FILE* terminal) const;
+  bool wants_trace() const { return !trace_.empty(); }
   bool is_gate() const { return !fail_on_.empty(); }
   // What --fail-on makes of the profile, or 0 without that option.
   int status(const profile::Profile& profile) const;
 
  private:
-  std::string json_, html_, sarif_, callgrind_, fail_on_;
+  std::string json_, html_, sarif_, callgrind_, trace_, fail_on_;
   bool all_ = false;
 };
 

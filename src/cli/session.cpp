@@ -58,6 +58,9 @@ void read_sources(profile::Profile& profile, source::Reader& reader) {
   }
   for (const profile::LibraryCalls& calls : profile.library_calls) files.insert(calls.where.file);
   if (profile.cpu) files.merge(timed_files(profile.cpu->time));
+  if (profile.timeline) {
+    for (const profile::Saving& saving : profile.timeline->savings) files.insert(saving.where.file);
+  }
   for (const profile::Fault& fault : profile.faults) {
     files.insert(fault.where.file);
     for (const SourceLine& where : fault.related) files.insert(where.file);
@@ -149,9 +152,15 @@ Session::Session(const SessionOptions& options, std::optional<device::Kind> prog
 }
 
 void Session::run(process::Command command) {
+  run_options_.trace = options_.outputs.wants_trace();
   command.environment.merge(run_options_.to_environment());
   command.environment["LD_LIBRARY_PATH"] = process::prepended(toolchain::library_folder(), "LD_LIBRARY_PATH");
   command.environment["NVTX_INJECTION64_PATH"] = toolchain::library_folder() / "libstridescope-nvtx.so";
+  // The loader splits this list at spaces, but also looks for a bare name along the path above.
+  const fs::path preload = toolchain::library_folder() / "libstridescope-preload.so";
+  command.environment["LD_PRELOAD"] =
+      process::prepended(preload.string().find(' ') == std::string::npos ? preload : preload.filename(), "LD_PRELOAD");
+  command.environment["ASAN_OPTIONS"] = process::prepended("verify_asan_link_order=0", "ASAN_OPTIONS");
   command.environment["OCL_ICD_VENDORS"] = folder() / kVendors;
   if (std::getenv("OCL_ICD_FILENAMES") != nullptr) command.environment["OCL_ICD_FILENAMES"] = "";
   // OpenMP threads that spin while they wait would take the cores from the model.

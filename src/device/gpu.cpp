@@ -234,6 +234,8 @@ Gpu read_gpu(Fields& fields) {
   gpu.dispatch = read_dispatch(fields);
   gpu.clusters = read_clusters(fields, gpu);
   gpu.async = read_async(fields, gpu);
+  gpu.host = read_host_costs(fields, gpu.dispatch.host_gb_per_s);
+  if (!fields.has("host.launch_call_ns")) gpu.host.launch_call_ns = gpu.dispatch.launch_ns + gpu.dispatch.queue_gap_ns;
   if (!gpu.sm.carveouts.empty() && gpu.sm.carveouts.back() >= gpu.l1.bytes) {
     fields.reject("l1.size", "must be larger than the largest of sm.carveouts_kib, which it includes");
   }

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <utility>
 
+#include "engine/clock_delays.hpp"
 #include "engine/independent_blocks.hpp"
 #include "engine/interpret/floating_point_mode.hpp"
 #include "engine/interpret/progress.hpp"
@@ -18,6 +19,7 @@ namespace {
 
 // Below this many warp instructions in a round, waking other threads costs more than it saves.
 constexpr std::uint64_t kLeastParallelWork = 2000;
+constexpr std::uint64_t kRoundsBeforeParking = 256;
 
 LaunchState prepare(const Launch& launch, std::span<LaunchObserver* const> observers) {
   const Kernel& kernel = *launch.kernel;
@@ -38,6 +40,7 @@ LaunchState prepare(const Launch& launch, std::span<LaunchObserver* const> obser
   if (run.code.uses_reserved_shared) run.shared_bytes = round_up(run.shared_bytes, 128) + kReservedSharedBytes;
   if (!launch.keeps_writes) run.undo = std::make_unique<UndoLog>();
   run.check_definedness = launch.check_definedness;
+  if (kernel.uses.clock) find_clock_delays(kernel, launch.latencies, run.site_delays, run.block_delays);
   run.wants_stored_values = std::ranges::any_of(observers, &LaunchObserver::wants_stored_values);
   return run;
 }
@@ -79,7 +82,9 @@ class Scheduler {
       ordered_phase();
       for (LaunchObserver* observer : observers_) observer->round_ended();
       behind_ = observers_;
-      if (detector.deadlocked(active_, collect()) && !draining_) {
+      const bool progressed = collect();
+      has_news_ |= progressed;
+      if (detector.deadlocked(active_, progressed) && !draining_ && !park_stalled(detector)) {
         outcome_.end = Outcome::End::deadlock;
         outcome_.faults = detector.waiting_threads(active_);
       }
@@ -87,6 +92,7 @@ class Scheduler {
           instructions_ > launch_.instruction_limit) {
         outcome_.end = Outcome::End::sample_limit;
       }
+      if (launch_.parks_when_busy && is_polling_at_length() && !park(Pause::busy)) outcome_.end = Outcome::End::stopped;
       if (launch_.progress) follow(launch_.progress({finished_, instructions_}));
     }
     for (LaunchObserver* observer : behind_) observer->catch_up();
@@ -111,6 +117,27 @@ class Scheduler {
     }
     if (tier_) tier_->equip(*executors_[thread]);
     return *executors_[thread];
+  }
+
+  bool park(Pause pause) {
+    const bool goes_on = launch_.park(pause);
+    forget_cached_bounds();  // Others may have freed memory.
+    return goes_on;
+  }
+
+  bool park_stalled(DeadlockDetector& detector) {
+    if (!launch_.park || !launch_.keeps_writes) return false;
+    if (!park(std::exchange(has_news_, false) ? Pause::stalled : Pause::still_stalled)) return false;
+    detector.deadlocked(active_, true);
+    return true;
+  }
+
+  // Whether it has worked for a while without finishing a block. Its loop may be waiting to be told to stop.
+  bool is_polling_at_length() {
+    rounds_without_end_ = slots_freed_ ? 0 : rounds_without_end_ + 1;
+    if (rounds_without_end_ < kRoundsBeforeParking || !launch_.keeps_writes) return false;
+    rounds_without_end_ = 0;
+    return outcome_.end == Outcome::End::finished && has_news_;
   }
 
   void follow(LaunchControl control) {
@@ -202,7 +229,10 @@ class Scheduler {
       if (!sm->parked.empty()) resume_parked(executor(0), *sm);
     }
     if (independent_ && independent_->apply_reductions()) active_.front()->progressed = true;
-    if (!std::exchange(run_.freed_memory, false)) return;
+    if (std::exchange(run_.freed_memory, false)) forget_cached_bounds();
+  }
+
+  void forget_cached_bounds() {
     if (tier_) tier_->forget_freed_memory();
     for (const auto& x : executors_) {
       if (!x) continue;
@@ -220,7 +250,11 @@ class Scheduler {
       slots_freed_ |= sm->finished_blocks != 0;
       finished_ += std::exchange(sm->finished_blocks, 0);
       instructions_ += std::exchange(sm->instructions, 0);
-      if (outcome_.end == Outcome::End::finished) outcome_.end = sm->end;
+      if (outcome_.end == Outcome::End::finished) {
+        outcome_.end = sm->end;
+        outcome_.end_site = sm->end_site;
+      }
+      outcome_.longest_sleep = std::max(outcome_.longest_sleep, sm->longest_sleep);
       if (!sm->printed.empty()) outcome_.printed += std::exchange(sm->printed, {});
       if (!sm->errors.empty()) outcome_.errors += std::exchange(sm->errors, {});
     }
@@ -273,6 +307,8 @@ class Scheduler {
   std::optional<native::Tier> tier_;
   std::optional<IndependentBlocks> independent_;
   std::uint64_t dispatched_ = 0, finished_ = 0, instructions_ = 0, expected_work_ = 0;
+  std::uint64_t rounds_without_end_ = 0;
+  bool has_news_ = true;  // Since it last stalled.
   bool slots_freed_ = false, draining_ = false;
   Outcome outcome_;
 };

@@ -36,7 +36,7 @@ struct Writer {
     } else if constexpr (Variant<T>) {
       write(static_cast<std::uint8_t>(value.index()));
       std::visit([&](const auto& details) { write(details); }, value);
-    } else if constexpr (requires { value.second; }) {
+    } else if constexpr (requires { typename T::second_type; }) {
       write(value.first);
       write(value.second);
     } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::vector<double>>) {

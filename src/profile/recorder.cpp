@@ -165,6 +165,12 @@ std::vector<Profile> read_records(const fs::path& run_folder) {
   std::vector<Profile> profiles;
   profiles.reserve(paths.size());
   for (const fs::path& path : paths) profiles.push_back(read_record(path));
+  std::uint32_t process = 0;
+  for (Profile& profile : profiles) {
+    if (!profile.timeline) continue;
+    for (TimelineSpan& span : profile.timeline->spans) span.process = process;
+    ++process;
+  }
   return profiles;
 }
 

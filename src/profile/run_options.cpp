@@ -29,6 +29,7 @@ std::optional<RunOptions> RunOptions::from_environment() {
   options.cold = number(kColdVariable).value_or(options.cold);
   options.replay = number(kReplayVariable).value_or(options.replay);
   options.checks = number(kChecksVariable).value_or(options.checks);
+  options.trace = number(kTraceVariable).value_or(options.trace);
   options.exact = number(kExactVariable).value_or(options.exact);
   options.quick = number(kQuickVariable).value_or(options.quick);
   options.gate = number(kGateVariable).value_or(options.gate);
@@ -51,6 +52,7 @@ std::map<std::string, std::string> RunOptions::to_environment() const {
       {kColdVariable, std::to_string(cold)},
       {kReplayVariable, std::to_string(replay)},
       {kChecksVariable, std::to_string(checks)},
+      {kTraceVariable, std::to_string(trace)},
       {kExactVariable, std::to_string(exact)},
       {kQuickVariable, std::to_string(quick)},
       {kGateVariable, std::to_string(gate)},

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "advice/floors.hpp"
+#include "advice/program_findings.hpp"
 #include "advice/replayed.hpp"
 #include "advice/rules.hpp"
 #include "advice/wording.hpp"
@@ -220,6 +221,7 @@ std::string line_text(const profile::Line& line) {
 }
 
 std::string share_text(const profile::Finding& finding) {
+  if (advice::is_about_the_program(finding.rule)) return format_share(finding.cost_share) + " of the program's time";
   return fmt::format("{} of the time", format_share(finding.cost_share));
 }
 

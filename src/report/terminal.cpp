@@ -8,6 +8,7 @@
 #include "report/cpu_time.hpp"
 #include "report/library_calls.hpp"
 #include "report/summary.hpp"
+#include "report/timeline.hpp"
 #include "support/error.hpp"
 #include "support/format.hpp"
 #include "support/text.hpp"
@@ -35,6 +36,7 @@ class Report {
   std::string text() && {
     out_ += '\n';
     for (const std::string& setup : setup_lines(profile_)) line(0, "stridescope: " + setup, kDim);
+    timeline();
     kernels();
     library_calls();
     cpu();
@@ -77,6 +79,13 @@ class Report {
         0,
         fmt::format("... and {} (--all shows them)", counted(static_cast<double>(count), fmt::format("more {}", noun))),
         kDim);
+  }
+
+  void timeline() {
+    if (!profile_.timeline || profile_.timeline->shares.total_ns() <= 0) return;
+    gap();
+    out_ += paint("The program", kBold);
+    line(1, fmt::format("on {}: {}", profile_.gpu_device.value_or("the GPU"), timeline_text(*profile_.timeline)));
   }
 
   void kernels() {

@@ -21,12 +21,12 @@ class Children final : public engine::ChildLaunches {
     std::vector<std::byte> arguments;
   };
 
-  explicit Children(Module::State& module) : module_(module) {}
+  Children(Module::State& module, std::size_t most_pending) : module_(module), most_pending_(most_pending) {}
   ~Children() override { free_buffers(); }
 
   std::uint64_t prepare(const Request& request) override;
   std::uint32_t submit(std::uint64_t arguments, std::uint64_t stream, std::uint64_t thread) override;
-  std::uint32_t last_error(std::uint64_t /*thread*/, bool /*clears*/) override { return 0; }
+  std::uint32_t last_error(std::uint64_t thread, bool clears) override;
   // Between launches.
   std::optional<Child> next();
 
@@ -34,9 +34,11 @@ class Children final : public engine::ChildLaunches {
   void free_buffers();
 
   Module::State& module_;
-  std::map<std::uint64_t, Child> prepared_;  // By the address of their arguments.
-  std::vector<Child> launched_, tail_;       // By the running kernel.
-  std::vector<Child> waiting_;               // The next is last.
+  std::size_t most_pending_;
+  std::map<std::uint64_t, std::uint32_t> errors_;  // By thread.
+  std::map<std::uint64_t, Child> prepared_;        // By the address of their arguments.
+  std::vector<Child> launched_, tail_;             // By the running kernel.
+  std::vector<Child> waiting_;                     // The next is last.
 };
 
 }  // namespace stridescope::runtime

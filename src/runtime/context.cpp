@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "device/catalog.hpp"
+#include "runtime/queues/queue.hpp"
 #include "runtime/state.hpp"
 #include "runtime/unwritten_memory.hpp"
 #include "support/error.hpp"
@@ -80,17 +81,6 @@ std::unique_lock<std::recursive_mutex> Context::lock() { return std::unique_lock
 const profile::RunOptions& Context::options() const { return state_->options; }
 const device::Gpu& Context::gpu() const { return state_->gpu; }
 engine::DeviceMemory& Context::memory() { return state_->memory; }
-std::uint64_t Context::now_ns() const { return static_cast<std::uint64_t>(state_->clock_ns); }
-
-void Context::transferred(Transfer kind, std::uint64_t bytes) {
-  state_->replayer.note_other_work();
-  const device::Gpu& device = gpu();
-  const auto size = static_cast<double>(bytes);  // Over gigabytes a second, this gives nanoseconds.
-  double time = size / device.dram.write_gb_per_s;
-  if (kind == Transfer::within_device) time += size / device.dram.read_gb_per_s;
-  if (kind == Transfer::host_and_device) time = size / device.dispatch.host_gb_per_s;
-  state_->clock_ns += device.dispatch.launch_ns + time;
-}
 
 void Context::written(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes) {
   state_->cost_model.note_transfer(to, offset, bytes);
@@ -136,6 +126,7 @@ void Context::fail(const std::string& text) {
 
 void Context::fail_and_exit(const std::string& text) {
   fail(text);
+  complete_record();
   record({.complete = false});
   end_process();
 }

@@ -17,8 +17,7 @@ struct Gpu;
 
 namespace stridescope::runtime {
 
-// Hold lock() while using anything in src/runtime or src/engine. A forked child goes on with a copy of the device and
-// starts a record of its own.
+// Hold lock() while using anything in src/runtime or src/engine. A forked child starts a record of its own.
 class Context {
  public:
   // Made on first use and never destroyed, since programs call their runtime from static destructors. A process that
@@ -30,11 +29,6 @@ class Context {
   const device::Gpu& gpu() const;
   engine::DeviceMemory& memory();
 
-  // The device's clock. Launches advance it by their modelled time.
-  std::uint64_t now_ns() const;
-  // Advances the clock by the modelled time of a copy or a fill.
-  enum class Transfer { host_and_device, within_device, fill };
-  void transferred(Transfer kind, std::uint64_t bytes);
   // Tells the cache model that a copy or a fill has written a range.
   void written(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes);
 

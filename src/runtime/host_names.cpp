@@ -4,9 +4,12 @@
 #include <execinfo.h>
 #include <link.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "source/questions.hpp"
@@ -26,6 +29,24 @@ const link_map* loaded_at(const void* address) {
   link_map* binary = nullptr;
   dladdr1(address, &info, reinterpret_cast<void**>(&binary), RTLD_DL_LINKMAP);
   return binary;
+}
+
+// The segment that holds this function.
+std::pair<std::uintptr_t, std::uintptr_t> own_code() {
+  std::pair<std::uintptr_t, std::uintptr_t> found;
+  dl_iterate_phdr(
+      [](dl_phdr_info* binary, std::size_t /*size*/, void* result) {
+        for (const ElfW(Phdr) & segment : std::span(binary->dlpi_phdr, binary->dlpi_phnum)) {
+          const std::uintptr_t begin = binary->dlpi_addr + segment.p_vaddr;
+          if (segment.p_type != PT_LOAD || reinterpret_cast<std::uintptr_t>(&own_code) - begin >= segment.p_memsz)
+            continue;
+          *static_cast<decltype(found)*>(result) = {begin, begin + segment.p_memsz};
+          return 1;
+        }
+        return 0;
+      },
+      &found);
+  return found;
 }
 
 struct Caller {
@@ -63,7 +84,14 @@ Caller& caller_of(const Stack& stack) {
 Stack current_stack() {
   Stack stack;
   if (script_line != nullptr) stack.script = script_line();
-  if (stack.script.line == 0) backtrace(stack.returns.data(), static_cast<int>(stack.returns.size()));
+  if (stack.script.line != 0) return stack;
+  // The model's own frames, however many, would leave no room for the program's.
+  static const auto own = own_code();
+  std::array<void*, 64> frames{};
+  const auto taken = std::span(frames).first(static_cast<std::size_t>(backtrace(frames.data(), frames.size())));
+  const auto outer = std::ranges::find_if(
+      taken, [](void* frame) { return reinterpret_cast<std::uintptr_t>(frame) - own.first >= own.second - own.first; });
+  std::copy_n(outer, std::min<std::ptrdiff_t>(taken.end() - outer, std::ssize(stack.returns)), stack.returns.begin());
   return stack;
 }
 

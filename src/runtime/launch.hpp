@@ -1,19 +1,23 @@
-// Checks, runs, prices and records one launch. Launches run at once, on the calling thread's behalf.
+// Checks, runs, prices and records one launch. queues/ decides when.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "analysis/gpu/ordering/footprint.hpp"
 #include "engine/launch.hpp"
 #include "profile/faults.hpp"
 #include "runtime/module.hpp"
 
 namespace stridescope::runtime {
+
+using engine::Pause;
 
 struct LaunchRequest {
   Dim3 grid, block;  // The grid counts blocks.
@@ -32,6 +36,11 @@ struct LaunchRequest {
   std::vector<std::uint32_t> environment;
   const engine::Textures* textures = nullptr;
   std::string* printed = nullptr;  // If set, the kernel's printf output is added to it and not written.
+  std::function<bool(Pause)> park;
+  bool parks_when_busy = false;
+  double start_ns = 0;
+  bool wants_footprint = false;
+  std::size_t most_pending_children = 2048;
 };
 
 // Why the device could not hold a launch.
@@ -45,9 +54,13 @@ struct Refusal {
 struct LaunchResult {
   std::optional<Refusal> refusal;  // If set, nothing ran.
   engine::Outcome::End end = engine::Outcome::End::finished;
-  std::uint64_t start_ns = 0, end_ns = 0;  // On Context::now_ns's clock.
-  double duration_ns = 0;                  // Of the kernel itself, without its children.
-  std::vector<engine::Touch> touched;      // Whether or not it had to run.
+  // With its children.
+  double duration_ns = 0;
+  double bus_ns = 0;              // What the host's memory adds to that.
+  double device_share = 0;        // Of the kernel that needs most.
+  analysis::Footprint footprint;  // Of the blocks that were observed.
+  bool footprint_is_whole = false;
+  std::vector<engine::Touch> touched;  // Whether or not it had to run.
 };
 
 // How many blocks one SM holds at once, which may be 0. Only the block and the shared memory of the request count.

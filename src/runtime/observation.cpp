@@ -7,6 +7,7 @@
 #include "analysis/gpu/checks/execution_faults.hpp"
 #include "analysis/gpu/checks/race_checker.hpp"
 #include "analysis/gpu/cost/pipeline/recorder.hpp"
+#include "analysis/gpu/ordering/footprint.hpp"
 
 namespace stridescope::runtime {
 
@@ -25,12 +26,17 @@ Observation observe(Context::State& context, Function::State& function, engine::
   if (context.options.checks) observers.push_back(&races.emplace(launch));
   std::optional<analysis::PipelineRecorder> pipeline;
   if (analysis::PipelineRecorder::applies_to(*launch.kernel)) observers.push_back(&pipeline.emplace(launch));
+  if (launch.onlooker != nullptr) observers.push_back(launch.onlooker);
 
   Observation seen{engine::run(launch, observers)};
 
   const analysis::ArrayNames names = names_of(context, function, launch);
   seen.counters = observer->finish(seen.outcome);
   if (pipeline) seen.counters.pipeline = pipeline->finish();
+  // How long a loop that polls would sleep depends on the others' speed, and not on the model's order.
+  if (seen.outcome.longest_sleep != 0 && std::ranges::count(analysis::polling_sites(*launch.kernel), true) == 0) {
+    seen.counters.sleep_cycles = static_cast<double>(seen.outcome.longest_sleep);
+  }
   seen.faults = analysis::execution_faults(launch, seen.outcome, names);
   if (races) std::ranges::move(races->faults(names), std::back_inserter(seen.faults));
   // The part that never ran may be what a fence is for.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "runtime/context.hpp"
+#include "runtime/queues/queue.hpp"
 #include "support/exit_watch.hpp"
 
 namespace stridescope::runtime {
@@ -21,6 +22,7 @@ std::atomic<bool> anything_is_uncomputed = false, host_memory_is_uncomputed = fa
   part.ended_early = true;
   part.notes = {fmt::format("--quick ended the program {}. Any later launches are not in this report.", when)};
   Context::get().record(std::move(part));
+  complete_record();
   std::fflush(nullptr);
   ExitWatch::finish();
   std::_Exit(0);

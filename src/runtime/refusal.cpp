@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "runtime/clusters.hpp"
 #include "runtime/launch.hpp"
+#include "runtime/queues/call.hpp"
 #include "runtime/state.hpp"
 #include "support/format.hpp"
 
@@ -94,9 +96,12 @@ std::uint32_t resident_blocks(Function& function, const LaunchRequest& request) 
 }
 
 void record_refusal(Function& function, const Refusal& refusal) {
-  const profile::Fault fault{.details = profile::RefusedLaunch{function.name(), refusal.resource, refusal.message},
-                             .symbol = function.kernel().symbol,
-                             .where = function.kernel().where};
+  profile::Fault fault{.details = profile::RefusedLaunch{function.name(), refusal.resource, refusal.message},
+                       .symbol = function.kernel().symbol,
+                       .where = Call::site().line(),
+                       .related = {function.kernel().where}};
+  // A lone kernel has no host, and a program may have no lines.
+  if (fault.where.line == 0) fault.where = std::exchange(fault.related, {}).front();
   Context::get().record({.faults = {fault}});
 }
 

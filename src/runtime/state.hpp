@@ -31,7 +31,6 @@ struct Context::State {
   replay::GpuReplayer replayer{gpu, cost_model};
   std::shared_ptr<Launcher> launcher;  // Made by the first launch.
   HostNames host_names;
-  double clock_ns = 0;
   std::uint64_t matching_launches = 0;  // Of the kernels that the user chose.
   std::set<std::string> notes, failures;
   std::function<void(profile::Profile&)> edit_record;

@@ -30,7 +30,10 @@ void branch_by_table(Builder& b) {
 
 void exit_thread(Builder& b) { b.end_block(Exit::finish, false); }
 
-void abort_launch(Executor& x, const Op&) { x.abort(Outcome::End::trap); }
+void abort_launch(Executor& x, const Op& op) {
+  if (!x.sm->end_site) x.sm->end_site = op.site;
+  x.abort(Outcome::End::trap);
+}
 
 void trap(Builder& b) {
   b.emit(abort_launch, {}, {});
@@ -83,8 +86,13 @@ void barrier(Builder& b) {
   b.assign(b.has("and") ? b.compute("eq.b32", {yes, all}) : b.compute("eq.b32", {yes, b.constant(0)}, 1));
 }
 
+// A card sleeps for a power of two of nanoseconds, and for a millisecond at most.
 void advance_clock(Executor& x, const Op& op) {
-  x.warp->clock_offset += static_cast<U64>(x.lanes<U32>(op.operand(0))[x.first_lane()] * x.run.launch.clock_ghz);
+  const U32 asked = std::min(x.lanes<U32>(op.operand(0))[x.first_lane()], 1U << 20);
+  const auto cycles = static_cast<U64>(std::bit_ceil(asked) * x.run.launch.clock_ghz);
+  x.warp->clock_offset += cycles;
+  x.warp->slept += cycles;
+  x.sm->longest_sleep = std::max(x.sm->longest_sleep, x.warp->slept);
 }
 
 void sleep(Builder& b) { b.emit(advance_clock, {}, {b.read(0, ptx::kU32)}); }

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "engine/clock_delays.hpp"
 #include "engine/instructions/cluster.hpp"
 #include "engine/instructions/common.hpp"
 #include "engine/interpret/sm_runner.hpp"
@@ -11,9 +12,8 @@
 namespace stridescope::engine {
 namespace {
 
-// The clock that a kernel reads is repeatable and never goes back, but is not the time model's: it counts this many
-// cycles for each instruction, and keeps up with the rounds.
-constexpr U64 kCyclesPerInstruction = 4;
+// The clock that a kernel reads is repeatable, never goes back, and keeps up with the rounds.
+constexpr U64 kCyclesToReadTheClock = 20;
 
 unsigned dimension(const Executor& x, U32 asked) { return x.run.launch.dimensions[asked]; }
 U64 along(const Executor& x, Dim3 size, U32 asked) { return std::array{size.x, size.y, size.z}[dimension(x, asked)]; }
@@ -31,6 +31,7 @@ U64 cycles(Executor& x, U32 position) {
   const U64 own = (warp.instructions + position) * kCyclesPerInstruction,
             round = x.run.round * kQuantum * kCyclesPerInstruction;
   warp.clock_offset = std::max(warp.clock_offset + own, round) - own;
+  warp.clock_offset += kCyclesToReadTheClock;
   x.progressed = true;
   return static_cast<U64>(static_cast<double>(x.run.launch.start_ns) * x.run.launch.clock_ghz) + warp.clock_offset +
          own;
@@ -74,7 +75,8 @@ constexpr Uniform kUniforms[] = {
 
 template <class T>
 void read_uniform(Executor& x, const Op& op) {
-  x.broadcast(op.result(), static_cast<T>(kUniforms[op.mode].read(x, static_cast<U32>(op.offset))));
+  const U32 waited = op.opcode == Opcode::read_clock ? x.run.site_delays[op.site] / kCyclesPerInstruction : 0;
+  x.broadcast(op.result(), static_cast<T>(kUniforms[op.mode].read(x, static_cast<U32>(op.offset + waited))));
 }
 
 Opcode opcode_of(std::string_view name) {

@@ -31,6 +31,7 @@ void print(Executor& x, const Op& op) {
 }
 
 void fail_assertion(Executor& x, const Op& op) {
+  if (!x.sm->end_site) x.sm->end_site = op.site;
   x.abort(Outcome::End::assertion);
   if (!x.run.launch.keeps_writes) return;
   for (const unsigned lane : SetBits(x.mask)) {
@@ -84,10 +85,26 @@ void prepare_child(Executor& x, const Op& op) {
   }
 }
 
+std::uint64_t thread_number(const Executor& x, unsigned lane) {
+  const ThreadId id = x.thread(lane);
+  return id.block * x.run.launch.block.count() + id.thread;
+}
+
 void submit_child(Executor& x, const Op& op) {
-  if (!x.run.launch.keeps_writes || x.run.launch.children == nullptr) return;
-  for (const unsigned lane : SetBits(x.mask))
-    x.run.launch.children->submit(pointer(x, op, 0, lane), pointer(x, op, 1, lane), lane);
+  ChildLaunches* const children = x.run.launch.keeps_writes ? x.run.launch.children : nullptr;
+  for (const unsigned lane : SetBits(x.mask)) {
+    x.lanes<U32>(op.result())[lane] =
+        children != nullptr ? children->submit(pointer(x, op, 0, lane), pointer(x, op, 1, lane), thread_number(x, lane))
+                            : 0;
+  }
+}
+
+template <bool kClears>
+void read_last_error(Executor& x, const Op& op) {
+  ChildLaunches* const children = x.run.launch.keeps_writes ? x.run.launch.children : nullptr;
+  for (const unsigned lane : SetBits(x.mask)) {
+    x.lanes<U32>(op.result())[lane] = children != nullptr ? children->last_error(thread_number(x, lane), kClears) : 0;
+  }
 }
 
 Value emit_call(Builder& b, Handler handler, const Values& arguments, std::initializer_list<RegisterClass> expected,
@@ -134,8 +151,13 @@ Value call_prepare_child(Builder& b, const Values& arguments) {
 
 Value call_submit_child(Builder& b, const Values& arguments) {
   b.open_gate(Gate::ordered);
-  emit_call(b, submit_child, arguments, {wide, wide}, std::nullopt);
-  return succeed(b, arguments);
+  return emit_call(b, submit_child, arguments, {wide, wide}, word);
+}
+
+template <bool kClears>
+Value call_last_error(Builder& b, const Values& arguments) {
+  b.open_gate(Gate::ordered);
+  return emit_call(b, read_last_error<kClears>, arguments, {}, word);
 }
 
 // Children run one after another, so the null handle serves for every stream and event.
@@ -159,7 +181,6 @@ Value call_device_free(Builder& b, const Values& arguments) {
   return succeed(b, arguments);
 }
 
-// Only an allocation can fail here: a child that does not fit is reported when its turn comes.
 Value call_error_text(Builder& b, const Values& arguments) {
   if (arguments.empty()) throw Error("it has the wrong arguments");
   const auto text = [&](std::string_view words) {
@@ -167,8 +188,14 @@ Value call_error_text(Builder& b, const Values& arguments) {
     b.scope.loaded.initialise(storage, {.initial = {words.begin(), words.end()}}, 0);
     return b.constant(storage.address, wide);
   };
-  return b.compute("selp.b64",
-                   {text("no error"), text("out of memory"), b.compute("eq.b32", {arguments[0], b.constant(0)})});
+  Value chosen = text("invalid configuration argument");
+  for (const auto& [status, words] :
+       {std::pair{0U, "no error"},
+        {2U, "out of memory"},
+        {69U, "launch failed because launch would exceed cudaLimitDevRuntimePendingLaunchCount"}}) {
+    chosen = b.compute("selp.b64", {text(words), chosen, b.compute("eq.b32", {arguments[0], b.constant(status)})});
+  }
+  return chosen;
 }
 
 SystemCall device_runtime_call(std::string_view name) {
@@ -178,8 +205,9 @@ SystemCall device_runtime_call(std::string_view name) {
   if (name == "Malloc") return call_device_malloc;
   if (name == "Free") return call_device_free;
   if (name == "GetErrorString") return call_error_text;
-  const bool does_nothing = name.ends_with("LastError") || name.ends_with("Destroy") ||
-                            name.starts_with("EventRecord") || name.starts_with("StreamWaitEvent");
+  if (name.ends_with("LastError")) return name.starts_with("Get") ? call_last_error<true> : call_last_error<false>;
+  const bool does_nothing =
+      name.ends_with("Destroy") || name.starts_with("EventRecord") || name.starts_with("StreamWaitEvent");
   return does_nothing ? succeed : nullptr;
 }
 

@@ -120,6 +120,8 @@ class WarpRunner {
       ++count.executions;
       count.lanes += active;
       warp_.instructions += block.instructions;
+      if (!x.run.block_delays.empty()) [[unlikely]]
+        warp_.clock_offset += x.run.block_delays[index];
       warp_.budget -= std::max(block.instructions, 1U);
 
       index = block.next;

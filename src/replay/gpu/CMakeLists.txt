@@ -1,3 +1,3 @@
 stridescope_library(gpu_replay
   SOURCES *.cpp */*.cpp
-  LINK stridescope_checks stridescope_source_questions stridescope_cost stridescope_array_names)
+  LINK stridescope_timeline stridescope_checks stridescope_source_questions stridescope_cost stridescope_array_names)

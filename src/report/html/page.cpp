@@ -10,6 +10,7 @@
 #include "report/html/flame_graph.hpp"
 #include "report/html/listing.hpp"
 #include "report/html/overview.hpp"
+#include "report/html/timeline_figure.hpp"
 #include "report/library_calls.hpp"
 #include "report/summary.hpp"
 #include "support/format.hpp"
@@ -54,9 +55,9 @@ class Page {
   explicit Page(const profile::Profile& profile) : profile_(profile), context_(profile), listing_(context_) {}
 
   Markup body() const {
-    return Markup("{}<main>{}{}{}{}{}</main>", header(), leading_kernels(), section("findings", "Findings", findings()),
-                  section("run", "The run", run()), section("source", "Source", listing_.html()),
-                  section("notes", "Notes", notes()));
+    return Markup("{}<main>{}{}{}{}{}{}</main>", header(), section("timeline", "Timeline", timeline_figure(context_)),
+                  leading_kernels(), section("findings", "Findings", findings()), section("run", "The run", run()),
+                  section("source", "Source", listing_.html()), section("notes", "Notes", notes()));
   }
 
  private:

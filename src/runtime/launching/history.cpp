@@ -34,7 +34,8 @@ Reference::Reference(analysis::Counters counters) : counters_(std::move(counters
                                                          .address = real->address,
                                                          .size = real->size,
                                                          .physical = real->physical,
-                                                         .name = real->name});
+                                                         .name = real->name,
+                                                         .is_across_the_bus = real->is_across_the_bus});
     }
     access.allocation = copy;
   }

@@ -519,6 +519,12 @@ Launcher::Launcher(Context::State& context)
 LaunchReport Launcher::run(Function::State& function, engine::Launch& launch, bool chosen) {
   if (!function.history) function.history = std::make_shared<KernelHistory>(*launch.kernel);
   if (running_++ != 0) ++overlaps_;
+  if (launch.park) {
+    launch.park = [this, park = std::move(launch.park)](engine::Pause pause) {
+      ++overlaps_;
+      return park(pause);
+    };
+  }
   const std::shared_ptr<void> under_way(nullptr, [this](void*) { --running_; });
   return Task(*this, function, launch, chosen).run();
 }

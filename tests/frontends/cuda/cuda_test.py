@@ -36,9 +36,8 @@ class AgainstTheCard(EndToEnd):
         for resource in ("its grid", "launch bounds", "registers", "shared memory", "resident"):
             self.assertIn(resource, refusals)
         line = line_of(PROGRAMS / "api.cu", "cudaMemcpy(a, host, 1025")
-        self.assertRegex(
-            "\n".join(result.profile["notes"]), f"api.cu:{line}: cudaMemcpy failed .* 1025 bytes at offset 0"
-        )
+        [overrun] = [finding for finding in result.findings("failed-call", "error") if finding["line"] == line]
+        self.assertRegex(overrun["message"], "cudaMemcpy failed .* 1025 bytes at offset 0")
 
     def test_textures_filter_as_on_the_card(self):
         result = self.analyse(PROGRAMS / "textures.cu", options=QUICK)

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cmath>
+#include <future>
 #include <numeric>
 #include <thread>
 
@@ -188,13 +189,15 @@ TEST_F(Opencl, CommandsWaitForAUserEventWithTheirOwnArguments) {
   launch(with(k, out, 2), {1});
   launch(with(k, out, 3), {1});
   EXPECT_EQ(status_of(event_), CL_SUBMITTED);
-  cl_int seen = 1;
-  const auto note_status = [](cl_event event, cl_int, void* to) { *static_cast<cl_int*>(to) = status_of(event); };
+  std::promise<cl_int> seen;
+  const auto note_status = [](cl_event event, cl_int, void* to) {
+    static_cast<std::promise<cl_int>*>(to)->set_value(status_of(event));
+  };
   clSetEventCallback(event_, CL_COMPLETE, note_status, &seen);
   std::thread other([&] { clSetUserEventStatus(gate, CL_COMPLETE); });
   EXPECT_THAT(read(out), ElementsAre(123));
   other.join();
-  EXPECT_EQ(seen, CL_COMPLETE);
+  EXPECT_EQ(seen.get_future().get(), CL_COMPLETE);
 }
 
 TEST_F(Opencl, AFailedEventCancelsWhatWaitsForIt) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "advice/fault_findings.hpp"
+#include "advice/wait_chains.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -60,7 +61,7 @@ std::string remedy(const std::vector<const profile::Fault*>& waits, const Terms&
 Findings find(const Context& context) {
   std::map<std::string, std::vector<const profile::Fault*>> kernels;
   for (const profile::Fault& fault : context.profile().faults) {
-    if (fault.rule() == Rule::deadlock) kernels[fault.symbol].push_back(&fault);
+    if (std::holds_alternative<profile::Deadlock>(fault.details)) kernels[fault.symbol].push_back(&fault);
   }
   Findings findings;
   for (auto& [symbol, waits] : kernels) {
@@ -81,11 +82,12 @@ Findings find(const Context& context) {
     finding.fix.text = remedy(waits, terms);
     findings.push_back(std::move(finding));
   }
+  add_wait_chains(context, findings);
   return findings;
 }
 
 }  // namespace
 
-extern const RuleDefinition deadlock_rule = {Rule::deadlock, "A launch can make no progress.", find};
+extern const RuleDefinition deadlock_rule = {Rule::deadlock, "A launch or a program can make no progress.", find};
 
 }  // namespace stridescope::advice

@@ -1,6 +1,7 @@
 #include "analysis/gpu/cost/cost_model.hpp"
 
 #include <algorithm>
+#include <list>
 #include <optional>
 #include <tuple>
 
@@ -31,6 +32,7 @@ struct Workspace {
   std::vector<L2Queue> queues;
   GpuL2 l2;
   std::uint8_t round = 0;
+  unsigned users = 0;
   std::optional<SeenSectors> seen;  // Only for a sample.
 };
 
@@ -41,6 +43,7 @@ class LaunchMeter final : public CostObserver {
   LaunchMeter(const device::Gpu& gpu, const engine::Launch& launch, const CompiledKernel& compiled,
               Workspace& workspace)
       : workspace_(workspace), threads_(std::max(launch.threads, 1U)) {
+    ++workspace.users;
     const LaunchShape shape = shape_of(launch);
     const std::uint64_t blocks = launch.blocks_to_run();
     const std::size_t sms = std::min<std::uint64_t>(std::max(launch.sms, 1U), blocks);
@@ -65,6 +68,8 @@ class LaunchMeter final : public CostObserver {
     while (workspace.observers.size() < threads_) workspace.observers.push_back(std::make_unique<SmObserver>(gpu));
     for (const auto& observer : observers()) observer->start(setup_);
   }
+
+  ~LaunchMeter() override { --workspace_.users; }
 
   engine::Observer& observer(unsigned thread) override { return *workspace_.observers[thread]; }
 
@@ -167,6 +172,7 @@ struct CostModel::State {
   bool cold;
   Workspace real, scratch;
   PendingSweeps sweeps{gpu, real.l2};
+  std::list<Workspace> spares;  // For launches that run while another is parked.
 };
 
 CostModel::CostModel(const device::Gpu& gpu, bool cold) : state_(new State{gpu, cold}) {
@@ -176,8 +182,13 @@ CostModel::CostModel(const device::Gpu& gpu, bool cold) : state_(new State{gpu, 
 CostModel::~CostModel() = default;
 
 std::unique_ptr<CostObserver> CostModel::observer(const engine::Launch& launch, const CompiledKernel& compiled) {
-  Workspace& workspace = launch.keeps_writes ? state_->real : state_->scratch;
-  if (!launch.keeps_writes || state_->cold) workspace.l2.reset(geometry_of(state_->gpu));
+  Workspace* idle = launch.keeps_writes ? &state_->real : &state_->scratch;
+  if (launch.keeps_writes && idle->users != 0) {
+    const auto spare = std::ranges::find(state_->spares, 0U, &Workspace::users);
+    idle = spare != state_->spares.end() ? &*spare : &state_->spares.emplace_back();
+  }
+  Workspace& workspace = *idle;
+  if (idle != &state_->real || state_->cold) workspace.l2.reset(geometry_of(state_->gpu));
   if (launch.keeps_writes) state_->sweeps.apply();
   workspace.seen.reset();
   return std::make_unique<LaunchMeter>(state_->gpu, launch, compiled, workspace);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "analysis/gpu/cost/pipeline/overlap.hpp"
+#include "analysis/gpu/cost/pricing/outside_waits.hpp"
 #include "analysis/gpu/cost/pricing/waves.hpp"
 #include "support/bits.hpp"
 
@@ -114,8 +115,9 @@ Price price(const device::Gpu& gpu, const CompiledKernel& compiled, const Launch
   double instructions = 0;
   for (const Item& item : work.items) instructions += item.cost.instructions;
   price_overlap(gpu, *compiled.kernel, shape, counters, instructions, result);
-  name_limits(result);
   divide_time(total, server_ns, static_cast<double>(blocks) * per_block, work, result);
+  add_outside_waits(gpu, counters, static_cast<double>(blocks), result);
+  name_limits(result);
   return result;
 }
 

@@ -79,8 +79,11 @@ Status query(Body body, const char* entry = __builtin_FUNCTION());
 
 cudaError_t& last_error();
 
-// Runs the program's own callback from inside an entry point, without the lock.
-void call_back(Body body);
+// Of the call in progress: whether its null stream is the thread's own, and whether it came through CUDA 12's runtime.
+bool has_per_thread_stream();
+bool is_cuda_12();
+// The second revisions of the driver's cuCtx calls take their context as an argument.
+bool uses_named_context();
 
 // Names what cannot be modelled, with the program's line if it has one, and exits 125.
 [[noreturn]] void unsupported(std::string_view what, std::string_view advice = {});

@@ -5,6 +5,7 @@
 
 #include "frontends/cuda/core/attributes.hpp"
 #include "frontends/cuda/core/memory.hpp"
+#include "frontends/cuda/core/streams.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -68,6 +69,7 @@ MipmappedArray& create_mipmapped_array(Format format, cudaExtent extent, unsigne
 }
 
 void destroy_array(const void* handle) {
+  finish_work();
   free_pointer(pointer_to(lookup<Array>(handle).image.address));
   destroy<Array>(handle);
 }

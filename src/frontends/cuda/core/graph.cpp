@@ -5,6 +5,7 @@
 #include <functional>
 #include <queue>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace stridescope::cuda {
@@ -27,6 +28,7 @@ constexpr std::array<NodeKind, std::variant_size_v<Work>> kNodeKinds = {{
     {cudaGraphNodeTypeWaitEvent, "event wait"},
     {cudaGraphNodeTypeMemAlloc, "allocation"},
     {cudaGraphNodeTypeMemFree, "free"},
+    {cudaGraphNodeTypeKernel, "library call"},
 }};
 
 }  // namespace
@@ -58,6 +60,7 @@ Graph::~Graph() {
 Node& Graph::add(Work work, std::vector<Node*> dependencies) {
   auto& node = create<Node>();
   node.graph = this;
+  node.site = &runtime::Call::site();
   node.work = std::move(work);
   node.dependencies = std::move(dependencies);
   nodes.push_back(&node);
@@ -92,6 +95,7 @@ void Graph::copy(const Graph& other) {
     Node& node = add(original->work, original->dependencies);
     if (auto* child = std::get_if<ChildGraph>(&node.work)) child->graph = child->graph->private_copy();
     node.original = original;
+    node.site = original->site;
     node.attributes = original->attributes;
     copies[original] = &node;
   }
@@ -127,10 +131,22 @@ std::vector<Node*> Graph::in_order() const {
   return order;
 }
 
-void Graph::run() const {
+runtime::Ticket Graph::queue(Destination destination) {
+  destination.after.push_back(latest_launch);
+  std::unordered_map<const Node*, runtime::Ticket> ends;
+  std::unordered_set<const Node*> followed;
   for (const Node* node : in_order()) {
-    if (node->enabled) run_work(node->work);
+    Destination own{destination.queue, node->dependencies.empty() ? destination.after : std::vector<runtime::Ticket>(),
+                    node->site};
+    for (const Node* earlier : node->dependencies) own.after.push_back(ends[earlier]);
+    followed.insert(node->dependencies.begin(), node->dependencies.end());
+    ends[node] = queue_work(node->enabled ? node->work : Nothing{}, std::move(own));
   }
+  for (const Node* node : nodes) {
+    if (!followed.contains(node)) destination.after.push_back(ends[node]);
+  }
+  destination.node_site = &runtime::Call::site();
+  return latest_launch = queue_work(Nothing{}, std::move(destination));
 }
 
 }  // namespace stridescope::cuda

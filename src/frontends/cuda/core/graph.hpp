@@ -1,4 +1,4 @@
-// Graphs of work. An executable graph is a copy, and runs one node at a time in an order that respects its edges.
+// Graphs of work. An executable graph is a copy, and each of its launches queues a command for each node.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +24,7 @@ struct Node {
   Work work;
   std::vector<Node*> dependencies;
   const Node* original = nullptr;  // The node that this is a copy of.
+  const runtime::CallSite* site = nullptr;
   bool enabled = true;
   std::vector<void*> argument_pointers;  // What the program was last shown of a kernel's arguments.
   std::map<cudaLaunchAttributeID, cudaLaunchAttributeValue> attributes;
@@ -50,9 +51,11 @@ struct Graph {
 
   // Dependencies come first, and otherwise older nodes. Refuses a graph with a cycle.
   std::vector<Node*> in_order() const;
-  void run() const;
+  // Returns the end of all its nodes.
+  runtime::Ticket queue(Destination destination);
 
   std::vector<Node*> nodes;  // In order of creation.
+  runtime::Ticket latest_launch;
 };
 
 // Refuses work that the device would.
@@ -63,6 +66,7 @@ struct ExecutableGraph {
 
   std::shared_ptr<Graph> graph;
   unsigned long long flags = 0;
+  bool is_uploaded = false;
 };
 
 }  // namespace stridescope::cuda

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "frontends/cuda/core/clusters.hpp"
 #include "frontends/cuda/core/device_state.hpp"
+#include "frontends/cuda/core/errors.hpp"
+#include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/textures.hpp"
-#include "runtime/launch.hpp"
+#include "runtime/queues/call.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -43,7 +46,10 @@ void copy_packed_arguments(std::vector<std::byte>& arguments, void** extra) {
   using Resource = runtime::Refusal::Resource;
   if (refusal.resource == Resource::cluster_size)
     throw Refused{.code = cudaErrorInvalidClusterSize, .is_reported = true};
-  const cudaError_t code = refusal.resource == Resource::registers         ? cudaErrorLaunchOutOfResources
+  const bool is_shape = refusal.resource == Resource::grid_size || refusal.resource == Resource::block_dimension ||
+                        refusal.resource == Resource::block_threads;
+  const cudaError_t code = is_shape && is_cuda_12()                        ? cudaErrorInvalidConfiguration
+                           : refusal.resource == Resource::registers       ? cudaErrorLaunchOutOfResources
                            : refusal.resource == Resource::resident_blocks ? cudaErrorCooperativeLaunchTooLarge
                                                                            : cudaErrorInvalidValue;
   throw Refused{.code = code, .is_reported = true};
@@ -61,6 +67,31 @@ cudaError_t error_of(engine::Outcome::End end) {
     case End::stack_overflow: return cudaErrorIllegalAddress;
     default: return cudaSuccess;
   }
+}
+
+void prepare(runtime::LaunchRequest& request) {
+  request.textures = &current_textures();
+  request.printed = &singleton<DeviceState>().printed;
+  request.most_pending_children = singleton<DeviceState>().limits[cudaLimitDevRuntimePendingLaunchCount];
+  if (request.cooperative) request.environment = singleton<GridWorkspace>().prepare();
+}
+
+bool lacks_access(const engine::Touch& touch) {
+  const MemoryObject* block = touch.allocation->kind == engine::MemoryKind::host ? block_of(touch.allocation) : nullptr;
+  return block != nullptr &&
+         block->access < (touch.written ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ);
+}
+
+void take_result(const runtime::Result& result) {
+  auto& device = singleton<DeviceState>();
+  if (device.failure == cudaSuccess) device.failure = error_of(result.end);
+  if (std::ranges::any_of(result.touched, lacks_access)) {
+    device.failure = cudaErrorIllegalAddress;
+    const profile::FailedCall failure{std::string(result.site->function), error_name(device.failure),
+                                      "the kernel uses a mapping to which cuMemSetAccess has not given that access"};
+    Context::get().record({.faults = {{.details = failure, .where = result.site->line()}}});
+  }
+  if (device.printed.size() > device.limits[cudaLimitPrintfFifoSize]) device.flush_output();
 }
 
 }  // namespace
@@ -103,21 +134,21 @@ runtime::LaunchRequest request_of(const KernelCall& call) {
   return request;
 }
 
+std::optional<runtime::Stack>& configured_from() {
+  thread_local auto* const stack = new std::optional<runtime::Stack>;
+  return *stack;
+}
+
 void check(const KernelCall& call) {
   if (const auto refusal = runtime::refuse(call.kernel->function(), request_of(call))) refuse_launch(*refusal);
 }
 
-void run(const KernelCall& call) {
-  auto& session = singleton<DeviceState>();
-  runtime::LaunchRequest request = request_of(call);
-  request.textures = &current_textures();
-  request.printed = &session.printed;
-  if (call.cooperative) request.environment = singleton<GridWorkspace>().prepare();
-
-  const runtime::LaunchResult result = runtime::launch(call.kernel->function(), request);
-  if (result.refusal) refuse_launch(*result.refusal);
-  session.failure = error_of(result.end);
-  if (session.printed.size() > session.limits[cudaLimitPrintfFifoSize]) session.flush_output();
+runtime::Command lower(KernelCall call) {
+  check(call);
+  runtime::Function& function = call.kernel->function();
+  singleton<DeviceState>().heap_was_used |= function.kernel().uses.heap;
+  return {.work = runtime::KernelLaunch{&function, request_of(call), std::move(call.arguments), prepare},
+          .ended = [kernel = std::move(call.kernel)](const runtime::Result& result) { take_result(result); }};
 }
 
 int resident_blocks(Kernel& kernel, int threads, std::size_t shared_bytes) {

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "frontends/cuda/core/libraries.hpp"
+#include "runtime/host_names.hpp"
 #include "runtime/launch.hpp"
+#include "runtime/queues/commands.hpp"
 
 namespace stridescope::cuda {
 
@@ -30,9 +32,12 @@ struct KernelCall {
 
 runtime::LaunchRequest request_of(const KernelCall& call);
 
+// Where the calling thread's latest <<<>>> stands. The launch itself comes from a stub, which has the kernel's line.
+std::optional<runtime::Stack>& configured_from();
+
 // Both refuse a launch that the device could not hold.
 void check(const KernelCall& call);
-void run(const KernelCall& call);
+runtime::Command lower(KernelCall call);
 
 // How many blocks an SM holds at once.
 int resident_blocks(Kernel& kernel, int threads, std::size_t shared_bytes);

@@ -207,6 +207,11 @@ void Kernel::set_attribute(CUfunction_attribute which, int value) {
       refuse(cudaErrorInvalidValue, fmt::format("{} would have {} bytes of shared memory a block, and the limit is {}",
                                                 function().name(), total, limit));
     }
+    function().dynamic_shared_limit = value;
+  }
+  if (which == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value >= 0) {
+    Context::get().note(
+        "A preferred shared-memory carve-out is not followed: each kernel gets what its occupancy needs.");
   }
   if (compiled_cluster_attribute(function().kernel(), which).value_or(value) != value)
     refuse(cudaErrorInvalidValue, "the kernel was compiled for another cluster size");

@@ -48,7 +48,6 @@ struct Kernel {
   std::shared_ptr<Library> library;
   std::string symbol;
   std::map<CUfunction_attribute, int> settings;
-  std::optional<std::vector<engine::Origin>> polled;  // What it reads in a loop, in a way that sees the host's stores.
 };
 
 struct RegisteredVariable {

@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "frontends/cuda/core/contexts.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::cuda {
@@ -13,9 +14,20 @@ namespace {
 
 using engine::MemoryKind;
 
-MemoryObject& add(engine::Allocation& allocation, MemoryObject::Source source) {
-  Context::get().allocated(allocation);
-  return singleton<Blocks>()[allocation.address] = {&allocation, source};
+MemoryObject& add(engine::Allocation& allocation, MemoryObject::Source source, runtime::AllocationKind kind) {
+  runtime::note_allocation(allocation, kind);
+  return singleton<Blocks>()[allocation.address] = {
+             .allocation = &allocation, .source = source, .context = current_context()};
+}
+
+runtime::AllocationKind kind_of(MemoryObject::Source source) {
+  switch (source) {
+    case MemoryObject::Source::device: return runtime::AllocationKind::device;
+    case MemoryObject::Source::managed: return runtime::AllocationKind::managed;
+    case MemoryObject::Source::pinned: return runtime::AllocationKind::pinned;
+    case MemoryObject::Source::registered: return runtime::AllocationKind::registered;
+    default: return runtime::AllocationKind::unpriced;
+  }
 }
 
 // Host memory next to a registered range is not an overrun of it.
@@ -50,6 +62,10 @@ FileDescriptor SharedPages::new_file(std::uint64_t size) {
 }
 
 MemoryObject& allocate(std::uint64_t size, MemoryObject::Source source) {
+  return allocate(size, source, kind_of(source));
+}
+
+MemoryObject& allocate(std::uint64_t size, MemoryObject::Source source, runtime::AllocationKind priced_as) {
   const MemoryKind kind = source == MemoryObject::Source::managed  ? MemoryKind::managed
                           : source == MemoryObject::Source::pinned ? MemoryKind::pinned
                                                                    : MemoryKind::device;
@@ -57,13 +73,13 @@ MemoryObject& allocate(std::uint64_t size, MemoryObject::Source source) {
   if (allocation == nullptr) {
     refuse(cudaErrorMemoryAllocation, fmt::format("{} do not fit", format_bytes(static_cast<double>(size))));
   }
-  return add(*allocation, source);
+  return add(*allocation, source, priced_as);
 }
 
 MemoryObject& adopt(void* start, std::uint64_t size, MemoryObject::Source source) {
   engine::Allocation* allocation = Context::get().memory().adopt(start, size);
   require(allocation != nullptr, cudaErrorHostMemoryAlreadyRegistered);
-  return add(*allocation, source);
+  return add(*allocation, source, kind_of(source));
 }
 
 void release(MemoryObject& block) {
@@ -71,18 +87,40 @@ void release(MemoryObject& block) {
   if (block.pool) block.pool->used -= allocation.size;
   if (block.private_data != nullptr) allocation.data = block.private_data;
   singleton<Blocks>().erase(allocation.address);
-  Context::get().free(allocation);
+  runtime::release_allocation(allocation);
+}
+
+void release_all(const std::function<bool(const MemoryObject&)>& belongs) {
+  for (auto entry = singleton<Blocks>().begin(); entry != singleton<Blocks>().end();) {
+    MemoryObject& block = entry++->second;
+    if (belongs(block)) release(block);
+  }
+}
+
+MemoryObject& block_to_free(const void* pointer) {
+  MemoryObject& block = block_at(pointer);
+  const bool is_of_a_graph = block.source == MemoryObject::Source::graph;
+  if (is_of_a_graph ? !block.in_use : block.is_being_freed)
+    refuse(cudaErrorInvalidValue, "the memory was already freed");
+  if (type_of(block.allocation) == cudaMemoryTypeHost) refuse(cudaErrorInvalidValue, "it is the host's memory");
+  return block;
+}
+
+void set_usable(MemoryObject& block, bool is_usable) {
+  engine::Allocation& allocation = *block.allocation;
+  if (is_usable != allocation.freed()) return;
+  if (!is_usable) engine::DeviceMemory::settle(allocation);
+  std::swap(allocation.data, block.private_data);
+  allocation.defined.reset(allocation.size);
+  engine::DeviceMemory::changed(allocation);
 }
 
 void free_pointer(const void* pointer) {
   if (pointer == nullptr) return;
-  MemoryObject& block = block_at(pointer);
-  if (block.source == MemoryObject::Source::graph) {
-    block.in_use = false;
-    return;
-  }
-  if (type_of(block.allocation) == cudaMemoryTypeHost) refuse(cudaErrorInvalidValue, "it is the host's memory");
-  release(block);
+  MemoryObject& block = block_to_free(pointer);
+  if (block.source != MemoryObject::Source::graph) return release(block);
+  block.in_use = false;
+  set_usable(block, false);
 }
 
 MemoryObject& block_at(const void* pointer, cudaError_t error) {
@@ -94,16 +132,24 @@ MemoryObject& block_at(const void* pointer, cudaError_t error) {
                                 : "the pointer is not the start of an allocation");
 }
 
-MemoryObject* block_holding(const void* pointer) {
-  const engine::Allocation* allocation = Context::get().memory().find(address_of(pointer));
+MemoryObject* block_of(const engine::Allocation* allocation) {
   const auto found = allocation == nullptr ? singleton<Blocks>().end() : singleton<Blocks>().find(allocation->address);
   return found == singleton<Blocks>().end() ? nullptr : &found->second;
 }
 
+MemoryObject* block_holding(const void* pointer) { return block_of(Context::get().memory().find(address_of(pointer))); }
+
 engine::Allocation* locate(std::uint64_t address, std::uint64_t bytes) {
   if (address == 0) refuse(cudaErrorInvalidValue, "a pointer is null");
   engine::Allocation* holder = Context::get().memory().find(address);
-  if (holder != nullptr && holder->holds(address, bytes)) return holder;
+  // A graph that is being built may use what another allocates.
+  if (const MemoryObject* block = holder == nullptr ? block_of(nearest_own(address)) : nullptr)
+    holder = block->allocation;
+  if (holder != nullptr && holder->holds(address, bytes)) {
+    const MemoryObject* block = holder->kind == MemoryKind::host ? block_of(holder) : nullptr;
+    if (block == nullptr || block->access != CU_MEM_ACCESS_FLAGS_PROT_NONE) return holder;
+    refuse(cudaErrorInvalidValue, "cuMemSetAccess has given no access to the mapping");
+  }
   const engine::Allocation* near = holder != nullptr ? holder : nearest_own(address);
   if (near == nullptr) return nullptr;
   if (near->freed()) refuse(cudaErrorInvalidValue, "the memory was already freed");

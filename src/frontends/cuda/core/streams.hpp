@@ -1,11 +1,9 @@
-// Streams, events and capture. Work runs when it is queued, which is always one of the orders that CUDA allows: a
-// stream can only wait for work that was queued earlier.
+// Streams, events and capture: which earlier commands each new one follows.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <thread>
 #include <vector>
 
@@ -32,6 +30,8 @@ struct Stream {
   void depend_on(const std::vector<Node*>& nodes);
 
   unsigned long long id;
+  std::uint32_t queue = runtime::kDefaultQueue;
+  runtime::Ticket latest;
   unsigned flags = 0;
   int priority = 0;
   std::map<cudaLaunchAttributeID, cudaLaunchAttributeValue> attributes;
@@ -43,7 +43,7 @@ struct Event {
   static constexpr cudaError_t kBadHandle = cudaErrorInvalidResourceHandle;
 
   unsigned flags = 0;
-  std::optional<std::uint64_t> time_ns;
+  runtime::Ticket ticket;  // Null until it is recorded.
   // If it was last recorded in a capture.
   std::weak_ptr<Capture> capture;
   std::vector<Node*> frontier;
@@ -51,20 +51,30 @@ struct Event {
 
 Stream& find_stream(cudaStream_t handle);
 void destroy_stream(cudaStream_t handle);
-// From now on this thread's null stream is its own, as with --default-stream per-thread.
-void use_per_thread_stream();
+void destroy_streams_and_events();
 
-// Runs the work, or adds it to the stream's capture.
+// Queues the work, or adds it to the stream's capture.
 void submit(cudaStream_t handle, Work work);
-// The same in the null stream, for the calls that return only when the work is done.
-void submit_and_wait(Work work);
-void synchronise(cudaStream_t handle);
+// For what no graph can hold. A capture refuses it, unless it is only a hint.
+void submit(cudaStream_t handle, runtime::Command command, bool is_hint = false);
+// In the null stream, for the calls that have no stream. They wait for their work if it involves the host's memory.
+void submit_and_wait(const Copy& copy);
+void submit_and_wait(const Fill& fill);
+
+// A query refuses with cudaErrorNotReady where a wait would block.
+enum class Patience : std::uint8_t { wait, query };
+void synchronise(cudaStream_t handle, Patience patience = Patience::wait);
 void synchronise_device();
+// Waits for all work, and refuses nothing.
+void finish_work();
+// The same without counting as a wait, and without waiting for what can never end.
+void finish_work_at_exit();
 
 void record_event(cudaEvent_t event, cudaStream_t handle, bool external);
 void wait_for_event(cudaStream_t handle, cudaEvent_t event, bool external);
 // Refuses an event that stands for captured work.
-Event& finished_event(cudaEvent_t handle);
+Event& uncaptured_event(cudaEvent_t handle);
+void synchronise_event(cudaEvent_t handle, Patience patience);
 
 void begin_capture(cudaStream_t handle, cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph,
                    std::vector<Node*> frontier);

@@ -2,21 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <limits>
 #include <span>
 
 #include "frontends/cuda/core/arrays.hpp"
 #include "frontends/cuda/core/libraries.hpp"
 #include "frontends/cuda/core/memory.hpp"
-#include "runtime/quick.hpp"
-#include "runtime/unwritten_memory.hpp"
 
 namespace stridescope::cuda {
 namespace {
 
 using engine::Allocation;
-using engine::DeviceMemory;
 
 // One end of a copy.
 struct Side {
@@ -24,10 +20,7 @@ struct Side {
   Allocation* allocation = nullptr;  // Null for ordinary host memory.
 
   std::uint64_t row(std::uint64_t y, std::uint64_t z) const { return address + y * pitch + z * slice_pitch; }
-  bool on_device() const {
-    const cudaMemoryType type = type_of(allocation);
-    return type == cudaMemoryTypeDevice || type == cudaMemoryTypeManaged;
-  }
+  runtime::Region region() const { return {address, pitch, slice_pitch, allocation != nullptr}; }
 };
 
 struct Plan {
@@ -68,10 +61,17 @@ Side side_of(cudaArray_const_t array, const cudaPitchedPtr& memory, cudaPos star
   } else {
     require(extent.width <= memory.pitch || (extent.height == 1 && extent.depth == 1), cudaErrorInvalidPitchValue);
     require(extent.depth == 1 || extent.height <= memory.ysize);
+    const bool passes_a_row = (extent.height > 1 || extent.depth > 1) && start.x > memory.pitch - extent.width;
+    if (passes_a_row || (extent.depth > 1 && start.y > memory.ysize - extent.height)) {
+      refuse(cudaErrorInvalidValue, "the region does not fit in the pitched memory's rows");
+    }
     side = {address_of(memory.ptr), memory.pitch, memory.pitch * memory.ysize};
   }
   side.address = side.row(start.y, start.z) + start.x;
   side.allocation = locate(side.address, span_of(extent, side.pitch, side.slice_pitch));
+  if (side.allocation != nullptr && side.allocation->kind == engine::MemoryKind::heap) {
+    refuse(cudaErrorInvalidValue, "memory from a kernel's malloc cannot be copied");
+  }
   return side;
 }
 
@@ -96,25 +96,6 @@ Plan plan_of(const Copy& copy) {
                   side_of(copy.srcArray, copy.srcPtr, copy.srcPos, extent), extent};
   check_direction(plan, copy.kind);
   return plan;
-}
-
-void copy_row(const Plan& plan, std::uint64_t to, std::uint64_t from) {
-  const std::size_t bytes = plan.extent.width;
-  Allocation* const target = plan.to.allocation;
-  const Allocation* const source = plan.from.allocation;
-  if (source != nullptr && (target == nullptr || target->exposed)) runtime::before_host_reads(*source);
-  if (source != nullptr && (target == nullptr || target->kind == engine::MemoryKind::pinned))
-    runtime::check_copy_to_host(*source, from - source->address, bytes, runtime::Context::calling_line);
-  if (target != nullptr && source != nullptr) {
-    DeviceMemory::copy(*target, to - target->address, *source, from - source->address, bytes);
-  } else if (target != nullptr) {
-    DeviceMemory::write(*target, to - target->address, {static_cast<const std::byte*>(pointer_to(from)), bytes});
-  } else {
-    std::memmove(
-        pointer_to(to),
-        source == nullptr ? pointer_to(from) : DeviceMemory::read(*source, from - source->address, bytes).data(),
-        bytes);
-  }
 }
 
 void* symbol_address(const void* symbol, std::size_t offset, std::size_t bytes) {
@@ -175,35 +156,17 @@ Copy counting_elements(Copy copy) {
   return copy;
 }
 
-void check(const Copy& copy) { plan_of(copy); }
-void check(const Fill& fill) { target_of(fill); }
-
-void run(const Copy& copy) {
+runtime::Copy lower(const Copy& copy) {
   const Plan plan = plan_of(copy);
-  const bool to_device = plan.to.on_device(), from_device = plan.from.on_device();
-  Context& context = Context::get();
-  for (std::uint64_t z = 0; z < plan.extent.depth; ++z) {
-    for (std::uint64_t y = 0; y < plan.extent.height; ++y) {
-      const std::uint64_t to = plan.to.row(y, z);
-      copy_row(plan, to, plan.from.row(y, z));
-      if (to_device) context.written(*plan.to.allocation, to - plan.to.allocation->address, plan.extent.width);
-    }
-  }
-  if (!to_device && !from_device) return;
-  context.transferred(to_device && from_device ? Context::Transfer::within_device : Context::Transfer::host_and_device,
-                      plan.extent.width * plan.extent.height * plan.extent.depth);
+  return {plan.to.region(), plan.from.region(), {plan.extent.width, plan.extent.height, plan.extent.depth}};
 }
 
-void run(const Fill& fill) {
-  Allocation* target = target_of(fill);
-  if (target == nullptr) return;
-  const std::uint64_t width = fill.width * fill.elementSize;
-  for (std::uint64_t y = 0; y < fill.height; ++y) {
-    const std::uint64_t offset = address_of(fill.dst) - target->address + y * fill.pitch;
-    DeviceMemory::fill(*target, offset, width, std::as_bytes(std::span(&fill.value, 1)).first(fill.elementSize));
-    Context::get().written(*target, offset, width);
-  }
-  Context::get().transferred(Context::Transfer::fill, width * fill.height);
+runtime::Fill lower(const Fill& fill) {
+  if (target_of(fill) == nullptr) return {};
+  const auto pattern = std::as_bytes(std::span(&fill.value, 1)).first(fill.elementSize);
+  return {{address_of(fill.dst), fill.pitch},
+          {fill.width * fill.elementSize, fill.height},
+          {pattern.begin(), pattern.end()}};
 }
 
 }  // namespace stridescope::cuda

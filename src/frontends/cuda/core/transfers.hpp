@@ -5,6 +5,8 @@
 
 #include <cstddef>
 
+#include "runtime/queues/commands.hpp"
+
 namespace stridescope::cuda {
 
 using Copy = cudaMemcpy3DParms;
@@ -19,9 +21,7 @@ Copy copy_from_symbol(void* to, const void* symbol, std::size_t bytes, std::size
 Copy counting_elements(Copy copy);
 
 // Each refuses what the device would.
-void check(const Copy& copy);
-void check(const Fill& fill);
-void run(const Copy& copy);
-void run(const Fill& fill);
+runtime::Copy lower(const Copy& copy);
+runtime::Fill lower(const Fill& fill);
 
 }  // namespace stridescope::cuda

@@ -8,6 +8,7 @@
 
 #include "frontends/cuda/core/kernel_call.hpp"
 #include "frontends/cuda/core/transfers.hpp"
+#include "runtime/queues/queue.hpp"
 
 namespace stridescope::cuda {
 
@@ -51,12 +52,20 @@ struct Free {
   void* pointer = nullptr;
 };
 
-using Work =
-    std::variant<Nothing, KernelCall, Copy, Fill, HostCall, ChildGraph, EventRecord, EventWait, Allocate, Free>;
+using Work = std::variant<Nothing, KernelCall, Copy, Fill, HostCall, ChildGraph, EventRecord, EventWait, Allocate, Free,
+                          runtime::LibraryCall>;
+
+// Where work goes.
+struct Destination {
+  std::uint32_t queue = runtime::kDefaultQueue;
+  std::vector<runtime::Ticket> after;
+  const runtime::CallSite* node_site = nullptr;  // Set in a graph: the call that made the node.
+};
 
 // Refuses what the device would, for work that is to run later.
 void check_work(const Work& work);
-// Does nothing once a kernel has failed.
-void run_work(const Work& work);
+// Refuses likewise. The work does nothing if a kernel has failed by its turn.
+runtime::Ticket queue_work(Work work, Destination destination);
+runtime::Ticket queue_command(runtime::Command command, Destination destination);
 
 }  // namespace stridescope::cuda

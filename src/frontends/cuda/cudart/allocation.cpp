@@ -5,6 +5,7 @@
 #include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/streams.hpp"
+#include "runtime/queues/managed_pages.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::cuda {
@@ -38,11 +39,15 @@ MemoryObject& host_block(const void* pointer) {
   return *block;
 }
 
-// Where managed pages live changes no result, and their migration is not priced.
-void require_managed(const void* pointer, std::size_t size) {
-  if (size == 0 || type_of(locate(address_of(pointer), size)) != cudaMemoryTypeManaged) {
-    refuse(cudaErrorInvalidValue, "the range is not managed memory");
-  }
+engine::Allocation& require_managed(const void* pointer, std::size_t size) {
+  engine::Allocation* const allocation = size == 0 ? nullptr : locate(address_of(pointer), size);
+  if (type_of(allocation) != cudaMemoryTypeManaged) refuse(cudaErrorInvalidValue, "the range is not managed memory");
+  return *allocation;
+}
+
+// As CUDA 12 names one.
+cudaMemLocation location_of(int device) {
+  return {device == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice, std::max(device, 0)};
 }
 
 }  // namespace
@@ -88,15 +93,19 @@ CUDART(cudaMalloc3D)(cudaPitchedPtr* pointer, cudaExtent extent) {
 CUDART(cudaFree)(void* pointer) {
   return api([&] {
     refuse_during_capture();
-    singleton<DeviceState>().synchronise();
+    if (pointer == nullptr) return;
+    // The memory of a pool is freed without a wait.
+    if (!block_to_free(pointer).pool || !runtime::is_idle()) finish_work();
+    singleton<DeviceState>().reveal();
     free_pointer(pointer);
   });
 }
 
 CUDART(cudaFreeHost)(void* pointer) {
   return api([&] {
-    singleton<DeviceState>().synchronise();
     if (pointer == nullptr) return;
+    finish_work();
+    singleton<DeviceState>().reveal();
     MemoryObject& block = block_at(pointer);
     if (block.source != Source::pinned) refuse(cudaErrorInvalidValue, "the memory is not pinned");
     release(block);
@@ -112,7 +121,7 @@ CUDART(cudaHostRegister)(void* pointer, std::size_t size, unsigned flags) {
 
 CUDART(cudaHostUnregister)(void* pointer) {
   return api([&] {
-    singleton<DeviceState>().finish();
+    finish_work();
     MemoryObject& block = block_at(pointer, cudaErrorHostMemoryNotRegistered);
     require(block.source == Source::registered);
     release(block);
@@ -149,12 +158,41 @@ CUDART(cudaPointerGetAttributes)(cudaPointerAttributes* attributes, const void* 
   });
 }
 
-// The arguments that follow these differ between CUDA 12 and 13.
-STRIDESCOPE_EXPORT cudaError_t stridescope_cudaMemPrefetchAsync(const void* pointer, std::size_t size) {
-  return api([&] { require_managed(pointer, size); });
+STRIDESCOPE_EXPORT cudaError_t stridescope_cudaMemPrefetchAsync(const void* pointer, std::size_t size,
+                                                                cudaMemLocation to, unsigned /*flags*/,
+                                                                cudaStream_t stream) {
+  return api([&] {
+    require_managed(pointer, size);
+    const bool to_device = to.type == cudaMemLocationTypeDevice;
+    if (to_device) require_device(to.id);
+    submit(stream, runtime::Command{runtime::Prefetch{{address_of(pointer), size}, to_device}}, true);
+  });
 }
-STRIDESCOPE_EXPORT cudaError_t stridescope_cudaMemAdvise(const void* pointer, std::size_t size) {
-  return api([&] { require_managed(pointer, size); });
+STRIDESCOPE_EXPORT cudaError_t stridescope12_cudaMemPrefetchAsync(const void* pointer, std::size_t size, int device,
+                                                                  cudaStream_t stream) {
+  return stridescope_cudaMemPrefetchAsync(pointer, size, location_of(device), 0, stream);
+}
+
+// Advice on most of an allocation counts for all of it.
+STRIDESCOPE_EXPORT cudaError_t stridescope_cudaMemAdvise(const void* pointer, std::size_t size, cudaMemoryAdvise advice,
+                                                         cudaMemLocation place) {
+  return api([&] {
+    engine::Allocation& allocation = require_managed(pointer, size);
+    const bool is_about_reads = advice == cudaMemAdviseSetReadMostly || advice == cudaMemAdviseUnsetReadMostly;
+    const bool is_device = place.type == cudaMemLocationTypeDevice;
+    require(is_about_reads || !is_device || place.id == 0);
+    if (2 * size < allocation.size) return;
+    if (is_about_reads)
+      advise_managed(allocation, runtime::ManagedAdvice::read_mostly, advice == cudaMemAdviseSetReadMostly);
+    if (advice == cudaMemAdviseSetPreferredLocation || advice == cudaMemAdviseUnsetPreferredLocation) {
+      advise_managed(allocation, runtime::ManagedAdvice::stays_on_host,
+                     advice == cudaMemAdviseSetPreferredLocation && !is_device);
+    }
+  });
+}
+STRIDESCOPE_EXPORT cudaError_t stridescope12_cudaMemAdvise(const void* pointer, std::size_t size,
+                                                           cudaMemoryAdvise advice, int device) {
+  return stridescope_cudaMemAdvise(pointer, size, advice, location_of(device));
 }
 
 CUDART(cudaStreamAttachMemAsync)(cudaStream_t stream, void* pointer, std::size_t size, unsigned /*flags*/) {

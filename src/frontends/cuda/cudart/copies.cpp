@@ -1,4 +1,4 @@
-// Copies and fills. A call that waits is its asynchronous twin in the null stream, after a synchronisation.
+// Copies and fills.
 #include "frontends/cuda/core/arrays.hpp"
 #include "frontends/cuda/core/streams.hpp"
 
@@ -39,6 +39,11 @@ void* byte_of(cudaArray_const_t array, size_t x, size_t y) {
 Copy between_peers(const cudaMemcpy3DPeerParms& p) {
   require_device(p.srcDevice | p.dstDevice);
   return {p.srcArray, p.srcPos, p.srcPtr, p.dstArray, p.dstPos, p.dstPtr, p.extent, cudaMemcpyDeviceToDevice};
+}
+
+Fill slice_of(cudaPitchedPtr to, int value, cudaExtent extent, size_t z) {
+  void* const slice = pointer_to(address_of(to.ptr) + z * to.pitch * to.ysize);
+  return {slice, to.pitch, static_cast<unsigned>(value), 1, extent.width, extent.height};
 }
 
 }  // namespace
@@ -155,26 +160,25 @@ CUDART(cudaMemsetAsync)(void* to, int value, size_t bytes, cudaStream_t stream) 
   return api([&] { submit(stream, Fill{to, bytes, static_cast<unsigned>(value), 1, bytes, 1}); });
 }
 CUDART(cudaMemset)(void* to, int value, size_t bytes) {
-  return api([&] { submit(nullptr, Fill{to, bytes, static_cast<unsigned>(value), 1, bytes, 1}); });
+  return api([&] { submit_and_wait(Fill{to, bytes, static_cast<unsigned>(value), 1, bytes, 1}); });
 }
 
 CUDART(cudaMemset2DAsync)(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
   return api([&] { submit(stream, Fill{to, pitch, static_cast<unsigned>(value), 1, width, height}); });
 }
 CUDART(cudaMemset2D)(void* to, size_t pitch, int value, size_t width, size_t height) {
-  return api([&] { submit(nullptr, Fill{to, pitch, static_cast<unsigned>(value), 1, width, height}); });
+  return api([&] { submit_and_wait(Fill{to, pitch, static_cast<unsigned>(value), 1, width, height}); });
 }
 
 CUDART(cudaMemset3DAsync)(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream) {
   return api([&] {
-    for (size_t z = 0; z < extent.depth; ++z) {
-      void* slice = pointer_to(address_of(to.ptr) + z * to.pitch * to.ysize);
-      submit(stream, Fill{slice, to.pitch, static_cast<unsigned>(value), 1, extent.width, extent.height});
-    }
+    for (size_t z = 0; z < extent.depth; ++z) submit(stream, slice_of(to, value, extent, z));
   });
 }
 CUDART(cudaMemset3D)(cudaPitchedPtr to, int value, cudaExtent extent) {
-  return stridescope_cudaMemset3DAsync(to, value, extent, nullptr);
+  return api([&] {
+    for (size_t z = 0; z < extent.depth; ++z) submit_and_wait(slice_of(to, value, extent, z));
+  });
 }
 
 }  // namespace stridescope::cuda

@@ -5,6 +5,7 @@
 
 #include "frontends/cuda/core/arrays.hpp"
 #include "frontends/cuda/core/attributes.hpp"
+#include "frontends/cuda/core/contexts.hpp"
 #include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/errors.hpp"
 #include "frontends/cuda/core/memory.hpp"
@@ -62,7 +63,7 @@ CUDART(cudaGetDevice)(int* device) {
 CUDART(cudaSetDevice)(int device) {
   return query([&] {
     require_device(device);
-    singleton<DeviceState>().runtime_is_used = true;
+    use_primary_context();
   });
 }
 CUDART(cudaInitDevice)(int device, unsigned /*device_flags*/, unsigned /*flags*/) {
@@ -141,6 +142,10 @@ CUDART(cudaGetDeviceFlags)(unsigned* flags) {
 
 CUDART(cudaDeviceSetLimit)(cudaLimit which, std::size_t value) {
   return api([&] {
+    const DeviceState& device = singleton<DeviceState>();
+    const bool is_in_use = which == cudaLimitMallocHeapSize ? device.heap_was_used
+                                                            : which == cudaLimitPrintfFifoSize && device.has_printed;
+    if (is_in_use && limit(which) != value) refuse(cudaErrorInvalidValue, "a kernel has already used what it limits");
     limit(which) = value;
     if (which == cudaLimitMallocHeapSize) Context::get().memory().set_heap_capacity(value);
   });
@@ -169,12 +174,20 @@ CUDART(cudaDeviceSynchronize)() {
   return api([] { synchronise_device(); });
 }
 
+// It leaves the memory of pools alone, and does not bring back a device on which a kernel has failed.
 CUDART(cudaDeviceReset)() {
   return query([] {
-    singleton<DeviceState>().recover();
+    finish_work();
+    DeviceState& device = singleton<DeviceState>();
+    last_error() = cudaSuccess;
+    device.failure_is_known = device.failure != cudaSuccess;
+    if (device.failure_is_known) device.failure = cudaErrorDevicesUnavailable;
+    device.reset_limits();
+    destroy_streams_and_events();
     singleton<Handles<MipmappedArray>>().clear();
     singleton<Handles<Array>>().clear();
-    while (!singleton<Blocks>().empty()) release(singleton<Blocks>().begin()->second);
+    runtime::report_leaks();
+    release_all([](const MemoryObject& block) { return !block.pool; });
     for (const auto& [handle, library] : singleton<Handles<Library>>()) library->reset();
   });
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <utility>
 
+#include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/streams.hpp"
 
 namespace stridescope::cuda {
@@ -54,6 +56,15 @@ cudaGraphExecUpdateResultInfo compare(const Graph& old, const Graph& fresh) {
     if (node->type() != twins[node]->type()) return {cudaGraphExecUpdateErrorNodeTypeChanged, Handle{node}};
   }
   return {cudaGraphExecUpdateSuccess};
+}
+
+void require_allocations_freed(const Graph& graph) {
+  for (const Node* node : graph.nodes) {
+    const auto* allocate = std::get_if<Allocate>(&node->work);
+    if (allocate != nullptr && block_at(allocate->memory->pointer()).in_use) {
+      refuse(cudaErrorInvalidValue, "memory that the graph's previous launch allocated has not been freed");
+    }
+  }
 }
 
 }  // namespace
@@ -170,6 +181,7 @@ CUDART(cudaGraphInstantiateWithFlags)(cudaGraphExec_t* handle, cudaGraph_t graph
   return api([&] {
     const auto& source = lookup<Graph>(graph);
     source.in_order();
+    runtime::new_queue_id();  // Its branches are as streams.
     at(handle) = Handle{&(create<ExecutableGraph>() = {source.private_copy(), flags})};
   });
 }
@@ -206,11 +218,18 @@ CUDART(cudaGraphExecDestroy)(cudaGraphExec_t executable) {
 }
 
 CUDART(cudaGraphUpload)(cudaGraphExec_t executable, cudaStream_t /*stream*/) {
-  return api([&] { lookup<ExecutableGraph>(executable); });
+  return api([&] { lookup<ExecutableGraph>(executable).is_uploaded = true; });
 }
 
 CUDART(cudaGraphLaunch)(cudaGraphExec_t executable, cudaStream_t stream) {
-  return api([&] { submit(stream, ChildGraph{lookup<ExecutableGraph>(executable).graph}); });
+  return api([&] {
+    auto& launched = lookup<ExecutableGraph>(executable);
+    if (!find_stream(stream).capture) {
+      if ((launched.flags & cudaGraphInstantiateFlagAutoFreeOnLaunch) == 0) require_allocations_freed(*launched.graph);
+      runtime::note_graph_launch(std::exchange(launched.is_uploaded, true) ? 0 : launched.graph->nodes.size());
+    }
+    submit(stream, ChildGraph{launched.graph});
+  });
 }
 
 }  // namespace stridescope::cuda

@@ -9,7 +9,11 @@ namespace stridescope::cuda {
 
 CUDART(cudaLaunchKernel)(const void* function, dim3 grid, dim3 block, void** arguments, std::size_t shared_bytes,
                          cudaStream_t stream) {
-  return api([&] { submit(stream, KernelCall::make(function, grid, block, shared_bytes, arguments)); });
+  const std::optional<runtime::Stack> origin = std::exchange(configured_from(), std::nullopt);
+  return api([&] {
+    if (origin) runtime::Call::attribute_to(*origin);
+    submit(stream, KernelCall::make(function, grid, block, shared_bytes, arguments));
+  });
 }
 
 CUDART(cudaLaunchCooperativeKernel)(const void* function, dim3 grid, dim3 block, void** arguments,

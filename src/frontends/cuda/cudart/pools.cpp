@@ -1,8 +1,10 @@
 // Stream-ordered allocation.
 #include <algorithm>
+#include <utility>
 
 #include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/streams.hpp"
+#include "support/bits.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -12,6 +14,18 @@ struct DevicePools {
   Pool* current = fallback;
 };
 
+runtime::AllocationKind take_from(Pool& pool, std::uint64_t size) {
+  constexpr std::uint64_t kChunkBytes = 32 << 20;
+  if (std::exchange(pool.held_since_wait, runtime::wait_count()) != runtime::wait_count()) {
+    const auto threshold = pool.settings.find(cudaMemPoolAttrReleaseThreshold);
+    const std::uint64_t kept = threshold != pool.settings.end() ? threshold->second : 0;
+    pool.held = std::min(pool.held, std::max(round_up(pool.used, kChunkBytes), kept));
+  }
+  if (pool.used + size <= pool.held) return runtime::AllocationKind::pooled;
+  pool.held = round_up(pool.used + size, kChunkBytes);
+  return runtime::AllocationKind::pool_growth;
+}
+
 void* allocate_in_stream(std::size_t size, const std::shared_ptr<Pool>& pool, cudaStream_t stream) {
   if (size == 0) return nullptr;
   if (find_stream(stream).capture) {
@@ -19,13 +33,17 @@ void* allocate_in_stream(std::size_t size, const std::shared_ptr<Pool>& pool, cu
     submit(stream, Allocate{memory});
     return memory->pointer();
   }
-  MemoryObject& block = allocate(size, MemoryObject::Source::device);
+  if (pool->largest != 0 && size > pool->largest - pool->used)
+    refuse(cudaErrorMemoryAllocation, "the pool's maxSize is reached");
+  MemoryObject& block = allocate(size, MemoryObject::Source::device, take_from(*pool, size));
   block.pool = pool;
   pool->used += size;
   pool->reserved = std::max(pool->reserved, pool->used);
   pool->most_used = std::max(pool->most_used, pool->used);
   pool->most_reserved = std::max(pool->most_reserved, pool->reserved);
-  return pointer_to(block.allocation->address);
+  const std::uint64_t address = block.allocation->address;
+  submit(stream, runtime::Command{runtime::Lifetime{address, true}});
+  return pointer_to(address);
 }
 
 // The reuse policies are ints, and the rest 64-bit sizes.
@@ -90,7 +108,7 @@ CUDART(cudaMemPoolCreate)(cudaMemPool_t* pool, const cudaMemPoolProps* propertie
   return api([&] {
     if (at(properties).location.type != cudaMemLocationTypeDevice) unsupported("A pool of host memory");
     require_device(properties->location.id);
-    at(pool) = Handle{&create<Pool>()};
+    at(pool) = Handle{&(create<Pool>() = {.largest = properties->maxSize})};
   });
 }
 

@@ -1,8 +1,8 @@
 // The calls that nvcc writes into a program: at start-up, and for each <<<>>>.
 #include <vector>
 
-#include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/libraries.hpp"
+#include "frontends/cuda/core/streams.hpp"
 
 namespace stridescope::cuda {
 namespace {
@@ -11,6 +11,7 @@ struct Configuration {
   dim3 grid, block;
   std::size_t shared_bytes = 0;
   cudaStream_t stream = nullptr;
+  runtime::Stack stack;
 };
 
 // A stack, since evaluating a launch's arguments may launch another kernel. It outlives the thread's destructors.
@@ -24,7 +25,6 @@ std::vector<Configuration>& configurations() {
 STRIDESCOPE_EXPORT void** stridescope___cudaRegisterFatBinary(void* image) {
   void** handle = nullptr;
   query([&] {
-    singleton<DeviceState>().runtime_is_used = true;
     auto& library = create<Library>();
     library.registered_image = image;
     handle = Handle{&library};
@@ -36,7 +36,7 @@ STRIDESCOPE_EXPORT void stridescope___cudaRegisterFatBinaryEnd(void** /*handle*/
 
 STRIDESCOPE_EXPORT void stridescope___cudaUnregisterFatBinary(void** handle) {
   query([&] {
-    singleton<DeviceState>().finish();
+    finish_work_at_exit();
     unload_library(handle);
   });
 }
@@ -66,7 +66,7 @@ STRIDESCOPE_EXPORT char stridescope___cudaInitModule(void** handle) {
 
 STRIDESCOPE_EXPORT unsigned stridescope___cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared_bytes,
                                                                     cudaStream_t stream) {
-  configurations().push_back({grid, block, shared_bytes, stream});
+  configurations().push_back({grid, block, shared_bytes, stream, runtime::current_stack()});
   return 0;
 }
 
@@ -78,6 +78,7 @@ STRIDESCOPE_EXPORT cudaError_t stridescope___cudaPopCallConfiguration(dim3* grid
   *block = top.block;
   *shared_bytes = top.shared_bytes;
   *stream = top.stream;
+  configured_from() = top.stack;
   configurations().pop_back();
   return cudaSuccess;
 }

@@ -68,7 +68,7 @@ CUDART(cudaIpcCloseMemHandle)(void* pointer) {
   });
 }
 
-// An event has happened as soon as it is recorded, so processes need share nothing of it.
+// Work that is ready runs before its call returns, so processes need share nothing of an event.
 CUDART(cudaIpcGetEventHandle)(cudaIpcEventHandle_t* handle, cudaEvent_t event) {
   return api([&] {
     require((lookup<Event>(event).flags & cudaEventInterprocess) != 0, cudaErrorInvalidResourceHandle);

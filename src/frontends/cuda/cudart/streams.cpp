@@ -2,6 +2,7 @@
 #include "frontends/cuda/core/streams.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "frontends/cuda/core/device_state.hpp"
 
@@ -21,6 +22,7 @@ CUDART(cudaStreamCreateWithPriority)(cudaStream_t* handle, unsigned flags, int p
   return api([&] {
     require(handle != nullptr && flags <= cudaStreamNonBlocking);
     auto& stream = create<Stream>();
+    stream.queue = runtime::new_queue_id();
     stream.flags = flags;
     stream.priority = std::clamp(priority, kGreatestPriority, kLeastPriority);
     *handle = Handle{&stream};
@@ -73,7 +75,9 @@ CUDART(cudaStreamCopyAttributes)(cudaStream_t to, cudaStream_t from) {
   return api([&] { find_stream(to).attributes = find_stream(from).attributes; });
 }
 
-// A stream is never busy, so this also answers cudaStreamQuery.
+CUDART(cudaStreamQuery)(cudaStream_t stream) {
+  return api([&] { synchronise(stream, Patience::query); });
+}
 CUDART(cudaStreamSynchronize)(cudaStream_t stream) {
   return api([&] { synchronise(stream); });
 }
@@ -96,10 +100,11 @@ CUDART(cudaLaunchHostFunc)(cudaStream_t stream, cudaHostFn_t function, void* dat
 CUDART(cudaStreamAddCallback)(cudaStream_t stream, cudaStreamCallback_t callback, void* data, unsigned flags) {
   return api([&] {
     require(callback != nullptr && flags == 0);
-    require(!find_stream(stream).capture, cudaErrorStreamCaptureUnsupported);
-    singleton<DeviceState>().finish();
-    const cudaError_t status = singleton<DeviceState>().failure;
-    call_back([&] { callback(stream, status, data); });
+    const auto call = [=] {
+      flush_printed();
+      callback(stream, singleton<DeviceState>().failure, data);
+    };
+    submit(stream, runtime::Command{.work = runtime::HostFunction{call}, .is_cancelled = [] { return false; }});
   });
 }
 
@@ -125,34 +130,34 @@ CUDART(cudaEventRecordWithFlags)(cudaEvent_t event, cudaStream_t stream, unsigne
   return api([&] { record_event(event, stream, flags == cudaEventRecordExternal); });
 }
 
-// This also answers cudaEventQuery.
 CUDART(cudaEventSynchronize)(cudaEvent_t event) {
-  return api([&] { finished_event(event); });
+  return api([&] { synchronise_event(event, Patience::wait); });
+}
+CUDART(cudaEventQuery)(cudaEvent_t event) {
+  return api([&] { synchronise_event(event, Patience::query); });
 }
 
 STRIDESCOPE_EXPORT cudaError_t stridescope_cudaEventElapsedTime(float* milliseconds, cudaEvent_t start,
                                                                 cudaEvent_t end) {
+  // Whether an event with nothing left before it is done is a matter of luck on a card.
+  constexpr double kAllowanceNs = 10000;
   return api([&] {
-    const auto time_of = [](cudaEvent_t handle) {
-      const Event& event = finished_event(handle);
-      if (!event.time_ns || (event.flags & cudaEventDisableTiming) != 0) {
+    std::vector<runtime::Ticket> tickets;
+    for (cudaEvent_t handle : {start, end}) {
+      const Event& event = uncaptured_event(handle);
+      if (!event.ticket || (event.flags & cudaEventDisableTiming) != 0) {
         refuse(cudaErrorInvalidResourceHandle, "an event was never recorded, or has no timing");
       }
-      return static_cast<double>(*event.time_ns);
-    };
-    at(milliseconds) = static_cast<float>((time_of(end) - time_of(start)) / 1e6);
+      tickets.push_back(event.ticket);
+    }
+    if (!runtime::query(tickets, kAllowanceNs)) throw Refused{.code = cudaErrorNotReady, .is_reported = true};
+    const auto time_of = [](const runtime::Ticket& ticket) { return std::round(ticket->end_ns + ticket->pause_ns); };
+    at(milliseconds) = static_cast<float>((time_of(tickets[1]) - time_of(tickets[0])) / 1e6);
   });
 }
 
 CUDART(cudaStreamBeginCapture)(cudaStream_t stream, cudaStreamCaptureMode mode) {
   return api([&] { begin_capture(stream, mode, nullptr, {}); });
-}
-
-// Capture is the one place where it matters what the null stream stands for.
-STRIDESCOPE_EXPORT cudaError_t stridescope_cudaStreamBeginCapture_ptsz(cudaStream_t stream,
-                                                                       cudaStreamCaptureMode mode) {
-  use_per_thread_stream();
-  return stridescope_cudaStreamBeginCapture(stream, mode);
 }
 
 // Edge data only lets a kernel start early, so here and below it is ignored.

@@ -2,6 +2,7 @@
 #include "frontends/cuda/core/textures.hpp"
 
 #include "frontends/cuda/core/device_state.hpp"
+#include "frontends/cuda/core/streams.hpp"
 
 namespace stridescope::cuda {
 
@@ -34,7 +35,8 @@ CUDART(cudaGetMipmappedArrayLevel)(cudaArray_t* array, cudaMipmappedArray_const_
 
 CUDART(cudaFreeArray)(cudaArray_t array) {
   return api([&] {
-    singleton<DeviceState>().synchronise();
+    finish_work();
+    singleton<DeviceState>().reveal();
     if (array != nullptr) destroy_array(array);
   });
 }
@@ -75,7 +77,7 @@ CUDART(cudaCreateSurfaceObject)(cudaSurfaceObject_t* object, const cudaResourceD
 // These two serve surfaces as well.
 CUDART(cudaDestroyTextureObject)(cudaTextureObject_t object) {
   return api([&] {
-    singleton<DeviceState>().finish();
+    if (!runtime::is_idle()) finish_work();
     destroy_texture(object);
   });
 }

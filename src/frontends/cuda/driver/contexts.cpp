@@ -8,25 +8,12 @@
 #include "frontends/cuda/core/attributes.hpp"
 #include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/errors.hpp"
-#include "frontends/cuda/core/handles.hpp"
+#include "frontends/cuda/core/memory.hpp"
+#include "frontends/cuda/core/streams.hpp"
 #include "frontends/cuda/driver/shared.hpp"
 
 namespace stridescope::cuda {
 namespace {
-
-struct DriverContext {
-  static constexpr cudaError_t kBadHandle = cudaErrorDeviceUninitialized;
-};
-
-struct Primary {
-  CUcontext context = Handle{&create<DriverContext>()};
-  int users = 0;
-};
-
-std::vector<CUcontext>& context_stack() {
-  thread_local auto* const stack = new std::vector<CUcontext>;
-  return *stack;
-}
 
 void push(CUcontext context) {
   lookup<DriverContext>(context);
@@ -39,12 +26,6 @@ CUresult describe_error(const char* text, const char** answer) {
 }
 
 }  // namespace
-
-// The runtime makes the primary context current by itself.
-CUcontext current_context() {
-  if (!context_stack().empty()) return context_stack().back();
-  return singleton<DeviceState>().runtime_is_used ? singleton<Primary>().context : nullptr;
-}
 
 DRIVER(cuGetErrorName)(CUresult error, const char** name) { return describe_error(driver_error_name(error), name); }
 DRIVER(cuGetErrorString)(CUresult error, const char** text) {
@@ -105,8 +86,7 @@ DRIVER(cuDevicePrimaryCtxRelease)(CUdevice device) {
   return query([&] {
     require_device(device);
     require(singleton<Primary>().users > 0, DriverContext::kBadHandle);
-    --singleton<Primary>().users;
-    singleton<DeviceState>().finish();
+    if (--singleton<Primary>().users == 0 && !singleton<Primary>().is_used_by_the_runtime) finish_work();
   });
 }
 
@@ -121,7 +101,7 @@ DRIVER(cuDevicePrimaryCtxGetState)(CUdevice device, unsigned* flags, int* active
   return query([&] {
     require_device(device);
     at(flags) = singleton<DeviceState>().device_flags;
-    at(active) = singleton<Primary>().users > 0 || singleton<DeviceState>().runtime_is_used ? 1 : 0;
+    at(active) = singleton<Primary>().users > 0 || singleton<Primary>().is_used_by_the_runtime ? 1 : 0;
   });
 }
 
@@ -146,6 +126,8 @@ DRIVER(cuCtxDestroy)(CUcontext context) {
     require(context != singleton<Primary>().context, DriverContext::kBadHandle);
     destroy<DriverContext>(context);
     std::erase(context_stack(), context);
+    finish_work();
+    release_all([&](const MemoryObject& block) { return block.context == context; });
     singleton<DeviceState>().recover();
   });
 }

@@ -30,6 +30,8 @@ constexpr Revision kRevisions[] = {
     {"cuGraphNodeGetDependencies_v2", 12030},
     {"cuGraphNodeGetDependentNodes_v2", 12030},
     {"cuGraphRemoveDependencies_v2", 12030},
+    {"cuMemAdvise_v2", 12020},
+    {"cuMemPrefetchAsync_v2", 12020},
     {"cuStreamGetCaptureInfo_v3", 12030},
     {"cuStreamGetCtx_v2", 12050},
     {"cuStreamUpdateCaptureDependencies_v2", 12030},
@@ -42,22 +44,24 @@ bool is_too_new(std::string_view name, int version) {
   return false;
 }
 
-void* find_function(const char* name, int version) {
+void* find_function(const char* name, int version, bool per_thread) {
   static void* const driver = dlopen((toolchain::library_folder() / "libcuda.so.1").c_str(), RTLD_NOW);
   for (int revision = kNewestRevision; driver != nullptr && revision >= 1; --revision) {
     const std::string symbol = revision == 1 ? name : fmt::format("{}_v{}", name, revision);
     if (is_too_new(symbol, version)) continue;
-    if (void* function = dlsym(driver, symbol.c_str())) return function;
+    for (const char* ending : {per_thread ? "_ptsz" : "", per_thread ? "_ptds" : "", ""}) {
+      if (void* function = dlsym(driver, (symbol + ending).c_str())) return function;
+    }
   }
   return nullptr;
 }
 
 }  // namespace
 
-DRIVER(cuGetProcAddress)(const char* name, void** function, int version, cuuint64_t /*flags*/,
+DRIVER(cuGetProcAddress)(const char* name, void** function, int version, cuuint64_t flags,
                          CUdriverProcAddressQueryResult* result) {
   return query([&] {
-    at(function) = find_function(&at(name), version);
+    at(function) = find_function(&at(name), version, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0);
     set_optional(result, *function == nullptr ? CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND : CU_GET_PROC_ADDRESS_SUCCESS);
   });
 }

@@ -2,6 +2,7 @@
 #include "frontends/cuda/core/memory.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "frontends/cuda/core/streams.hpp"
 #include "frontends/cuda/driver/shared.hpp"
@@ -36,9 +37,9 @@ Copy planar_copy(const Description& c) {
 }
 
 template <class T>
-Status fill(CUdeviceptr to, size_t pitch, T value, size_t width, size_t height, CUstream stream) {
-  return api([&] { submit(stream, Fill{pointer_to(to), pitch, value, sizeof value, width, height}); },
-             "stridescope_cuMemset");
+Status fill(CUdeviceptr to, size_t pitch, T value, size_t width, size_t height, std::optional<CUstream> stream) {
+  const Fill work{pointer_to(to), pitch, value, sizeof value, width, height};
+  return api([&] { stream ? submit(*stream, work) : submit_and_wait(work); });
 }
 
 void write_attribute(void* data, CUpointer_attribute attribute, CUdeviceptr address) {
@@ -127,13 +128,13 @@ DRIVER(cuMemcpy3DAsync)(const CUDA_MEMCPY3D* copy, CUstream stream) {
 
 #define STRIDESCOPE_FILL_CALLS(bits)                                                                                   \
   DRIVER(cuMemsetD##bits)(CUdeviceptr to, std::uint##bits##_t value, size_t count) {                                   \
-    return fill(to, 0, value, count, 1, nullptr);                                                                      \
+    return fill(to, 0, value, count, 1, std::nullopt);                                                                 \
   }                                                                                                                    \
   DRIVER(cuMemsetD##bits##Async)(CUdeviceptr to, std::uint##bits##_t value, size_t count, CUstream stream) {           \
     return fill(to, 0, value, count, 1, stream);                                                                       \
   }                                                                                                                    \
   DRIVER(cuMemsetD2D##bits)(CUdeviceptr to, size_t pitch, std::uint##bits##_t value, size_t width, size_t rows) {      \
-    return fill(to, pitch, value, width, rows, nullptr);                                                               \
+    return fill(to, pitch, value, width, rows, std::nullopt);                                                          \
   }                                                                                                                    \
   DRIVER(cuMemsetD2D##bits##Async)(CUdeviceptr to, size_t pitch, std::uint##bits##_t value, size_t width, size_t rows, \
                                    CUstream stream) {                                                                  \
@@ -144,7 +145,13 @@ STRIDESCOPE_FILL_CALLS(16)
 STRIDESCOPE_FILL_CALLS(32)
 
 DRIVER(cuStreamWriteValue32)(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned /*flags*/) {
-  return fill(address, 0, value, 1, 1, stream);
+  return api([&] {
+    const Fill work{pointer_to(address), 0, value, sizeof value, 1, 1};
+    if (find_stream(stream).capture) return submit(stream, work);
+    runtime::Fill flag = lower(work);
+    flag.is_signal = true;
+    submit(stream, runtime::Command{std::move(flag)});
+  });
 }
 
 }  // namespace stridescope::cuda

@@ -92,7 +92,7 @@ DRIVER(cuModuleLoad)(CUmodule* module, const char* path) {
 
 DRIVER(cuModuleUnload)(CUmodule module) {
   return query([&] {
-    singleton<DeviceState>().finish();
+    finish_work();
     unload_library(module);
   });
 }

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <map>
+#include <span>
 
 #include "frontends/cuda/core/memory.hpp"
+#include "frontends/cuda/core/streams.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::cuda {
@@ -27,6 +29,7 @@ struct Physical {
 struct Reservation {
   size_t size = 0;
   std::map<CUdeviceptr, SharedPages> mappings;
+  std::map<CUdeviceptr, CUmemAccess_flags> access;  // Of each mapping.
   std::vector<const void*> blocks;
 };
 
@@ -41,16 +44,21 @@ Reservation& reservation_holding(CUdeviceptr address, size_t size) {
   return reservation;
 }
 
-// Mappings that touch make one array.
+// Mappings that touch and allow the same make one array.
 void renew_blocks(Reservation& reservation) {
+  if (!runtime::is_idle()) finish_work();
   for (const void* pointer : std::exchange(reservation.blocks, {})) {
     if (MemoryObject* block = block_holding(pointer)) release(*block);
   }
   for (auto mapping = reservation.mappings.begin(); mapping != reservation.mappings.end();) {
     const CUdeviceptr start = mapping->first;
     CUdeviceptr end = start;
-    for (; mapping != reservation.mappings.end() && mapping->first == end; ++mapping) end += mapping->second.size();
-    adopt(pointer_to(start), end - start, MemoryObject::Source::mapped);
+    const CUmemAccess_flags access = reservation.access[start];
+    for (; mapping != reservation.mappings.end() && mapping->first == end && reservation.access[end] == access;
+         ++mapping) {
+      end += mapping->second.size();
+    }
+    adopt(pointer_to(start), end - start, MemoryObject::Source::mapped).access = access;
     reservation.blocks.push_back(pointer_to(start));
   }
 }
@@ -116,6 +124,7 @@ DRIVER(cuMemMap)(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAl
     require(after == reservation.mappings.begin() ||
             std::prev(after)->first + std::prev(after)->second.size() <= address);
     reservation.mappings.try_emplace(address, physical.copy_of_file(), size, offset, pointer_to(address));
+    reservation.access[address] = CU_MEM_ACCESS_FLAGS_PROT_NONE;
     renew_blocks(reservation);
   });
 }
@@ -123,15 +132,26 @@ DRIVER(cuMemMap)(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAl
 DRIVER(cuMemUnmap)(CUdeviceptr address, size_t size) {
   return api([&] {
     Reservation& reservation = reservation_holding(address, size);
+    finish_work();
     reservation.mappings.erase(reservation.mappings.lower_bound(address),
                                reservation.mappings.lower_bound(address + size));
     renew_blocks(reservation);
   });
 }
 
-// Mapped memory can always be read and written.
-DRIVER(cuMemSetAccess)(CUdeviceptr address, size_t size, const CUmemAccessDesc* /*access*/, size_t /*count*/) {
-  return api([&] { require(locate(address, size) != nullptr); });
+DRIVER(cuMemSetAccess)(CUdeviceptr address, size_t size, const CUmemAccessDesc* descriptions, size_t count) {
+  return api([&] {
+    Reservation& reservation = reservation_holding(address, size);
+    require(reservation.mappings.contains(address) && descriptions != nullptr);
+    for (const CUmemAccessDesc& description : std::span(descriptions, count)) {
+      if (description.location.type != CU_MEM_LOCATION_TYPE_DEVICE) continue;
+      for (auto mapping = reservation.access.find(address); mapping != reservation.access.lower_bound(address + size);
+           ++mapping) {
+        mapping->second = description.flags;
+      }
+    }
+    renew_blocks(reservation);
+  });
 }
 
 DRIVER(cuMemExportToShareableHandle)(void* file, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,

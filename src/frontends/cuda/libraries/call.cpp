@@ -99,11 +99,15 @@ void queue(cudaStream_t stream, Call call, std::string name) {
     }
   }
   call.effort.bytes += bytes;
-  submit(stream, Nothing{});
-  run(call);
   const Effort& effort = call.effort;
   const double time = estimate_ns(Context::get().gpu(), effort);
-  Context::get().state().clock_ns += time;
+  runtime::LibraryCall queued{.name = name, .duration_ns = time, .compute = [call] { run(call); }};
+  for (const Operand& read : call.reads)
+    queued.reads.push_back({read.address, read.run_bytes, read.runs, read.run_pitch});
+  for (const Operand& written : call.writes)
+    queued.writes.push_back({written.address, written.run_bytes, written.runs, written.run_pitch});
+  submit(stream, std::move(queued));
+  if (call.returns_to_host) synchronise(stream);
   Context::get().record({.library_calls = {{name, calling_line(), 1, time, effort.operations, effort.bytes,
                                             effort.strided.number, effort.strided.element_bytes,
                                             effort.strided.stride_bytes, stride_ns(Context::get().gpu(), effort)}}});

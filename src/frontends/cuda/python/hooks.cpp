@@ -10,6 +10,7 @@
 #include "frontends/cuda/core/made_images.hpp"
 #include "frontends/cuda/libraries/call.hpp"
 #include "frontends/cuda/python/script_lines.hpp"
+#include "runtime/queues/queue.hpp"
 #include "runtime/quick.hpp"
 #include "toolchain/nvidia/fat_binary.hpp"
 
@@ -91,7 +92,7 @@ STRIDESCOPE_EXPORT void stridescope_python_fill_l2() {
 
 STRIDESCOPE_EXPORT double stridescope_python_busy_ns() {
   double time = 0;
-  query([&] { time = static_cast<double>(Context::get().now_ns()); });
+  query([&] { time = runtime::device_busy_ns(); });
   return time;
 }
 

@@ -16,7 +16,7 @@ void mention(Feature feature) {
   constexpr std::array kNames = {"",       "images or samplers",        "shared virtual memory", "pipes",
                                  "SPIR-V", "sharing with OpenGL or EGL"};
   if (feature == Feature::none) return;
-  guarded([&] {
+  guarded(nullptr, [&] {
     runtime::Context::get().note(fmt::format("The program asked for {}, which the modelled OpenCL device lacks.",
                                              kNames.at(static_cast<std::size_t>(feature))));
   });

@@ -3,6 +3,7 @@
 
 #include "frontends/opencl/api/objects.hpp"
 #include "runtime/context.hpp"
+#include "runtime/queues/allocations.hpp"
 
 namespace stridescope::opencl {
 namespace {
@@ -17,27 +18,19 @@ void check_flags(cl_mem_flags flags, cl_mem_flags allowed) {
   require((flags & CL_MEM_USE_HOST_PTR) == 0 || (flags & kHostPointer) == CL_MEM_USE_HOST_PTR, CL_INVALID_VALUE);
 }
 
-std::shared_ptr<engine::Allocation> allocate(std::size_t size) {
-  runtime::Context& device = runtime::Context::get();
-  engine::Allocation* allocation = device.memory().allocate(size, engine::MemoryKind::device);
-  require(allocation != nullptr, CL_MEM_OBJECT_ALLOCATION_FAILURE);
-  return {allocation, [&device](engine::Allocation* unused) { device.free(*unused); }};
-}
-
 cl_mem create_buffer(cl_context context, cl_mem_flags flags, std::size_t size, void* host) {
   const auto buffer = std::make_shared<Buffer>();
   buffer->context = Context::from(context).shared_from_this();
   check_flags(flags, kKernelAccess | kHostAccess | kHostPointer);
   require(size > 0 && size <= largest_buffer(), CL_INVALID_BUFFER_SIZE);
   require((host != nullptr) == ((flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR)) != 0), CL_INVALID_HOST_PTR);
-  buffer->allocation = allocate(size);
+  buffer->allocation = allocate(size, engine::MemoryKind::device);
   buffer->size = size;
   buffer->flags = flags;
   if ((flags & CL_MEM_USE_HOST_PTR) != 0) buffer->host = static_cast<std::byte*>(host);
   if (host != nullptr) {
-    engine::DeviceMemory::write(*buffer->allocation, 0, {static_cast<const std::byte*>(host), size});
-    runtime::Context::get().written(*buffer->allocation, 0, size);
-    runtime::Context::get().transferred(runtime::Context::Transfer::host_and_device, size);
+    const runtime::Region from{.address = reinterpret_cast<std::uint64_t>(host), .is_allocated = false};
+    runtime::wait({runtime::submit({runtime::Copy{{buffer->allocation->address}, from, {size}, true}}, {})});
   }
   return buffer->hand_out();
 }
@@ -104,6 +97,15 @@ void set_destructor_callback(cl_mem buffer, void (*callback)(cl_mem, void*), voi
 }
 
 }  // namespace
+
+std::shared_ptr<engine::Allocation> allocate(std::size_t size, engine::MemoryKind kind) {
+  engine::Allocation* allocation = runtime::Context::get().memory().allocate(size, kind);
+  require(allocation != nullptr, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+  const bool is_buffer = kind == engine::MemoryKind::device;
+  runtime::note_allocation(*allocation,
+                           is_buffer ? runtime::AllocationKind::device : runtime::AllocationKind::unpriced);
+  return {allocation, [](engine::Allocation* unused) { runtime::release_allocation(*unused); }};
+}
 
 void add_buffer_calls(cl_icd_dispatch& table) {
   table.clCreateBuffer = entry<create_buffer>;

@@ -1,8 +1,8 @@
 #include "frontends/opencl/api/call.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <new>
+#include <unordered_map>
 #include <utility>
 
 #include "runtime/context.hpp"
@@ -10,58 +10,84 @@
 namespace stridescope::opencl {
 namespace {
 
-// The call that this thread is in.
-struct Call {
-  std::unique_lock<std::recursive_mutex> lock = runtime::Context::lock();
-  std::vector<std::function<void()>> callbacks;
-};
-thread_local Call* current_call = nullptr;
-
-std::condition_variable_any& calls_ended() {
-  static auto& condition = *new std::condition_variable_any;
-  return condition;
+// The calls whose failure is a mistake of the program's. The others are how programs learn what there is.
+std::string_view name_of(const void* entry) {
+#define STRIDESCOPE_CALL(name) {reinterpret_cast<const void*>(dispatch_table().name), #name}
+  // clang-format off
+  static const auto& names = *new std::unordered_map<const void*, std::string_view>{
+      STRIDESCOPE_CALL(clCreateBuffer), STRIDESCOPE_CALL(clCreateBufferWithProperties), STRIDESCOPE_CALL(clCreateSubBuffer),
+      STRIDESCOPE_CALL(clRetainMemObject), STRIDESCOPE_CALL(clReleaseMemObject), STRIDESCOPE_CALL(clCreateKernel),
+      STRIDESCOPE_CALL(clSetKernelArg), STRIDESCOPE_CALL(clReleaseKernel), STRIDESCOPE_CALL(clReleaseProgram),
+      STRIDESCOPE_CALL(clReleaseCommandQueue), STRIDESCOPE_CALL(clReleaseEvent), STRIDESCOPE_CALL(clReleaseContext),
+      STRIDESCOPE_CALL(clEnqueueNDRangeKernel), STRIDESCOPE_CALL(clEnqueueTask), STRIDESCOPE_CALL(clEnqueueReadBuffer),
+      STRIDESCOPE_CALL(clEnqueueWriteBuffer), STRIDESCOPE_CALL(clEnqueueCopyBuffer), STRIDESCOPE_CALL(clEnqueueFillBuffer),
+      STRIDESCOPE_CALL(clEnqueueReadBufferRect), STRIDESCOPE_CALL(clEnqueueWriteBufferRect),
+      STRIDESCOPE_CALL(clEnqueueCopyBufferRect), STRIDESCOPE_CALL(clEnqueueMapBuffer),
+      STRIDESCOPE_CALL(clEnqueueUnmapMemObject), STRIDESCOPE_CALL(clEnqueueMigrateMemObjects),
+      STRIDESCOPE_CALL(clEnqueueMarkerWithWaitList), STRIDESCOPE_CALL(clEnqueueBarrierWithWaitList),
+      STRIDESCOPE_CALL(clFinish), STRIDESCOPE_CALL(clWaitForEvents), STRIDESCOPE_CALL(clCreateUserEvent),
+      STRIDESCOPE_CALL(clSetUserEventStatus), STRIDESCOPE_CALL(clSetEventCallback)};
+  // clang-format on
+#undef STRIDESCOPE_CALL
+  const auto name = names.find(entry);
+  return name != names.end() ? name->second : "";
 }
 
-cl_int status_of(const std::function<void()>& body) {
-  try {
-    body();
-    return CL_SUCCESS;
-  } catch (const Failure& failure) {
-    return failure.code;
-  } catch (const std::bad_alloc&) {
-    return CL_OUT_OF_HOST_MEMORY;
-  } catch (const std::exception& error) {
-    runtime::Context::get().fail(error.what());
-    return CL_OUT_OF_RESOURCES;
+// Empty for the failures that a correct program can meet.
+std::string_view name_of_misuse(cl_int code) {
+#define STRIDESCOPE_CODE(name) \
+  case name: return #name
+  switch (code) {
+    // clang-format off
+    STRIDESCOPE_CODE(CL_MEM_COPY_OVERLAP); STRIDESCOPE_CODE(CL_MISALIGNED_SUB_BUFFER_OFFSET);
+    STRIDESCOPE_CODE(CL_OUT_OF_RESOURCES); STRIDESCOPE_CODE(CL_INVALID_VALUE); STRIDESCOPE_CODE(CL_INVALID_CONTEXT);
+    STRIDESCOPE_CODE(CL_INVALID_COMMAND_QUEUE); STRIDESCOPE_CODE(CL_INVALID_HOST_PTR);
+    STRIDESCOPE_CODE(CL_INVALID_MEM_OBJECT); STRIDESCOPE_CODE(CL_INVALID_PROGRAM);
+    STRIDESCOPE_CODE(CL_INVALID_PROGRAM_EXECUTABLE); STRIDESCOPE_CODE(CL_INVALID_KERNEL_NAME);
+    STRIDESCOPE_CODE(CL_INVALID_KERNEL); STRIDESCOPE_CODE(CL_INVALID_ARG_INDEX); STRIDESCOPE_CODE(CL_INVALID_ARG_VALUE);
+    STRIDESCOPE_CODE(CL_INVALID_ARG_SIZE); STRIDESCOPE_CODE(CL_INVALID_KERNEL_ARGS);
+    STRIDESCOPE_CODE(CL_INVALID_WORK_DIMENSION); STRIDESCOPE_CODE(CL_INVALID_GLOBAL_OFFSET);
+    STRIDESCOPE_CODE(CL_INVALID_GLOBAL_WORK_SIZE); STRIDESCOPE_CODE(CL_INVALID_EVENT_WAIT_LIST);
+    STRIDESCOPE_CODE(CL_INVALID_EVENT); STRIDESCOPE_CODE(CL_INVALID_OPERATION); STRIDESCOPE_CODE(CL_INVALID_PROPERTY);
+    // clang-format on
+    default: return "";
   }
+#undef STRIDESCOPE_CODE
 }
 
-void run_callbacks(Call& call) {
-  calls_ended().notify_all();
-  const std::vector<std::function<void()>> due = std::exchange(call.callbacks, {});
-  call.lock.unlock();
-  for (const std::function<void()>& callback : due) callback();
+void report(std::string_view call, const Failure& failure) {
+  const std::string_view status = name_of_misuse(failure.code);
+  if (call.empty() || status.empty() || failure.is_reported) return;
+  const profile::FailedCall details{std::string(call), std::string(status), failure.reason};
+  runtime::Context::get().record({.faults = {{.details = details, .where = runtime::Call::site().line()}}});
 }
+
+bool has_new_callbacks = false;
 
 }  // namespace
 
-cl_int guarded(const std::function<void()>& body) {
-  Call call;
-  Call* const outer = std::exchange(current_call, &call);
-  const cl_int status = status_of(body);
-  run_callbacks(call);
-  current_call = outer;
+cl_int guarded(const void* entry, const std::function<void()>& body) {
+  const std::string_view name = name_of(entry);
+  const runtime::Call call(name.empty() ? "OpenCL" : name);
+  cl_int status = CL_SUCCESS;
+  try {
+    body();
+  } catch (const Failure& failure) {
+    report(name, failure);
+    status = failure.code;
+  } catch (const std::bad_alloc&) {
+    status = CL_OUT_OF_HOST_MEMORY;
+  } catch (const std::exception& error) {
+    runtime::Context::get().fail(error.what());
+    status = CL_OUT_OF_RESOURCES;
+  }
+  if (std::exchange(has_new_callbacks, false)) runtime::let_host_functions_run();
   return status;
 }
 
-void call_back(std::function<void()> callback) { current_call->callbacks.push_back(std::move(callback)); }
-
-void wait_until(const std::function<bool()>& condition) {
-  if (condition()) return;
-  // What this call waits for may hang on one of its own callbacks.
-  run_callbacks(*current_call);
-  current_call->lock.lock();
-  calls_ended().wait(current_call->lock, condition);
+void call_back(std::function<void()> callback, runtime::Ticket after) {
+  has_new_callbacks = true;
+  runtime::submit({runtime::HostFunction{std::move(callback)}}, {std::move(after)});
 }
 
 void Answer::bytes(std::span<const std::byte> bytes) const {

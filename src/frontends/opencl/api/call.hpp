@@ -12,22 +12,24 @@
 #include <type_traits>
 #include <vector>
 
+#include "runtime/queues/queue.hpp"
+
 namespace stridescope::opencl {
 
 struct Failure {
   cl_int code;
+  std::string reason;
+  bool is_reported = false;
 };
 
 inline void require(bool condition, cl_int code) {
   if (!condition) throw Failure{code};
 }
 
-// Runs `body` under the device's lock, then any callbacks that became due, and returns the call's error code.
-cl_int guarded(const std::function<void()>& body);
-// Programs' callbacks may call OpenCL or wait for other threads, so they run once the lock is free.
-void call_back(std::function<void()> callback);
-// Frees the lock until another thread's call has made the condition true.
-void wait_until(const std::function<bool()>& condition);
+// Runs an entry's body under the device's lock, reports a misuse, and returns the call's error code.
+cl_int guarded(const void* entry, const std::function<void()>& body);
+// Programs' callbacks may call OpenCL or wait for other threads, so they run as host functions.
+void call_back(std::function<void()> callback, runtime::Ticket after = nullptr);
 
 template <auto Function>
 struct Entry;
@@ -35,7 +37,7 @@ struct Entry;
 template <class... Arguments, void (*Function)(Arguments...)>
 struct Entry<Function> {
   static cl_int call(Arguments... arguments) {
-    return guarded([&] { Function(arguments...); });
+    return guarded(reinterpret_cast<const void*>(&call), [&] { Function(arguments...); });
   }
 };
 
@@ -44,7 +46,7 @@ template <class Result, class... Arguments, Result* (*Function)(Arguments...)>
 struct Entry<Function> {
   static Result* call(Arguments... arguments, cl_int* code) {
     Result* result = nullptr;
-    const cl_int status = guarded([&] { result = Function(arguments...); });
+    const cl_int status = guarded(reinterpret_cast<const void*>(&call), [&] { result = Function(arguments...); });
     if (code != nullptr) *code = status;
     return result;
   }

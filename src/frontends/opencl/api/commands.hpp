@@ -1,5 +1,4 @@
-// Queues and events. A command runs inside the call that enqueues it, unless it follows a user event that has not
-// been set: then it runs inside the call that sets that event.
+// OpenCL's queues and events: which earlier commands each new one follows.
 #pragma once
 
 #include "frontends/opencl/api/objects.hpp"
@@ -13,10 +12,8 @@ struct Order {
   cl_event* event = nullptr;
 };
 
-// Does a command's work. It may put better times in the event, and fails the command by throwing.
-using Work = std::function<void(Event&)>;
-
-void enqueue(Queue& queue, cl_command_type type, const Order& order, Work work, bool blocking = false);
+void enqueue(Queue& queue, cl_command_type type, const Order& order, runtime::Command command, bool blocking = false);
+void finish(Queue& queue);
 
 // Throws as enqueue would, for a call that has effects of its own.
 void check_order(const Queue& queue, const Order& order);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "frontends/opencl/api/commands.hpp"
 
@@ -8,6 +9,7 @@ namespace {
 cl_event create_user_event(cl_context context) {
   const auto event = std::make_shared<Event>();
   event->context = Context::from(context).shared_from_this();
+  event->ticket = runtime::new_signal();
   return event->hand_out();
 }
 
@@ -26,11 +28,13 @@ void wait_for_events(cl_uint count, const cl_event* handles) {
     events.push_back(Event::from(handle).shared_from_this());
     require(handle->context == events.front()->context, CL_INVALID_CONTEXT);
   }
-  wait_until([&] { return std::ranges::all_of(events, &Event::ended); });
+  std::vector<runtime::Ticket> tickets(events.size());
+  std::ranges::transform(events, tickets.begin(), &Event::ticket);
+  runtime::wait(std::move(tickets));
   for (const std::shared_ptr<Event>& event : events) {
     const bool kernel_failed = event->queue && std::exchange(event->queue->kernel_failed, false);
     require(event->status == CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
-    require(!kernel_failed, CL_OUT_OF_RESOURCES);
+    if (kernel_failed) throw Failure{.code = CL_OUT_OF_RESOURCES, .is_reported = true};
   }
 }
 
@@ -48,7 +52,9 @@ void get_event_info(cl_event handle, cl_event_info name, std::size_t size, void*
     case CL_EVENT_COMMAND_QUEUE: return answer.value<cl_command_queue>(event.queue.get());
     case CL_EVENT_CONTEXT: return answer.value<cl_context>(event.context.get());
     case CL_EVENT_COMMAND_TYPE: return answer.value<cl_command_type>(event.type);
-    case CL_EVENT_COMMAND_EXECUTION_STATUS: return answer.value<cl_int>(event.status);
+    case CL_EVENT_COMMAND_EXECUTION_STATUS:
+      if (event.ended()) runtime::wait({event.ticket});  // The program now knows.
+      return answer.value<cl_int>(event.status);
     case CL_EVENT_REFERENCE_COUNT: return answer.value<cl_uint>(event.references());
     default: throw Failure{CL_INVALID_VALUE};
   }
@@ -60,12 +66,14 @@ void get_profiling_info(cl_event handle, cl_profiling_info name, std::size_t siz
   require(event.queue && (event.queue->flags & CL_QUEUE_PROFILING_ENABLE) != 0 && event.status == CL_COMPLETE,
           CL_PROFILING_INFO_NOT_AVAILABLE);
   const Answer answer(size, value, size_out);
+  const runtime::Completion& times = *event.ticket;
+  const auto give = [&](double ns) { answer.value<cl_ulong>(static_cast<cl_ulong>(std::round(ns + times.pause_ns))); };
   switch (name) {
     case CL_PROFILING_COMMAND_QUEUED:
-    case CL_PROFILING_COMMAND_SUBMIT: return answer.value<cl_ulong>(event.queued_ns);
-    case CL_PROFILING_COMMAND_START: return answer.value<cl_ulong>(event.start_ns);
+    case CL_PROFILING_COMMAND_SUBMIT: return give(times.queued_ns);
+    case CL_PROFILING_COMMAND_START: return give(times.start_ns);
     case CL_PROFILING_COMMAND_END:
-    case CL_PROFILING_COMMAND_COMPLETE: return answer.value<cl_ulong>(event.end_ns);
+    case CL_PROFILING_COMMAND_COMPLETE: return give(times.end_ns);
     default: throw Failure{CL_INVALID_VALUE};
   }
 }

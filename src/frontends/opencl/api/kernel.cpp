@@ -94,9 +94,7 @@ void set_argument(cl_kernel kernel, cl_uint index, std::size_t size, const void*
 
 // The report names a refused launch, since programs often ignore the code.
 [[noreturn]] void refuse(const Kernel& kernel, cl_int code, const std::string& reason) {
-  runtime::Context::get().note(
-      fmt::format("The kernel {} was not launched (error {}): {}.", kernel.signature->name, code, reason));
-  throw Failure{code};
+  throw Failure{code, fmt::format("{} was not launched, since {}", kernel.signature->name, reason)};
 }
 
 // The values as they are now, and the buffers, which must live until the launch has run.
@@ -146,7 +144,7 @@ RangeLaunch plan(const Kernel& kernel, const NdRange& range, const Arguments& ar
   try {
     RangeLaunch launch(function_of(kernel), *kernel.signature, range, arguments.values);
     if (const auto refusal = runtime::refuse(function_of(kernel), launch.request())) {
-      throw Failure{code_for(refusal->resource)};
+      throw Failure{.code = code_for(refusal->resource), .is_reported = true};
     }
     return launch;
   } catch (const RangeError& error) {
@@ -154,8 +152,38 @@ RangeLaunch plan(const Kernel& kernel, const NdRange& range, const Arguments& ar
         error.cause == RangeError::Cause::work_group_size || error.cause == RangeError::Cause::work_item_size;
     if (!is_group) refuse(kernel, code_for(error.cause), error.what());
     runtime::record_refusal(function_of(kernel), {runtime::Refusal::Resource::block_threads, error.what()});
-    throw Failure{code_for(error.cause)};
+    throw Failure{.code = code_for(error.cause), .is_reported = true};
   }
+}
+
+struct MappedArgument {
+  std::size_t index = 0;
+  const engine::Allocation* allocation = nullptr;
+  Buffer::Mapping mapping;
+};
+
+std::vector<MappedArgument> mapped_arguments(const Arguments& arguments) {
+  std::vector<MappedArgument> mapped;
+  for (std::size_t index = 0; index < arguments.buffers.size(); ++index) {
+    const std::shared_ptr<Buffer>& buffer = arguments.buffers[index];
+    if (!buffer) continue;
+    for (const Buffer::Mapping& mapping : buffer->mappings)
+      mapped.push_back({index, buffer->allocation.get(), mapping});
+  }
+  return mapped;
+}
+
+// A kernel may read what the host has mapped for reading, and no more.
+void check_unmapped(const Kernel& kernel, const MappedArgument& argument, const runtime::Result& result) {
+  const bool host_writes = argument.mapping.flags != CL_MAP_READ;
+  const auto touch = std::ranges::find(result.touched, argument.allocation, &engine::Touch::allocation);
+  if (touch == result.touched.end() || !(host_writes || touch->written) || !runtime::Context::get().options().checks)
+    return;
+  runtime::Context::get().record({.faults = {{.details = profile::MissingUnmap{kernel.signature->name, host_writes},
+                                              .symbol = function_of(kernel).kernel().symbol,
+                                              .where = result.site->line(),
+                                              .array = kernel.signature->arguments[argument.index].name,
+                                              .related = {argument.mapping.site->line()}}}});
 }
 
 void launch(Queue& queue, Kernel& kernel, cl_command_type type, const NdRange& range, const Order& order) {
@@ -163,14 +191,16 @@ void launch(Queue& queue, Kernel& kernel, cl_command_type type, const NdRange& r
   check_order(queue, order);
   const Arguments arguments(kernel);
   if (std::ranges::min(range.global) == 0) return enqueue(queue, type, order, {});
-  enqueue(queue, type, order,
-          [kernel = kernel.shared_from_this(), planned = plan(kernel, range, arguments),
-           buffers = arguments.buffers](Event& event) {
-            const runtime::LaunchResult result = runtime::launch(function_of(*kernel), planned.request());
-            require(!result.refusal && result.end == engine::Outcome::End::finished, CL_OUT_OF_RESOURCES);
-            event.start_ns = result.start_ns;
-            event.end_ns = result.end_ns;
-          });
+  const RangeLaunch planned = plan(kernel, range, arguments);
+  const runtime::LaunchRequest request = planned.request();
+  enqueue(
+      queue, type, order,
+      {.work =
+           runtime::KernelLaunch{&function_of(kernel), request, {request.arguments.begin(), request.arguments.end()}},
+       .ended = [kernel = kernel.shared_from_this(), buffers = arguments.buffers,
+                 mapped = mapped_arguments(arguments)](const runtime::Result& result) {
+         for (const MappedArgument& argument : mapped) check_unmapped(*kernel, argument, result);
+       }});
 }
 
 void enqueue_range(cl_command_queue queue_handle, cl_kernel handle, cl_uint dimensions, const std::size_t* offset,

@@ -89,9 +89,10 @@ struct _cl_command_queue : stridescope::opencl::Object<_cl_command_queue, CL_INV
   std::shared_ptr<_cl_context> context;
   cl_command_queue_properties flags = 0;
   std::vector<cl_queue_properties> properties;
-  std::size_t waiting = 0;        // Commands that have not run.
-  std::weak_ptr<_cl_event> gate;  // The command that all later ones follow.
-  bool kernel_failed = false;     // Since the last synchronisation.
+  std::uint32_t id = 0;
+  stridescope::runtime::Ticket gate;                    // The command that all later ones follow.
+  std::vector<stridescope::runtime::Ticket> unordered;  // Those that the gate does not follow.
+  bool kernel_failed = false;                           // Since the last synchronisation.
 };
 
 struct _cl_event : stridescope::opencl::Object<_cl_event, CL_INVALID_EVENT> {
@@ -105,7 +106,7 @@ struct _cl_event : stridescope::opencl::Object<_cl_event, CL_INVALID_EVENT> {
   std::shared_ptr<_cl_command_queue> queue;  // Null for a user event.
   cl_command_type type = CL_COMMAND_USER;
   cl_int status = CL_SUBMITTED;
-  cl_ulong queued_ns = 0, start_ns = 0, end_ns = 0;
+  stridescope::runtime::Ticket ticket;
   std::vector<Callback> callbacks;
 
   bool ended() const { return status <= CL_COMPLETE; }
@@ -116,6 +117,7 @@ struct _cl_mem : stridescope::opencl::Object<_cl_mem, CL_INVALID_MEM_OBJECT> {
     void* pointer;
     std::size_t offset, size;
     cl_map_flags flags;
+    const stridescope::runtime::CallSite* site;
   };
 
   std::shared_ptr<_cl_context> context;
@@ -126,9 +128,8 @@ struct _cl_mem : stridescope::opencl::Object<_cl_mem, CL_INVALID_MEM_OBJECT> {
   std::byte* host = nullptr;  // With CL_MEM_USE_HOST_PTR.
   std::vector<cl_mem_properties> properties;
   std::vector<Mapping> mappings;
+  std::shared_ptr<stridescope::engine::Allocation> mapped_copy;  // In pinned memory, unless it has a parent or `host`.
   stridescope::opencl::DestructorCallbacks on_destruction;
-
-  std::byte* data() const { return allocation->data + offset; }
 };
 
 struct _cl_program : stridescope::opencl::Object<_cl_program, CL_INVALID_PROGRAM> {
@@ -174,5 +175,6 @@ void require_devices(cl_uint count, const cl_device_id* devices);
 
 inline constexpr std::size_t kBufferAlignment = 128;  // That of long16, the widest type.
 std::uint64_t largest_buffer();
+std::shared_ptr<engine::Allocation> allocate(std::size_t size, engine::MemoryKind kind);
 
 }  // namespace stridescope::opencl

@@ -171,7 +171,7 @@ Sources linked_sources(std::span<const cl_program> inputs) {
 cl_program link(cl_context context, cl_uint count, const cl_device_id* devices, const char* text, cl_uint input_count,
                 const cl_program* inputs, Notify notify, void* data, cl_int* code) {
   cl_program result = nullptr;
-  const cl_int status = guarded([&] {
+  const cl_int status = guarded(nullptr, [&] {
     const std::shared_ptr<Program> program = new_program(context);
     program->is_linked = true;
     check_request(count, devices, notify, data);

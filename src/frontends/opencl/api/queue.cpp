@@ -11,6 +11,11 @@ cl_command_queue create_queue(cl_context context, cl_device_id device, cl_comman
   require((flags & ~(kOnHost | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT)) == 0, CL_INVALID_VALUE);
   require((flags & ~kOnHost) == 0, CL_INVALID_QUEUE_PROPERTIES);
   queue->flags = flags;
+  // A program with one queue that keeps its order has no commands to tell apart.
+  static bool default_is_taken = false;
+  const bool is_default =
+      (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0 && !std::exchange(default_is_taken, true);
+  queue->id = is_default ? runtime::kDefaultQueue : runtime::new_queue_id();
   return queue->hand_out();
 }
 
@@ -43,10 +48,9 @@ void get_queue_info(cl_command_queue handle, cl_command_queue_info name, std::si
 
 void flush(cl_command_queue queue) { Queue::from(queue); }
 
-void finish(cl_command_queue handle) {
+void finish_queue(cl_command_queue handle) {
   const std::shared_ptr<Queue> queue = Queue::from(handle).shared_from_this();
-  wait_until([&] { return queue->waiting == 0; });
-  report_failed_kernel(*queue);
+  finish(*queue);
 }
 
 void marker_after(cl_command_queue queue, cl_uint count, const cl_event* after, cl_event* event) {
@@ -81,7 +85,7 @@ void add_queue_calls(cl_icd_dispatch& table) {
   table.clReleaseCommandQueue = entry<Queue::release>;
   table.clGetCommandQueueInfo = entry<get_queue_info>;
   table.clFlush = entry<flush>;
-  table.clFinish = entry<finish>;
+  table.clFinish = entry<finish_queue>;
   table.clEnqueueMarkerWithWaitList = entry<marker_after>;
   table.clEnqueueBarrierWithWaitList = entry<barrier_after>;
   table.clEnqueueMarker = entry<marker>;

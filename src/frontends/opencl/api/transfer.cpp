@@ -1,26 +1,21 @@
 // Reading, writing, copying, filling and mapping buffers.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <utility>
 
 #include "frontends/opencl/api/commands.hpp"
 #include "frontends/opencl/box.hpp"
 #include "runtime/context.hpp"
-#include "runtime/quick.hpp"
-#include "runtime/unwritten_memory.hpp"
 
 namespace stridescope::opencl {
 namespace {
-
-using engine::DeviceMemory;
-using Transfer = runtime::Context::Transfer;
 
 constexpr cl_mem_flags kHostCannotRead = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
 constexpr cl_mem_flags kHostCannotWrite = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
 constexpr cl_map_flags kMapWrites = CL_MAP_WRITE | CL_MAP_WRITE_INVALIDATE_REGION;
 constexpr std::size_t kLargestPattern = 128;
-
-runtime::Context& device() { return runtime::Context::get(); }
 
 Box box(const std::size_t* origin, const std::size_t* region, std::size_t row_pitch, std::size_t slice_pitch) {
   require(origin != nullptr && region != nullptr, CL_INVALID_VALUE);
@@ -38,65 +33,61 @@ Box range(std::size_t offset, std::size_t size) {
 // A box of a buffer, counted from the start of the buffer's allocation.
 struct Part {
   Part(const Queue& queue, cl_mem handle, const Box& given) : buffer(buffer_for(queue, handle)), box(given) {
-    require(box.end() <= buffer->size, CL_INVALID_VALUE);
+    if (box.end() > buffer->size) {
+      throw Failure{CL_INVALID_VALUE,
+                    fmt::format("the region ends at byte {} of a buffer of {}", box.end(), buffer->size)};
+    }
     box.start += buffer->offset;
   }
 
-  engine::Allocation& allocation() const { return *buffer->allocation; }
-
-  // Calls `write` with each row's number and start.
-  void write_rows(Transfer kind, const std::function<void(std::size_t, std::size_t)>& write) const {
-    for (std::size_t row = 0; row < box.rows(); ++row) {
-      write(row, box.row_start(row));
-      device().written(allocation(), box.row_start(row), box.row_bytes());
-    }
-    device().transferred(kind, box.bytes());
-  }
-
-  void upload(const std::byte* host, const Box& host_box) const {
-    write_rows(Transfer::host_and_device, [&](std::size_t row, std::size_t start) {
-      const std::byte* from = host + host_box.row_start(row);
-      if (from == allocation().data + start) return allocation().defined.define(start, box.row_bytes());
-      DeviceMemory::write(allocation(), start, {from, box.row_bytes()});
-    });
-  }
-
-  void download(std::byte* host, const Box& host_box) const {
-    runtime::before_host_reads(allocation());
-    for (std::size_t row = 0; row < box.rows(); ++row) {
-      runtime::check_copy_to_host(allocation(), box.row_start(row), box.row_bytes(), runtime::Context::calling_line);
-      std::memmove(host + host_box.row_start(row),
-                   DeviceMemory::read(allocation(), box.row_start(row), box.row_bytes()).data(), box.row_bytes());
-    }
-    device().transferred(Transfer::host_and_device, box.bytes());
-  }
+  runtime::Region region() const { return {buffer->allocation->address + box.start, box.row_pitch, box.slice_pitch}; }
+  runtime::Extent extent() const { return {box.region[0], box.region[1], box.region[2]}; }
 
   std::shared_ptr<Buffer> buffer;
   Box box;
 };
 
+// Programs copy from and to another buffer's mapping, which is pinned.
+runtime::Region host_region(const void* host, const Box& box) {
+  const std::uint64_t address = reinterpret_cast<std::uint64_t>(host) + box.start;
+  const engine::Allocation* const mapped = runtime::Context::get().memory().find(address);
+  return {address, box.row_pitch, box.slice_pitch, mapped != nullptr && mapped->holds(address, box.end() - box.start)};
+}
+
+// The buffers live until it has ended.
+runtime::Command using_buffers(runtime::Work work, std::shared_ptr<Buffer> first,
+                               std::shared_ptr<Buffer> second = nullptr) {
+  return {.work = std::move(work),
+          .ended = [first = std::move(first), second = std::move(second)](const runtime::Result&) {}};
+}
+
+runtime::Command download(const Part& from, void* host, const Box& host_box, bool blocking) {
+  return using_buffers(runtime::Copy{host_region(host, host_box), from.region(), from.extent(), blocking}, from.buffer);
+}
+
+runtime::Command upload(const Part& to, const void* host, const Box& host_box, bool blocking) {
+  return using_buffers(runtime::Copy{to.region(), host_region(host, host_box), to.extent(), blocking}, to.buffer);
+}
+
 void read(Queue& queue, cl_command_type type, const Part& from, void* host, const Box& host_box, bool blocking,
           const Order& order) {
   require(host != nullptr, CL_INVALID_VALUE);
   require((from.buffer->flags & kHostCannotRead) == 0, CL_INVALID_OPERATION);
-  enqueue(queue, type, order, [=](Event&) { from.download(static_cast<std::byte*>(host), host_box); }, blocking);
+  enqueue(queue, type, order, download(from, host, host_box, blocking), blocking);
 }
 
 void write(Queue& queue, cl_command_type type, const Part& to, const void* host, const Box& host_box, bool blocking,
            const Order& order) {
   require(host != nullptr, CL_INVALID_VALUE);
   require((to.buffer->flags & kHostCannotWrite) == 0, CL_INVALID_OPERATION);
-  enqueue(queue, type, order, [=](Event&) { to.upload(static_cast<const std::byte*>(host), host_box); }, blocking);
+  enqueue(queue, type, order, upload(to, host, host_box, blocking), blocking);
 }
 
 void copy(Queue& queue, cl_command_type type, const Part& from, const Part& to, const Order& order) {
   require(to.box.bytes() > 0, CL_INVALID_VALUE);
   require(from.buffer->allocation != to.buffer->allocation || !overlap(from.box, to.box), CL_MEM_COPY_OVERLAP);
-  enqueue(queue, type, order, [=](Event&) {
-    to.write_rows(Transfer::within_device, [&](std::size_t row, std::size_t start) {
-      DeviceMemory::copy(to.allocation(), start, from.allocation(), from.box.row_start(row), to.box.row_bytes());
-    });
-  });
+  enqueue(queue, type, order,
+          using_buffers(runtime::Copy{to.region(), from.region(), to.extent()}, from.buffer, to.buffer));
 }
 
 void read_buffer(cl_command_queue handle, cl_mem buffer, cl_bool blocking, std::size_t offset, std::size_t size,
@@ -159,14 +150,17 @@ void fill_buffer(cl_command_queue handle, cl_mem buffer, const void* pattern, st
   require(offset % pattern_size == 0 && size % pattern_size == 0, CL_INVALID_VALUE);
   const auto* first = static_cast<const std::byte*>(pattern);
   enqueue(queue, CL_COMMAND_FILL_BUFFER, {count, after, event},
-          [to, size, bytes = std::vector(first, first + pattern_size)](Event&) {
-            to.write_rows(Transfer::fill, [&](std::size_t /*row*/, std::size_t start) {
-              DeviceMemory::fill(to.allocation(), start, size, bytes);
-            });
-          });
+          using_buffers(runtime::Fill{to.region(), to.extent(), {first, first + pattern_size}}, to.buffer));
 }
 
-// A mapping shows the device's own bytes, unless the buffer has host memory of its own to copy them to.
+// As on a discrete card, a mapping is a copy: in the buffer's own host memory if it has any.
+std::byte* mapped_bytes(Buffer& buffer) {
+  if (buffer.host != nullptr) return buffer.host;
+  Buffer& whole = buffer.parent ? *buffer.parent : buffer;
+  if (!whole.mapped_copy) whole.mapped_copy = allocate(whole.size, engine::MemoryKind::pinned);
+  return reinterpret_cast<std::byte*>(whole.mapped_copy->address) + buffer.offset;
+}
+
 void* map_buffer(cl_command_queue handle, cl_mem buffer, cl_bool blocking, cl_map_flags flags, std::size_t offset,
                  std::size_t size, cl_uint count, const cl_event* after, cl_event* event) {
   Queue& queue = Queue::from(handle);
@@ -175,11 +169,10 @@ void* map_buffer(cl_command_queue handle, cl_mem buffer, cl_bool blocking, cl_ma
   require(size > 0 && (invalidates || (flags & ~cl_map_flags{CL_MAP_READ | CL_MAP_WRITE}) == 0), CL_INVALID_VALUE);
   require((flags & CL_MAP_READ) == 0 || (buffer->flags & kHostCannotRead) == 0, CL_INVALID_OPERATION);
   require((flags & kMapWrites) == 0 || (buffer->flags & kHostCannotWrite) == 0, CL_INVALID_OPERATION);
-  if (buffer->host == nullptr) DeviceMemory::expose(part.allocation());
-  std::byte* pointer = (buffer->host != nullptr ? buffer->host : buffer->data()) + offset;
-  const Work download = [=](Event&) { part.download(pointer, range(0, size)); };
-  enqueue(queue, CL_COMMAND_MAP_BUFFER, {count, after, event}, invalidates ? Work() : download, blocking != 0);
-  buffer->mappings.push_back({pointer, offset, size, flags});
+  std::byte* pointer = mapped_bytes(*buffer) + offset;
+  enqueue(queue, CL_COMMAND_MAP_BUFFER, {count, after, event},
+          invalidates ? runtime::Command() : download(part, pointer, range(0, size), blocking != 0), blocking != 0);
+  buffer->mappings.push_back({pointer, offset, size, flags, &runtime::Call::site()});
   return pointer;
 }
 
@@ -190,8 +183,8 @@ void unmap(cl_command_queue handle, cl_mem buffer, void* pointer, cl_uint count,
   const auto mapping = std::ranges::find(mappings, pointer, &Buffer::Mapping::pointer);
   require(mapping != mappings.end(), CL_INVALID_VALUE);
   const Part part(queue, buffer, range(mapping->offset, mapping->size));
-  const Work upload = [=](Event&) { part.upload(static_cast<std::byte*>(pointer), range(0, part.box.bytes())); };
-  enqueue(queue, CL_COMMAND_UNMAP_MEM_OBJECT, {count, after, event}, mapping->flags == CL_MAP_READ ? Work() : upload);
+  enqueue(queue, CL_COMMAND_UNMAP_MEM_OBJECT, {count, after, event},
+          mapping->flags == CL_MAP_READ ? runtime::Command() : upload(part, pointer, range(0, mapping->size), false));
   mappings.erase(mapping);
 }
 

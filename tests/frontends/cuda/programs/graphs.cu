@@ -73,17 +73,19 @@ void captured_allocation(int* value) {
   std::printf("captured %d\n", read(value));
 }
 
-void shared_with_child(int* value) {
+int add_in_child(int channel) {
+  cudaIpcMemHandle_t handle;
+  if (::read(channel, &handle, sizeof handle) != sizeof handle) return 1;
+  void* opened = nullptr;
+  cudaIpcOpenMemHandle(&opened, handle, cudaIpcMemLazyEnablePeerAccess);
+  affine<<<1, 1>>>(static_cast<int*>(opened), 1, 1000);
+  return cudaIpcCloseMemHandle(opened);
+}
+
+void shared_with_child(int* value, int channel) {
   cudaIpcMemHandle_t handle;
   cudaIpcGetMemHandle(&handle, value);
-  std::fflush(stdout);
-  if (fork() == 0) {
-    void* opened = nullptr;
-    cudaIpcOpenMemHandle(&opened, handle, cudaIpcMemLazyEnablePeerAccess);
-    affine<<<1, 1>>>(static_cast<int*>(opened), 1, 1000);
-    _exit(cudaIpcCloseMemHandle(opened));
-  }
-  wait(nullptr);
+  if (write(channel, &handle, sizeof handle) == sizeof handle) wait(nullptr);
   std::printf("shared %d\n", read(value));
 }
 
@@ -98,11 +100,18 @@ void told_after_the_launch(int* value) {
 }
 
 int main() {
+  // A child can use CUDA only if it was forked before its parent's first call.
+  int channel[2];
+  if (pipe(channel) != 0) return 1;
+  if (fork() == 0) {
+    close(channel[1]);
+    _exit(add_in_child(channel[0]));
+  }
   int* value = nullptr;
   cudaMalloc(&value, sizeof(int));
   explicit_graph(value);
   captured_allocation(value);
-  shared_with_child(value);
+  shared_with_child(value, channel[1]);
   told_after_the_launch(value);
   return cudaFree(value);
 }

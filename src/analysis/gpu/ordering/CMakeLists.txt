@@ -1,0 +1,3 @@
+stridescope_library(ordering
+  SOURCES *.cpp
+  LINK stridescope_engine)

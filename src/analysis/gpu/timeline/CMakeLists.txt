@@ -1,0 +1,3 @@
+stridescope_library(timeline
+  SOURCES *.cpp
+  LINK stridescope_device stridescope_profile)

@@ -1,0 +1,1 @@
+stridescope_test(ordering SOURCES *.cpp LINK stridescope_ordering)

@@ -146,6 +146,7 @@ std::optional<analysis::Price> EditEvaluator::price_of(const Setup& setup, Count
         analysis::why_it_cannot_run(gpu_, {work.resources, work.shape.threads, work.shape.dynamic_shared_bytes}))
       return std::nullopt;
     price = analysis::price(gpu_, work.compiled(), work.shape, work.counters);
+    if (!std::isfinite(price.duration_ns)) return std::nullopt;
     // No arrangement of the same work beats its floor.
     if (setup.restated.front()->regroups_work) price.duration_ns = std::max(price.duration_ns, floor_ns_);
   }

@@ -46,7 +46,6 @@ class Group {
     const Trial* together = best_combination();
     if (together) combined_fixes.push_back(combine(*together));
     for (Member& member : members_) word(member, together);
-    discount_estimates();
   }
 
  private:
@@ -63,17 +62,6 @@ class Group {
       const auto [estimates, count] = claims[trial];
       member.finding.cost_share =
           share_saved(trial->checked, context_) * (estimates > 0 ? member.estimate / estimates : 1.0 / count);
-    }
-  }
-
-  // An estimate takes for granted that all of a cost can go. Beside a kernel's checked fix it claims half of that.
-  void discount_estimates() {
-    const auto is_checked = [](const Member& member) {
-      return member.finding.severity == profile::Severity::warning && member.finding.fix.checked;
-    };
-    if (members_.front().finding.symbol.empty() || std::ranges::none_of(members_, is_checked)) return;
-    for (Member& member : members_) {
-      if (member.trials.worded() == nullptr) member.finding.cost_share /= 2;
     }
   }
 
@@ -155,6 +143,19 @@ class Group {
   std::vector<Member> members_;
 };
 
+// An estimate takes for granted that all of a kernel's cost can go. Beside a checked fix it claims half of that.
+void discount_estimates(std::vector<Finding>& findings, const Context& context) {
+  const auto is_kernel_warning = [](const Finding& finding) {
+    return finding.severity == profile::Severity::warning && !finding.symbol.empty();
+  };
+  if (std::ranges::none_of(findings, [&](const Finding& some) { return is_kernel_warning(some) && some.fix.checked; }))
+    return;
+  for (Finding& finding : findings) {
+    if (is_kernel_warning(finding) && !finding.fix.checked && trials_of(finding, context).worded() == nullptr)
+      finding.cost_share /= 2;
+  }
+}
+
 }  // namespace
 
 double gain(const profile::Checked& checked) { return checked.before > 0 ? 1 - checked.after / checked.before : 0; }
@@ -182,6 +183,7 @@ std::vector<profile::CombinedFix> apply_trials(std::vector<Finding>& findings, c
     groups.try_emplace(findings[i].symbol, context).first->second.add(i, findings[i]);
   std::vector<profile::CombinedFix> combined_fixes;
   for (auto& [symbol, group] : groups) group.apply(combined_fixes);
+  discount_estimates(findings, context);
   return combined_fixes;
 }
 

@@ -13,7 +13,8 @@ using analysis::Count;
 
 // Bounds checks and the last steps of a reduction idle some lanes and warps in nearly every kernel.
 constexpr double kBusyEnough = 0.7, kUnevenBlocks = 1.5, kUnevenWarps = 2, kUnevenWarpsOfATeam = 4;
-constexpr double kWorthEvening = 0.85;
+// Perfectly even work is more than a program can reach, so alone it has to promise more.
+constexpr double kWorthEvening = 0.85, kWorthAnIdeal = 0.65;
 
 // A block whose size is no multiple of the warp's has idle lanes without any branch.
 double lanes_in_a_warp(const Study& study) {
@@ -75,7 +76,8 @@ std::optional<Candidate> even_out_work(Study& study) {
   // Sharing the long loops out is an edit to the kernel alone, so it comes first.
   std::optional<Candidate> spread = give_rows_to_warps(study, profile::Rule::uneven_work);
   if (!spread) spread = give_loops_to_more_threads(study, profile::Rule::uneven_work);
-  return spread && spread->result.price.duration_ns < kWorthEvening * now ? spread : ideal.get();
+  if (spread && spread->result.price.duration_ns < kWorthEvening * now) return spread;
+  return ideal.get()->result.price.duration_ns < kWorthAnIdeal * now ? ideal.get() : std::nullopt;
 }
 
 std::optional<Candidate> group_lanes(Study& study) {

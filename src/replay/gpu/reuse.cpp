@@ -24,7 +24,9 @@ using engine::Space;
 constexpr double kLeastReuse = 2, kLeastReuseInATile = 4;
 constexpr double kLeastSharedLoads = 0.2;  // Of the passes of all loads, along one axis.
 constexpr double kWorthMoreResults = 0.8;  // A larger tile is more work to write, so it must take this much less time.
-constexpr double kTileDepth = 32;          // Trips of the loop between two fills.
+// The price is that of code that does not exist yet, so it has to promise more than most fixes.
+constexpr double kWorthTiling = 0.75;
+constexpr double kTileDepth = 32;  // Trips of the loop between two fills.
 constexpr std::uint32_t kSmallestBlock = 64, kUsualBlock = 256;
 
 struct Direction {
@@ -328,6 +330,7 @@ std::optional<Candidate> reuse_loads(Study& study) {
         (!chosen || best.get()->result.price.duration_ns < kWorthMoreResults * chosen->result.price.duration_ns))
       chosen = std::move(best.get());
   }
+  if (chosen && chosen->result.price.duration_ns > kWorthTiling * study.measured.price.duration_ns) return std::nullopt;
   return chosen;
 }
 

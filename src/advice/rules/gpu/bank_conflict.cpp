@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "advice/gpu_lines.hpp"
+#include "advice/replayed.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
@@ -13,6 +14,8 @@ using profile::Metric;
 // Wavefronts against the ideal. Indices that depend on data collide about three-fold by chance, and no layout helps.
 constexpr double kClearExcess = 1.3, kBeyondChance = 4;
 constexpr double kShortestRow = 64;
+// A patch pads a declaration, which is free. Without one, every index may need more instructions.
+constexpr double kBeyondIndexArithmetic = 0.15;
 
 // The narrowest access to the array shows the size of its elements, and the strictest one what its rows must keep to.
 std::pair<double, double> element_and_alignment(const LineInHand& in) {
@@ -84,7 +87,14 @@ double judge(const LineInHand& in) {
 }
 
 Findings find(const Context& context) {
-  return from_lines(context, Rule::bank_conflict, profile::Space::shared, judge);
+  Findings findings = from_lines(context, Rule::bank_conflict, profile::Space::shared, judge);
+  for (profile::Finding& finding : findings) {
+    const profile::Trial* trial = trials_of(finding, context).alone;
+    if (trial == nullptr || trial->changes.front().patch || gain(trial->checked) >= kBeyondIndexArithmetic) continue;
+    finding.severity = profile::Severity::note;
+    finding.fix.text += " The new index arithmetic is not priced, and can cost more than a gain this small.";
+  }
+  return findings;
 }
 
 }  // namespace

@@ -3,16 +3,11 @@
 #include <algorithm>
 
 #include "advice/gpu_lines.hpp"
-#include "advice/replayed.hpp"
 #include "advice/wording.hpp"
 #include "support/format.hpp"
 
 namespace stridescope::advice {
 namespace {
-
-// Tiling is a rewrite, and its price an estimate of code that does not exist yet, so it has to promise more than most
-// fixes.
-constexpr double kWorthRewriting = 0.25;
 
 std::string axis_words(const profile::ReuseAxis& axis, const ChangeInHand& in) {
   using enum profile::Axis;
@@ -74,7 +69,6 @@ void word(const ChangeInHand& in) {
   in.finding.fix.text = fmt::format("{}", fmt::join(steps, " "));
   const std::string each = fmt::format("{}x the results for each {}", results, in.terms.thread);
   in.finding.fix.replay = "with " + (results == 1 ? "tiles" : reuse->tiles ? "tiles and " + each : each);
-  if (gain(in.checked) < kWorthRewriting) in.finding.severity = profile::Severity::note;
 }
 
 Findings find(const Context& context) { return from_changes(context, Rule::repeated_loads, word); }

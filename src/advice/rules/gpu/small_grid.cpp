@@ -14,6 +14,8 @@ using profile::Metric;
 // a replay shows a gain.
 constexpr double kShortLaunch = 2, kNearTheFloor = 3;
 
+constexpr double kManyThreads = 0.2;  // Of those that the device has room for.
+
 bool is_limited_outside_the_sms(const profile::Kernel& kernel) {
   using enum profile::Limit;
   return kernel.limit == l2_reads || kernel.limit == l2_writes || kernel.limit == dram || kernel.limit == atomics;
@@ -59,9 +61,10 @@ Findings find(const Context& context) {
                               is_limited_outside_the_sms(kernel) || duration < kNearTheFloor * fixed))
       continue;
 
-    const Terms& terms = terms_for(context, kernel.symbol);
     const double threads = blocks * static_cast<double>(kernel.block.count());
     const double room = sms * kernel.facts.max_warps_per_sm * kernel.facts.warp_width;
+    if (change == nullptr && threads >= kManyThreads * room) continue;
+    const Terms& terms = terms_for(context, kernel.symbol);
     finding.message = fmt::format(
         "The launch has {} of {}, {}. A {} never spreads over several SMs, and the device has room for {} {}s.",
         counted(blocks, terms.block), counted(static_cast<double>(kernel.block.count()), terms.thread),

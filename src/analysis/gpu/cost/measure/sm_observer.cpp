@@ -225,6 +225,8 @@ void SmObserver::access(const engine::Access& access) {
   lines.sector_shift = latest.sector_shift(address);
   AccessAccumulator& row = *latest.row;
   sm_->touches += lines.touches.size();
+  // A local array that is read between two stores is being updated in place.
+  if (latest.path == Path::local_load) buffered_from_ = sm_->passed_on.size();
   if (latest.path <= Path::local_load) return load(row, lines);
   if (latest.path == Path::store && access.space == Space::global) {
     if (std::ranges::count(recent_stores_, address) != 0) buffered_from_ = sm_->passed_on.size();

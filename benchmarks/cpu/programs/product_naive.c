@@ -3,10 +3,11 @@
 
 int main(int argc, char** argv) {
   const int n = 600, rows = scaled(n, argc, argv);
-  double* a = allocate(sizeof(double) * n * n);
+  const int height = rows > n ? rows : n;
+  double* a = allocate(sizeof(double) * height * n);
   double* b = allocate(sizeof(double) * n * n);
-  double* c = allocate(sizeof(double) * n * n);
-  for (int i = 0; i < n * n; i++) a[i] = i % 7, b[i] = i % 5;
+  double* c = allocate(sizeof(double) * height * n);
+  for (int i = 0; i < height * n; i++) a[i] = i % 7, b[i % (n * n)] = i % 5;
   for (int i = 0; i < rows; i++) {
     for (int j = 0; j < n; j++) {
       double sum = 0;

@@ -51,7 +51,7 @@ std::vector<std::string> cpu_time_lines(const profile::Profile& profile) {
   if (cpu.facts.windows > 0) {
     lines.push_back(fmt::format(
         "These are estimates from {} of the run, its start and {}; --exact models it all. L1 misses are within {} "
-        "at 95% confidence, and those of outer caches may be too high.",
+        "at 95% confidence, but those of outer caches may be off by a factor of two or three.",
         format_share(profile.run.analysed_share), counted(cpu.facts.windows, "window"),
         format_share(std::max(0.001, cpu.metrics[profile::Metric::l1d_misses_uncertainty] /
                                          std::max(1.0, cpu.metrics[profile::Metric::l1d_misses])))));

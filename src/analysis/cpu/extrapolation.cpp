@@ -27,6 +27,7 @@ double uncertainty_of(const ByGroup& replicates) {
 }
 
 void Extrapolation::add_recorded(std::uint32_t counter, const WindowState& state, std::int64_t work) {
+  if (state.phase == Phase::gap) return;
   Counter& own = counters_[counter % kCounters];
   const auto amount = static_cast<double>(work);
   own.recorded.add(state, amount);

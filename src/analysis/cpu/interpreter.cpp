@@ -80,7 +80,14 @@ void Interpreter::change_phase(Thread& thread, Record record) {
   WindowState& window = thread.window;
   if (op_of(record) == Op::work)
     return extrapolation_.add_recorded(record.tag, window, static_cast<std::int64_t>(value_of(record)));
-  const Phase before = std::exchange(window.phase, static_cast<Phase>(record.tag % 4));
+  auto phase = static_cast<Phase>(std::min(record.tag, static_cast<std::uint32_t>(Phase::approach)));
+  if (phase == Phase::approach && !thread.warms_slowly) phase = Phase::gap;
+  const Phase before = std::exchange(window.phase, phase);
+  if (phase == Phase::warming) thread.misses_before_window = model_.misses();
+  if (before == Phase::measured) {
+    thread.warms_slowly = (model_.misses() - thread.misses_before_window) * kWarmingWork <
+                          cpu_.l1().lines() * (kWarmingWork + kMeasuredWork);
+  }
   window.weight = value_of(record);
   if (window.phase == Phase::gap) extrapolation_.note_gap();
   if (before == Phase::exact && window.phase == Phase::gap && most_threads() == 1) ledger_.end_exact_part();

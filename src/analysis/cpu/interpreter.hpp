@@ -28,6 +28,8 @@ struct Thread {
   std::uint64_t planned_work = 0;  // Of that whole loop.
   std::uint32_t planned_counter = 0;
   WindowState window;
+  std::uint64_t misses_before_window = 0;
+  bool warms_slowly = false;  // Its last window missed too seldom to fill L1 in its first part.
 
   bool alive = false;
   int id = 0;

@@ -33,9 +33,12 @@ enum class Phase : std::uint8_t {
   gap,       // Not recorded.
   warming,   // A window's first part, which only fills the caches.
   measured,  // The rest of it.
+  // Comes before `warming` where loops are cheap to record. The model takes it only for code that misses so seldom that
+  // L1 would not be full in time.
+  approach,
 };
 
-inline constexpr std::int64_t kWarmingWork = 16 << 10, kMeasuredWork = 32 << 10;
+inline constexpr std::int64_t kWarmingWork = 16 << 10, kMeasuredWork = 32 << 10, kApproachWork = 112 << 10;
 
 // Starts as zeros. A `Sink` hears what the model must know:
 //   at(offset)            what follows happens this far into a divisible charge;
@@ -58,9 +61,9 @@ class WindowSchedule {
   std::int64_t end_slice() { return phase_ == Phase::exact ? std::exchange(left_, 0) : 0; }
 
   // True if the work simply belongs to the phase that is being recorded.
-  bool continues(std::uint32_t counter, std::int64_t work) {
+  bool continues(std::uint32_t counter, std::int64_t work, bool divisible) {
     if (left_ < work) return false;
-    note(counter, work);
+    note(counter, work, divisible);
     return true;
   }
 
@@ -71,7 +74,7 @@ class WindowSchedule {
     for (std::int64_t now = start; now < end;) {
       if (left_ > 0) {
         const std::int64_t part = divisible ? std::min(left_, end - now) : work;
-        note(counter, part);
+        note(counter, part, divisible);
         now += part;
         recorded = true;
         continue;
@@ -86,7 +89,7 @@ class WindowSchedule {
       }
       // Changes before the first recorded part need no place, since nothing comes before them.
       if (divisible && (recorded || now != start)) sink.at(now - start);
-      enter(phase_ == Phase::gap ? Phase::warming : phase_ == Phase::warming ? Phase::measured : Phase::gap, sink);
+      enter(next_phase(), sink);
     }
     if (phase_ == Phase::gap) {
       granted_[counter] = next_trigger(counter, end).position;
@@ -145,22 +148,35 @@ class WindowSchedule {
     return is_due ? Trigger{early, kEarlyWeight} : trigger;
   }
 
-  void note(std::uint32_t counter, std::int64_t work) {
+  void note(std::uint32_t counter, std::int64_t work, bool divisible) {
     if (recorded_[counter] == 0) touched_[touched_count_++ % kCounters] = static_cast<std::uint16_t>(counter);
     recorded_[counter] += work;
     left_ -= work;
+    if (divisible) divisible_work_ += work;
+  }
+
+  Phase next_phase() const {
+    const bool is_cheap = weight_ != kEarlyWeight && divisible_work_ >= kMeasuredWork * 3 / 4;
+    if (phase_ == Phase::gap) return is_cheap ? Phase::approach : Phase::warming;
+    if (phase_ == Phase::approach) return Phase::warming;
+    return phase_ == Phase::warming ? Phase::measured : Phase::gap;
   }
 
   void enter(Phase phase, auto& sink) {
     report_work(sink);
     phase_ = phase;
-    if (phase != Phase::exact) left_ = phase == Phase::gap ? 0 : phase == Phase::warming ? kWarmingWork : kMeasuredWork;
+    if (phase == Phase::measured) divisible_work_ = 0;
+    if (phase == Phase::gap) left_ = 0;
+    if (phase == Phase::approach) left_ = kApproachWork;
+    if (phase == Phase::warming) left_ = kWarmingWork;
+    if (phase == Phase::measured) left_ = kMeasuredWork;
     sink.phase(phase, weight_);
   }
 
   Phase phase_;
   std::int64_t left_;  // Of the phase, or of the exact part's slice.
   std::uint32_t early_windows_, regular_windows_;
+  std::int64_t divisible_work_;  // Of the latest measured phase.
   std::uint64_t weight_;
   std::uint32_t touched_count_;
   std::uint16_t touched_[kCounters];

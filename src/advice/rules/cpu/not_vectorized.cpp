@@ -34,10 +34,11 @@ bool walks_in_order(const profile::Cpu& cpu, const profile::CpuLoop& loop) {
   for (const profile::CpuLine& line : cpu.lines) {
     if (line.facts.loop != loop.where) continue;
     for (const profile::Walk& walk : line.facts.walks) {
-      // Without a stride it is either one address, which hits, or scattered ones.
+      // Without a stride it is either one address, which hits, or scattered ones. Unrolled neighbours count as one
+      // access of up to half a line.
       const bool is_scattered = walk.stride == 0 && walk.misses > loop.turns / 100;
       all += walk.bytes_used;
-      if (is_scattered || std::abs(walk.stride) >= cpu.facts.line_bytes / 2) apart += walk.bytes_used;
+      if (is_scattered || std::abs(walk.stride) > cpu.facts.line_bytes / 2) apart += walk.bytes_used;
     }
   }
   return apart <= 0.1 * all;

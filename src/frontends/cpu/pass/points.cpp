@@ -24,6 +24,8 @@ double instructions_of(const Instruction& instruction, const TargetTransformInfo
   if (const auto* branch = dyn_cast<BranchInst>(&instruction)) return branch->isConditional() ? 1 : 0;
   if (isa<CmpInst>(instruction) && instruction.hasOneUser() && isa<BranchInst>(instruction.user_back())) return 0;
   if (isa<CallBase>(instruction) && !isa<IntrinsicInst>(instruction)) return kInstructionsOfCall;
+  if (const auto* call = dyn_cast<IntrinsicInst>(&instruction); call && call->getIntrinsicID() == Intrinsic::fmuladd)
+    return 2;
   const InstructionCost cost = target.getInstructionCost(&instruction, TargetTransformInfo::TCK_RecipThroughput);
   // The target counts a scalar floating-point operation twice where it knows nothing of the core.
   const bool is_simple = isa<BinaryOperator>(instruction) && !instruction.getType()->isVectorTy() &&

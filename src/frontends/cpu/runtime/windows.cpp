@@ -66,7 +66,7 @@ struct TraceSink {
   static void work(std::uint32_t counter, std::int64_t work) { append({control(Op::work, work, counter)}); }
   static void phase(Phase phase, std::uint64_t weight) {
     report_branches();
-    if (phase == Phase::warming) catch_up_on_gap();
+    if (phase == Phase::approach || phase == Phase::warming) catch_up_on_gap();
     append({control(Op::phase, weight, static_cast<std::uint32_t>(phase))});
   }
   static std::int64_t exact_slice() {
@@ -189,7 +189,8 @@ void report_branches() {
 STRIDESCOPE_EXPORT bool __stridescope_check(std::uint32_t counter, std::int64_t work) {
   const bool divisible = (counter & kDivisible) != 0;
   counter %= kCounters;
-  if (thread.recording && !is_outside_regions() && thread.state->schedule.continues(counter, work)) return true;
+  if (thread.recording && !is_outside_regions() && thread.state->schedule.continues(counter, work, divisible))
+    return true;
   // A signal handler that interrupts a decision runs plainly.
   if (std::exchange(thread.scheduling, true)) return false;
   const bool records = decide(counter, work, divisible);

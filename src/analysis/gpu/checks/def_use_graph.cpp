@@ -94,6 +94,19 @@ bool DefUseGraph::only_selected(const Site& load) const {
          std::ranges::all_of(users, [&](auto user) { return kernel_.sites[user].is(SiteKind::select); });
 }
 
+bool DefUseGraph::can_retry(std::uint32_t load) const {
+  const auto sources = [&](std::uint32_t site) { return entries(writers_, kernel_.sites[site].reads); };
+  std::vector<bool> steps(kernel_.sites.size());
+  for (const std::uint32_t site : closure(sources(load), sources)) {
+    steps[site] =
+        site != load && !kernel_.sites[site].is(SiteKind::move, SiteKind::select) &&
+        std::ranges::any_of(kernel_.sites[site].writes, [&](std::uint32_t reg) { return writers_[reg].size() > 1; });
+  }
+  const Sites reached = reachable(
+      next(load), [&](const Site& site) { return site.is(SiteKind::barrier) || steps[&site - kernel_.sites.data()]; });
+  return std::ranges::count(reached, load) != 0;
+}
+
 bool DefUseGraph::leaves_loop_of(std::uint32_t branch, std::uint32_t site) const {
   const std::uint32_t from = kernel_.sites[branch].basic_block;
   return std::ranges::any_of(loops_, [&](const auto& loop) {

@@ -85,7 +85,7 @@ std::uint16_t guessed_operations(const Kernel& kernel, const DefUseGraph& graph,
 
 // Data is stored somewhere or decides nothing, and no loop waits for it.
 void mark_volatile_read(const Kernel& kernel, const DefUseGraph& graph, bool decides, std::uint32_t read, Role& role) {
-  bool spins = false, is_stored = false;
+  bool spins = decides && graph.can_retry(read), is_stored = false;
   for (const std::uint32_t user : graph.fed_by(read)) {
     const Site& site = kernel.sites[user];
     spins |= site.is(SiteKind::branch) && graph.leaves_loop_of(user, read);

@@ -86,11 +86,26 @@ __global__ void tile_of_several_warps(int* in, int* out, int*) {
   out[kFaulty ? tile.thread_rank() : threadIdx.x] = sum + cg::inclusive_scan(tile, 1);  // fault: data-race
 }
 
+// In the correct twin, a value is its own flag, and the loop goes on only once it has come.
+template <bool kFaulty>
+__global__ void down_a_tree(int* in, int* out, int* zeros) {
+  volatile int* depths = zeros;
+  for (int node = threadIdx.x + 1; node < in[1000];) {
+    const int depth = depths[node];  // fault: data-race
+    if (kFaulty || node == 1 || depth > 0) {
+      out[node] = depth + 1;
+      for (int child = 0; child < 2; ++child) depths[2 * node + child] = depth + 1;
+      node += blockDim.x;
+    }
+  }
+}
+
 int main(int argc, char** argv) {
   return run_cases({{TWINS(copy_still_in_flight), 1, 64},
                     {TWINS(barrier_before_the_wait), 1, 64},
                     {TWINS(bulk_copy_too_long), 1, 64},
                     {TWINS(volatile_sum), 8, 32},
+                    {TWINS(down_a_tree), 1, 64},
                     {TWINS(barrier_inside_the_guard), 1, 128},
                     {TWINS(lane_outside_its_mask), 1, 64},
                     {TWINS(tile_of_several_warps), 1, 256}},

@@ -127,7 +127,9 @@ void price_overlap(const device::Gpu& gpu, const engine::Kernel& kernel, const L
   using enum Limit;
   const auto bound = [&](Limit limit) -> double& { return price.bounds_ns[static_cast<std::size_t>(limit)]; };
   const PipelineTime time = Overlap(gpu, kernel, shape, counters, machine_instructions, price).time();
-  double running = time.cycles / gpu.clock_ghz();
+  const auto waves =
+      static_cast<double>(divide_up(divide_up(shape.blocks, gpu.sms), std::max(price.occupancy.blocks_per_sm, 1U)));
+  double running = time.cycles / gpu.clock_ghz() * std::max(counters.balance.longest_block / waves, 1.0);
   bound(copy_engine) = time.copy_cycles / gpu.clock_ghz();
   // Without products, it is the ordinary work that the other bounds describe.
   if (has_step(counters, [](const Step& step) { return step.kind == Step::Kind::product; })) {

@@ -23,6 +23,7 @@ void PipelineRecorder::add(std::uint32_t warp, Step step) {
   Progress& progress = progress_[warp];
   const std::uint64_t now = progress.info != nullptr ? *progress.info->instructions : progress.instructions;
   step.instructions += static_cast<std::uint32_t>(now - std::exchange(progress.instructions, now));
+  step.small_copies = std::exchange(progress.small_copies, 0);
   step.loads = std::exchange(progress.loads, 0);
   step.stores = std::exchange(progress.stores, 0);
   if (step.kind == Step::Kind::arrive) ++trace_.gates[step.gate].arrivals;
@@ -65,6 +66,7 @@ void PipelineRecorder::access(const engine::Access& access) {
     return;
   Progress& progress = progress_[access.warp->index];
   progress.info = access.warp;
+  if (kernel_.sites[access.site].is(SiteKind::async_copy)) return void(++progress.small_copies);
   ++(access.kind == engine::AccessKind::load ? progress.loads : progress.stores);
 }
 
@@ -100,11 +102,10 @@ void PipelineRecorder::phase(const PhaseEvent& event) {
 void PipelineRecorder::fence(const engine::WarpInfo& warp, std::uint32_t site, engine::LaneMask /*lanes*/) {
   if (!is_traced(*warp.block)) return;
   const engine::Site& code = kernel_.sites[site];
-  const bool commits = code.is(SiteKind::commit_products, SiteKind::commit_bulk_copies);
-  if (!commits && !code.is(SiteKind::wait_for_products, SiteKind::wait_for_bulk_copies)) return;
-  add(warp, {.kind = commits ? Step::Kind::commit : Step::Kind::wait_for_groups,
-             .of_products = code.is(SiteKind::commit_products, SiteKind::wait_for_products),
-             .site = site});
+  const bool commits = code.is(SiteKind::commit_products, SiteKind::commit_bulk_copies, SiteKind::commit_copies);
+  if (!commits && !code.is(SiteKind::wait_for_products, SiteKind::wait_for_bulk_copies, SiteKind::wait_for_copies))
+    return;
+  add(warp, {.kind = commits ? Step::Kind::commit : Step::Kind::wait_for_groups, .site = site});
 }
 
 void PipelineRecorder::barrier(const engine::BlockInfo& block, std::uint32_t site, std::uint64_t arrived,

@@ -30,7 +30,7 @@ class PipelineRecorder final : public engine::LaunchObserver, engine::Observer {
   struct Progress {
     const engine::WarpInfo* info = nullptr;
     std::uint64_t instructions = 0;
-    std::uint32_t loads = 0, stores = 0;
+    std::uint32_t loads = 0, stores = 0, small_copies = 0;
   };
 
   void block_started(const engine::BlockInfo& block) override;

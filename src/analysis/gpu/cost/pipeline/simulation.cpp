@@ -35,7 +35,13 @@ struct Warp {
   std::size_t next = 0;
   double time = 0;
   bool has_run_up_to_next = false;
-  std::array<Groups, 2> groups;  // Of stores and of products.
+  Groups stores, products, small_copies;
+
+  Groups& groups_of(const engine::Site& site) {
+    using enum engine::SiteKind;
+    if (site.is(warpgroup_product, commit_products, wait_for_products)) return products;
+    return site.is(commit_copies, wait_for_copies) ? small_copies : stores;
+  }
 };
 
 struct Gate {
@@ -67,7 +73,7 @@ class Simulation {
         if (step.kind == Step::Kind::load) loads_.push_back(&step);
         if (step.kind == Step::Kind::product) multiply_adds_ += kernel.sites[step.site].multiply_adds;
         instructions_ += step.instructions;
-        reads_ += step.loads + (step.kind == Step::Kind::load ? requests_of(step, false) : 0);
+        reads_ += step.loads + step.small_copies + (step.kind == Step::Kind::load ? requests_of(step, false) : 0);
         writes_ += step.stores + (step.kind == Step::Kind::store ? requests_of(step, false) : 0);
       }
     }
@@ -148,10 +154,15 @@ class Simulation {
   // The ordinary work before a step.
   void run_up_to(Warp& warp, std::uint32_t index, const Step& step) {
     const double start = warp.time;
-    if (step.instructions == 0) return;
-    const double issued = schedulers_[index % schedulers_.size()].serve(
-        start, step.instructions / instructions_ * setting_.issue_cycles * gpu_.sm.partitions);
-    warp.time = std::max(start + step.instructions * setting_.machine_instructions * kCyclesOfALoneWarp, issued);
+    if (step.instructions != 0) {
+      const double issued = schedulers_[index % schedulers_.size()].serve(
+          start, step.instructions / instructions_ * setting_.issue_cycles * gpu_.sm.partitions);
+      warp.time = std::max(start + step.instructions * setting_.machine_instructions * kCyclesOfALoneWarp, issued);
+    }
+    if (step.small_copies != 0) {
+      warp.small_copies.last_end = std::max(warp.time, move(start, step.small_copies / reads_ * setting_.read_cycles)) +
+                                   gpu_.latency.l2 + setting_.miss_cycles;
+    }
     if (step.loads + step.stores == 0) return;
     const double moved = move(start, step.loads / std::max(reads_, 1.0) * setting_.read_cycles +
                                          step.stores / std::max(writes_, 1.0) * setting_.write_cycles);
@@ -161,7 +172,7 @@ class Simulation {
   // False if the warp has to wait.
   bool take(std::size_t block, std::uint32_t index, const Step& step) {
     Warp& warp = blocks_[block].warps[index];
-    Groups& groups = warp.groups[step.of_products || step.kind == Step::Kind::product ? 1 : 0];
+    Groups& groups = warp.groups_of(kernel_.sites[step.site]);
     switch (step.kind) {
       case Step::Kind::load:
       case Step::Kind::store:

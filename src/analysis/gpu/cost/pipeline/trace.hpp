@@ -26,13 +26,13 @@ struct PipelineTrace {
       pass,
       end
     } kind = Kind::end;
-    bool of_products = false;  // For a commit or a wait; otherwise it is of stores.
     bool is_swizzled = false;
     std::uint32_t site = 0;
     std::uint32_t gate = 0;
     std::uint32_t bytes = 0, rows = 0;
     // Since the warp's step before: PTX instructions, and requests to global memory.
     std::uint32_t instructions = 0, loads = 0, stores = 0;
+    std::uint32_t small_copies = 0;  // Those of cp.async, for which the warp waits only later.
   };
 
   std::vector<std::vector<Step>> warps;

@@ -125,6 +125,7 @@ void estimate_dram_traffic(const device::Gpu& gpu, double waves, const GridTrend
     Traffic reads, writes;
     double missed = 0;
     double far = 0;  // Of the fetches that turn out to be hits.
+    double awaited = 0;  // Of the sample's first uses: those that wait for DRAM, if only for another block's fetch.
   };
   const Arrays arrays = arrays_of(counters);
   const SweepResult swept = sweep_l2(gpu, sweep_of(counters), l2);
@@ -139,7 +140,8 @@ void estimate_dram_traffic(const device::Gpu& gpu, double waves, const GridTrend
     const double hits = array.reads.first * (1 - reads.first) + array.reads.again * (1 - reads.again);
     corrections[id] = {reads, factors_of(array.writes, array.span(), swept.written_back, lost, waves),
                        array.is_read ? missed : swept.written_back,
-                       std::min(ratio(std::min(array.reads.first, array.span()) * far, hits), 1.0)};
+                       std::min(ratio(std::min(array.reads.first, array.span()) * far, hits), 1.0),
+ missed / std::max(waves * trends.band_of(*array.allocation), 1.0)};
   }
   for (AccessCounters& access : counters.accesses) {
     if (!reaches_l2(access)) continue;
@@ -150,9 +152,11 @@ void estimate_dram_traffic(const device::Gpu& gpu, double waves, const GridTrend
       // A store reads only to complete a sector that L2 does not hold.
       access[Count::dram_read_bytes] = std::round(access[Count::dram_read_bytes] * correction.missed);
     } else {
+      const Traffic sampled = traffic_of(access, Count::dram_read_bytes);
       left = correct(access, Count::dram_read_bytes, correction.reads);
-      access[Count::far_requests] += access[Count::dram_requests] * (1 - left) * correction.far;
-      access[Count::dram_requests] *= left;
+      const double waiting = std::max(left, correction.awaited * (1 - ratio(sampled.again, sampled.first + sampled.again)));
+      access[Count::far_requests] += access[Count::dram_requests] * (1 - waiting) * correction.far;
+      access[Count::dram_requests] *= waiting;
     }
     access[Count::dram_activations] *= left;
   }

@@ -19,7 +19,7 @@ using End = engine::Outcome::End;
 
 constexpr std::uint64_t kSurveyedWarps = 64, kMostSurveyedBlocks = 8;
 constexpr double kLeastSurveyLimit = 1e6, kMostSurveyLimit = 8e6;
-constexpr double kWorkOfADryRun = 20e3;
+constexpr double kWorkOfADryRun = 20e3, kWorkOfALastCensus = 2e6;
 constexpr double kFewestCountedBlocks = 32, kMostCountedBlocks = 1024;
 constexpr std::uint64_t kFewestWindows = 3, kMostWindows = 6;
 constexpr double kLongestTurnsFactor = 64;
@@ -120,10 +120,10 @@ engine::Launch DryRuns::part(Windows windows, double instruction_limit, std::uin
   part.instruction_limit = static_cast<std::uint64_t>(instruction_limit);
   part.loop_turns = can_shorten_loops(history_, launch_) ? loop_turns : 0;
   part.expected_instructions = 0;
-  // It is short, and what an interrupted run reports comes from it.
-  part.progress = [&progress = launch_.progress](const engine::LaunchProgress&) {
-    if (progress) progress({});
-    return engine::LaunchControl::proceed;
+  // What an interrupted run reports comes from here, so no blocks are held back until the time is up.
+  part.progress = [this](const engine::LaunchProgress&) {
+    using enum engine::LaunchControl;
+    return launch_.progress && launch_.progress({}) == stop && heeds_signals_ ? stop : proceed;
   };
   return part;
 }
@@ -178,7 +178,7 @@ DryRuns::Census DryRuns::census(const LaunchSize& size, double work) {
   std::vector<std::uint64_t> blocks =
       spread_blocks(launch_.grid.count(), static_cast<std::uint64_t>(std::min(affordable, kMostCountedBlocks)));
   const auto count = static_cast<std::uint32_t>(blocks.size());
-  engine::Launch some = part({std::move(blocks), count}, std::max(8 * work, kMostSurveyLimit),
+  engine::Launch some = part({std::move(blocks), count}, std::max(4 * work, kMostSurveyLimit),
                              is_shortened ? engine::kFewestLoopTurns : 0);
   analysis::TrendObserver trends(some);
   engine::Outcome outcome = run(some, std::array<engine::LaunchObserver*, 1>{&trends});
@@ -189,6 +189,11 @@ DryRuns::Census DryRuns::census(const LaunchSize& size, double work) {
   outcome.full_executions.clear();
   census.spent = kWorkOfADryRun + analysis::instructions_of(*launch_.kernel, analysis::executions_of(outcome)) / 2;
   return census;
+}
+
+DryRuns::Census DryRuns::last_census() {
+  heeds_signals_ = false;
+  return census(survey(0).size, kWorkOfALastCensus);
 }
 
 Observation DryRuns::observe_part(engine::Launch& part) {

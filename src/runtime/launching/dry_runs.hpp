@@ -53,6 +53,8 @@ class DryRuns {
   // A launch that does more than `work_of_interest` need not be told from an endless one.
   Survey survey(double work_of_interest);
   Census census(const LaunchSize& size, double work);
+  // For a launch that has been cut off. It is brief, and no signal stops it.
+  Census last_census();
   Sample sample(const LaunchSize& size, double work);
   // Adds blocks that reach code which the sample did not.
   void extend(Sample& sample, std::vector<std::uint64_t> blocks, double work);
@@ -70,6 +72,7 @@ class DryRuns {
   Repeats& repeats_;
   const engine::Launch& launch_;
   double blocks_;
+  bool heeds_signals_ = true;
 };
 
 }  // namespace stridescope::runtime

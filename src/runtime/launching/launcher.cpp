@@ -23,7 +23,7 @@ namespace {
 using Depth = Budget::Depth;
 using End = engine::Outcome::End;
 
-constexpr double kFirstCensusWork = 8e6, kLaterCensusWork = 400e3, kExtensionWork = 4e6;
+constexpr double kCensusWork = 400e3, kExtensionWork = 4e6;
 constexpr double kWorkOfACertainlySmallLaunch = 100e3;
 constexpr double kWorkWorthAPreview = 4e9;
 // A launch that does one warp instruction for this many bytes of an output is taken to write all of it.
@@ -262,8 +262,7 @@ class Launcher::Task {
     const End end = outcome_.end;
     const double started = counters.blocks;
     std::optional<DryRuns::Census> census;
-    if (was_cut_off(end) && end != End::drained && allows_dry_runs(launch_))
-      census = dry_runs_.census(dry_runs_.survey(0).size, kFirstCensusWork);
+    if (was_cut_off(end) && end != End::drained && allows_dry_runs(launch_)) census = dry_runs_.last_census();
     analysis::scale_work(counters, blocks_ / started);
     counters.blocks = blocks_;
     const bool is_extrapolated = census && !census->is_lower_bound;
@@ -307,7 +306,8 @@ class Launcher::Task {
     }
     if (!has_true_inputs_ || outcome_.end == End::sample_limit) mark_outputs_uncomputed();
     if (!chosen_) return;
-    if (was_cut_off(outcome_.end) && allows_dry_runs(launch_)) take_census(dry_runs_.survey(0).size, kFirstCensusWork);
+    if (was_cut_off(outcome_.end) && allows_dry_runs(launch_))
+      take(sample_ && !sample_->census.is_lower_bound ? sample_->census : dry_runs_.last_census());
     if (outcome_.end != End::finished && outcome_.end != End::sample_limit) {
       Context::get().note(fmt::format("A launch of {} was {}. {}", function_.name, cause_of(outcome_.end),
                                       variant_->is_lower_bound ? "Work that blocks had still to do is not counted."
@@ -361,8 +361,7 @@ class Launcher::Task {
       if (!has_true_inputs_ && reference() != nullptr) planned = {};
       if (planned.depth == Depth::whole) planned = {Depth::sample, 2 * expected_work()};
       if (planned.depth == Depth::sample) sample_ = dry_runs_.sample(*variant_->size, planned.sample_work);
-      if (variant_->executions.empty())
-        sample_ ? take(sample_->census) : take_census(*variant_->size, kLaterCensusWork);
+      if (variant_->executions.empty()) sample_ ? take(sample_->census) : take_census(*variant_->size, kCensusWork);
     }
     if (chosen_ && variant_->executions.empty()) variant_->executions = reference()->counters().basic_blocks;
     if (sample_ && has_true_inputs_) figures_->faults = std::move(sample_->execution_faults);

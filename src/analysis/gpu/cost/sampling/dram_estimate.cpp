@@ -124,7 +124,7 @@ void estimate_dram_traffic(const device::Gpu& gpu, double waves, const GridTrend
   struct Correction {
     Traffic reads, writes;
     double missed = 0;
-    double far = 0;  // Of the fetches that turn out to be hits.
+    double far = 0;      // Of the fetches that turn out to be hits.
     double awaited = 0;  // Of the sample's first uses: those that wait for DRAM, if only for another block's fetch.
   };
   const Arrays arrays = arrays_of(counters);
@@ -141,7 +141,7 @@ void estimate_dram_traffic(const device::Gpu& gpu, double waves, const GridTrend
     corrections[id] = {reads, factors_of(array.writes, array.span(), swept.written_back, lost, waves),
                        array.is_read ? missed : swept.written_back,
                        std::min(ratio(std::min(array.reads.first, array.span()) * far, hits), 1.0),
- missed / std::max(waves * trends.band_of(*array.allocation), 1.0)};
+                       missed / std::max(waves * trends.band_of(*array.allocation), 1.0)};
   }
   for (AccessCounters& access : counters.accesses) {
     if (!reaches_l2(access)) continue;
@@ -154,7 +154,8 @@ void estimate_dram_traffic(const device::Gpu& gpu, double waves, const GridTrend
     } else {
       const Traffic sampled = traffic_of(access, Count::dram_read_bytes);
       left = correct(access, Count::dram_read_bytes, correction.reads);
-      const double waiting = std::max(left, correction.awaited * (1 - ratio(sampled.again, sampled.first + sampled.again)));
+      const double waiting =
+          std::max(left, correction.awaited * (1 - ratio(sampled.again, sampled.first + sampled.again)));
       access[Count::far_requests] += access[Count::dram_requests] * (1 - waiting) * correction.far;
       access[Count::dram_requests] *= waiting;
     }

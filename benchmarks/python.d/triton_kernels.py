@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "validation/triton"))
-import kernels
+import tutorials
 
 DEVICE = "cpu" if "TRITON_INTERPRET" in os.environ else "cuda"
 # The output, what it should be, the number of programs, and a launch of the first so many.
@@ -22,12 +22,12 @@ def random(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
 
 def add(n: int = 1 << 22) -> Case:
     x, y, out = random(n), random(n), random(n)
-    return out, x + y, n // 1024, lambda programs: kernels.add[(programs,)](x, y, out, n, BLOCK=1024)
+    return out, x + y, n // 1024, lambda programs: tutorials.add[(programs,)](x, y, out, n, BLOCK=1024)
 
 
 def softmax(rows: int = 1823, columns: int = 781) -> Case:
     x, out = random(rows, columns), random(rows, columns)
-    return out, x.softmax(1), rows, lambda programs: kernels.softmax[(programs,)](x, out, columns, BLOCK=1024)
+    return out, x.softmax(1), rows, lambda programs: tutorials.softmax[(programs,)](x, out, columns, BLOCK=1024)
 
 
 def layer_norm(rows: int = 1151, columns: int = 4096) -> Case:
@@ -37,7 +37,7 @@ def layer_norm(rows: int = 1151, columns: int = 4096) -> Case:
         out,
         expected,
         rows,
-        lambda programs: kernels.layer_norm[(programs,)](x, weight, bias, out, columns, BLOCK=4096, num_warps=8),
+        lambda programs: tutorials.layer_norm[(programs,)](x, weight, bias, out, columns, BLOCK=4096, num_warps=8),
     )
 
 
@@ -47,7 +47,7 @@ def matmul(n: int = 1024) -> Case:
         out,
         a.float() @ b.float(),
         n // 128,
-        lambda programs: kernels.matmul[(programs, n // 128)](a, b, out, n, n, n, BM=128, BN=128, BK=32),
+        lambda programs: tutorials.matmul[(programs, n // 128)](a, b, out, n, n, n, BM=128, BN=128, BK=32),
     )
 
 
@@ -58,7 +58,7 @@ def attention(heads: int = 4, length: int = 1024, dim: int = 64) -> Case:
         out,
         expected,
         heads,
-        lambda programs: kernels.attention[(length // 64, programs)](
+        lambda programs: tutorials.attention[(length // 64, programs)](
             q, k, v, out, length, dim**-0.5, DIM=dim, BM=64, BN=64
         ),
     )

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-import kernels
 import torch
 import triton
+import tutorials
 from torch.nn import functional
 
 Configuration = dict[str, int]
@@ -22,14 +22,14 @@ def add() -> Case:
     n = 1 << 22
     x, y, out = torch.rand(n, device="cuda"), torch.rand(n, device="cuda"), torch.empty(n, device="cuda")
     configurations = [{"BLOCK": 128, "num_warps": 4}, {"BLOCK": 1024, "num_warps": 4}, {"BLOCK": 8192, "num_warps": 8}]
-    return configurations, lambda c: kernels.add[(n // c["BLOCK"],)](x, y, out, n, **c), out, x + y
+    return configurations, lambda c: tutorials.add[(n // c["BLOCK"],)](x, y, out, n, **c), out, x + y
 
 
 def softmax() -> Case:
     x = torch.randn(4096, 781, device="cuda")
     out = torch.empty_like(x)
     configurations = [{"BLOCK": 1024, "num_warps": warps} for warps in (1, 4, 16)]
-    return configurations, lambda c: kernels.softmax[(len(x),)](x, out, x.shape[1], **c), out, x.softmax(1)
+    return configurations, lambda c: tutorials.softmax[(len(x),)](x, out, x.shape[1], **c), out, x.softmax(1)
 
 
 def layer_norm() -> Case:
@@ -38,7 +38,7 @@ def layer_norm() -> Case:
     out = torch.empty_like(x)
     configurations = [{"BLOCK": block, "num_warps": warps} for block, warps in ((256, 2), (1024, 4), (4096, 8))]
     expected = functional.layer_norm(x.float(), (columns,), weight.float(), bias.float())
-    return configurations, lambda c: kernels.layer_norm[(rows,)](x, weight, bias, out, columns, **c), out, expected
+    return configurations, lambda c: tutorials.layer_norm[(rows,)](x, weight, bias, out, columns, **c), out, expected
 
 
 def matmul() -> Case:
@@ -49,7 +49,7 @@ def matmul() -> Case:
     configurations = [dict(zip(("BM", "BN", "BK", "num_warps", "num_stages"), shape)) for shape in shapes]
 
     def launch(c: Configuration) -> None:
-        kernels.matmul[(n // c["BM"], n // c["BN"])](a, b, out, n, n, n, **c)
+        tutorials.matmul[(n // c["BM"], n // c["BN"])](a, b, out, n, n, n, **c)
 
     return configurations, launch, out, a.float() @ b.float()
 
@@ -62,7 +62,7 @@ def attention() -> Case:
     configurations = [dict(zip(("BM", "BN", "num_warps", "num_stages"), shape)) for shape in shapes]
 
     def launch(c: Configuration) -> None:
-        kernels.attention[(length // c["BM"], heads)](q, k, v, out, length, dim**-0.5, DIM=dim, **c)
+        tutorials.attention[(length // c["BM"], heads)](q, k, v, out, length, dim**-0.5, DIM=dim, **c)
 
     expected = functional.scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=True)
     return configurations, launch, out, expected

@@ -12,5 +12,5 @@ def main() -> None:
     if not {"VIRTUAL_ENV", "CONDA_PREFIX"} & os.environ.keys() and sys.prefix != sys.base_prefix:
         folders.insert(0, str(Path(sys.executable).parent))
     folders.append(str(distribution("nvidia-cuda-nvcc").locate_file("nvidia/cu13/bin")))
-    program = Path(__file__).parent / "bin/stridescope"
+    program = str(Path(__file__).parent / "bin/stridescope")
     os.execve(program, [program, *sys.argv[1:]], {**os.environ, "PATH": os.pathsep.join(folders)})

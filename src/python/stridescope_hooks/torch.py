@@ -25,7 +25,7 @@ PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "_addmm_activation"}
 COMPOSITE = ["aten::convolution", "aten::convolution_backward"]
 FORMATS = {torch.float64: "fp64", torch.float16: "fp16", torch.bfloat16: "fp16", torch.complex128: "fp64"}
 
-_registered = []  # Operators last as long as their library.
+_registered: list[Any] = []  # Operators last as long as their library.
 
 
 def _each(function: Callable[[torch.Tensor], Any], value: Any) -> Any:

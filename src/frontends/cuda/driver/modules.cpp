@@ -139,6 +139,11 @@ DRIVER(cuFuncGetModule)(CUmodule* module, CUfunction function) {
 DRIVER(cuFuncGetAttribute)(int* value, CUfunction_attribute attribute, CUfunction function) {
   return api([&] { at(value) = find_kernel(function)->attribute(attribute); });
 }
+DRIVER(cuFuncSetAttribute)(CUfunction function, CUfunction_attribute attribute, int value) {
+  // Triton tries an attribute of later drivers to learn whether it is known, which is no mistake.
+  if (attribute >= CU_FUNC_ATTRIBUTE_MAX) return CUDA_ERROR_INVALID_VALUE;
+  return api([&] { find_kernel(function)->set_attribute(attribute, value); });
+}
 DRIVER(cuKernelSetAttribute)(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice /*device*/) {
   return api([&] { find_kernel(kernel)->set_attribute(attribute, value); });
 }

@@ -108,7 +108,7 @@ std::string verdict(const profile::Profile& profile) {
   if (profile.kernels.empty() && !saw_cpu && !(profile.cpu && profile.cpu->time.clock))
     return "No kernel launch and no CPU access was analysed, so there is no verdict.";
   if (std::string distance = distance_from_floor(profile); !distance.empty()) return distance;
-  if (!profile.complete || !profile.failures.empty() || !profile.run.unjudged.empty())
+  if (!profile.complete || !profile.failures.empty() || !profile.run.unjudged.empty() || !profile.library_calls.empty())
     return "Nothing is worth fixing in the part that was analysed.";
   if (const double share = share_of_small_fixes(profile); share >= kSmallestShareOfMany) {
     return fmt::format("No one fix saves much, but the notes add up to {} of the time.", format_share(share));

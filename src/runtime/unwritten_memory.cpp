@@ -93,7 +93,7 @@ void note_launch(const engine::Launch& launch) {
     const Allocation* const allocation = launch.memory->find(pointer);
     if (allocation == nullptr) continue;
     if (pointer - allocation->address >= kLeastPartOffset && allocation->pools.empty() &&
-        !launch.argument_regions.contains(offset)) {
+        !launch.argument_regions.contains(offset) && current_stack().script.line == 0) {  // In a script it is a view.
       Context::get().note(
           "A kernel was given a pointer into the middle of an allocation. If that is a pool, only the pool's edges "
           "were checked, and an overrun from one part into the next is not seen. Mark the parts with "

@@ -18,7 +18,9 @@ def times(table: str) -> dict[str, float]:
 def main() -> None:
     card = times((HERE / "h100.csv").read_text())
     command = [str(STRIDESCOPE), "run", "--no-fix", str(HERE / "measure.cu"), "-lcublas", "-lcufft", "-lcurand", "--"]
-    model = times(subprocess.run([*command, *(sys.argv[1:] or ["1e30"])], stdout=subprocess.PIPE, text=True, check=True).stdout)
+    model = times(
+        subprocess.run([*command, *(sys.argv[1:] or ["1e30"])], stdout=subprocess.PIPE, text=True, check=True).stdout
+    )
     errors: dict[str, dict[str, float]] = defaultdict(dict)
     for call, ns in model.items():
         errors[call.split()[0]][call] = errors["all"][call] = ns / card[call] - 1

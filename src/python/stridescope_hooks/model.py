@@ -113,11 +113,11 @@ def tuning() -> Iterator[None]:
 
 
 def cold_time_ms(function: Callable[[], object]) -> float:
-    """The device's time for what the function queues, after other data has filled L2."""
+    """What a pair of events would measure around what the function queues, after other data has filled L2."""
     _call("fill_l2")
     start = _call("busy_ns", result=c_double)
     function()
-    return float(_call("busy_ns", result=c_double) - start) / 1e6
+    return float(_call("busy_ns", result=c_double) - start + _call("event_overhead_ns", result=c_double)) / 1e6
 
 
 def host_address(address: int, size: int) -> int:

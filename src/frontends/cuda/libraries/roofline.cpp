@@ -24,7 +24,12 @@ constexpr double kShareOfL2Size = 0.6;
 double operations_per_ns(const device::Gpu& gpu, Arithmetic arithmetic, bool is_product) {
   const auto lanes = [&](device::Pipe pipe) { return gpu.lanes_per_cycle[static_cast<std::size_t>(pipe)]; };
   double multiply_adds = lanes(arithmetic == Arithmetic::fp64 ? device::Pipe::fp64 : device::Pipe::fp32);
-  if (is_product) multiply_adds *= std::array{2, 1, 8, 16, 32}[static_cast<std::size_t>(arithmetic)];
+  if (is_product && arithmetic != Arithmetic::fp32) {
+    using enum device::MatrixType;
+    const device::MatrixType type = std::array{fp64, fp64, tf32, half, byte}[static_cast<std::size_t>(arithmetic)];
+    const double gain = type == fp64 ? 1 : gpu.tensor.warpgroup_gain;
+    multiply_adds = std::max(multiply_adds, gain * gpu.tensor.multiply_adds[static_cast<std::size_t>(type)]);
+  }
   return 2 * multiply_adds * gpu.sms * gpu.clock_ghz();
 }
 

@@ -96,6 +96,13 @@ STRIDESCOPE_EXPORT double stridescope_python_busy_ns() {
   return time;
 }
 
+// What a pair of events measures beside the work between them.
+STRIDESCOPE_EXPORT double stridescope_python_event_overhead_ns() {
+  double time = 0;
+  query([&] { time = Context::get().gpu().host.kernel_ns + Context::get().gpu().host.event_ns; });
+  return time;
+}
+
 STRIDESCOPE_EXPORT void* stridescope_python_host_address(std::uint64_t address, std::size_t size) {
   void* place = nullptr;
   hook([&] {

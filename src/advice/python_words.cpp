@@ -81,6 +81,31 @@ constexpr Lever kCallersLevers[] = {
     {Rule::uninitialized_read, "Write the array before this line reads it, for instance with zeros in place of empty."},
 };
 
+// For what a script's own lines do.
+constexpr Lever kScriptLevers[] = {
+    {Rule::small_launches,
+     "Do more in each launch: work on whole batches, fuse the steps with torch.compile or cupy.fuse, or replay them as "
+     "a CUDA graph."},
+    {Rule::small_copies,
+     "Keep the values on the device and fetch them together: .item(), .get() and printing each make a copy."},
+    {Rule::pageable_copy,
+     "Keep the host's array in pinned memory (pin_memory=True, cupyx.empty_pinned or cuda.pinned_array), or make the "
+     "data on the device."},
+    {Rule::repeated_allocation, "Make the array once, before the loop, and use it again."},
+};
+
+bool is_in_script(const profile::Finding& finding) { return finding.where.file.ends_with(".py"); }
+
+// On a card the library's own pool would have served these allocations.
+bool is_about_the_pool(const profile::Finding& finding, const Context& context) {
+  const std::optional<profile::Timeline>& timeline = context.profile().timeline;
+  return finding.rule == Rule::repeated_allocation && is_in_script(finding) && timeline &&
+         std::ranges::any_of(timeline->savings, [&](const profile::Saving& saving) {
+           return saving.where == finding.where && saving.call.ends_with("Async") &&
+                  saving.remedy == profile::Remedy::allocate_once;
+         });
+}
+
 const Lever* lever_for(std::span<const Lever> levers, Rule rule) {
   const auto found = std::ranges::find(levers, rule, &Lever::rule);
   return found == levers.end() ? nullptr : &*found;
@@ -148,11 +173,15 @@ void fit_to_python(Findings& findings, const Context& context) {
   };
   std::erase_if(findings, [&](const profile::Finding& finding) {
     if (finding.severity == profile::Severity::error) return false;
+    if (is_about_the_pool(finding, context)) return true;
+    if (lever_for(kScriptLevers, finding.rule) != nullptr) return false;
     if (language_of(finding) == Language::triton) return std::ranges::count(kTritonsOwn, finding.rule) != 0;
     return language_of(finding) == Language::generated && lever_for(kCallersLevers, finding.rule) == nullptr;
   });
   for (profile::Finding& finding : findings) {
     const Language language = language_of(finding);
+    if (const Lever* lever = lever_for(kScriptLevers, finding.rule); lever != nullptr && is_in_script(finding))
+      finding.fix.text = lever->fix;
     if (language == Language::cpp) continue;
     finding.fix.patch.clear();
     if (language == Language::numba) word_change_for_numba(finding, context.best_change(finding));

@@ -8,7 +8,6 @@
 #include "device/gpu.hpp"
 #include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/streams.hpp"
-#include "frontends/cuda/python/interpreter.hpp"
 #include "runtime/quick.hpp"
 #include "runtime/state.hpp"
 
@@ -26,12 +25,25 @@ std::string entry_name() {
   return std::string(name.substr(0, name.find('_')));
 }
 
-SourceLine calling_line() { return python::is_running() ? python::script_line() : Context::calling_line(); }
-
 engine::Allocation& allocation_of(const Operand& operand) {
   engine::Allocation* const allocation = Context::get().memory().find(operand.address);
   if (allocation == nullptr || !allocation->holds(operand.address, operand.span())) throw BadOperand();
   return *allocation;
+}
+
+// A graph, or a stream that had to wait, runs a call after the program may have freed its operands.
+bool are_still_allocated(const Call& call, const profile::LibraryCalls& record) {
+  for (const std::vector<Operand>* operands : {&call.reads, &call.writes}) {
+    for (const Operand& operand : *operands) {
+      const engine::Allocation* const holder = Context::get().memory().find(operand.address);
+      if (holder != nullptr && !holder->freed() && holder->holds(operand.address, operand.span())) continue;
+      const profile::LibraryOverrun details{.call = record.name, .is_freed = true};
+      Context::get().record(
+          {.faults = {{.details = details, .where = record.where, .array = std::string(operand.name)}}});
+      return false;
+    }
+  }
+  return true;
 }
 
 void run(const Call& call) {
@@ -69,7 +81,7 @@ void check_bounds(const Operand& operand) {
     overrun.is_freed = near->freed();
   }
   Context::get().record(
-      {.faults = {{.details = overrun, .where = calling_line(), .array = std::string(operand.name)}}});
+      {.faults = {{.details = overrun, .where = Context::calling_line(), .array = std::string(operand.name)}}});
   throw BadOperand();
 }
 
@@ -101,16 +113,29 @@ void queue(cudaStream_t stream, Call call, std::string name) {
   call.effort.bytes += bytes;
   const Effort& effort = call.effort;
   const double time = estimate_ns(Context::get().gpu(), effort);
-  runtime::LibraryCall queued{.name = name, .duration_ns = time, .compute = [call] { run(call); }};
+  const StridedInput& strided = effort.strided;
+  const profile::LibraryCalls record{name,
+                                     Context::calling_line(),
+                                     1,
+                                     time,
+                                     effort.operations,
+                                     effort.bytes,
+                                     strided.number,
+                                     strided.element_bytes,
+                                     strided.stride_bytes,
+                                     stride_ns(Context::get().gpu(), effort)};
+  runtime::LibraryCall queued{.name = name, .duration_ns = time};
+  queued.compute = [call, record] {
+    if (!are_still_allocated(call, record)) return;
+    run(call);
+    Context::get().record({.library_calls = {record}});
+  };
   for (const Operand& read : call.reads)
     queued.reads.push_back({read.address, read.run_bytes, read.runs, read.run_pitch});
   for (const Operand& written : call.writes)
     queued.writes.push_back({written.address, written.run_bytes, written.runs, written.run_pitch});
   submit(stream, std::move(queued));
   if (call.returns_to_host) synchronise(stream);
-  Context::get().record({.library_calls = {{name, calling_line(), 1, time, effort.operations, effort.bytes,
-                                            effort.strided.number, effort.strided.element_bytes,
-                                            effort.strided.stride_bytes, stride_ns(Context::get().gpu(), effort)}}});
 }
 
 int entry_point(const Statuses& statuses, Body body, const char* entry) {
@@ -124,7 +149,7 @@ int entry_point(const Statuses& statuses, Body body, const char* entry) {
         } catch (const Failed& failed) {
           status = failed.status;
           const profile::FailedCall details{entry_name(), std::string(statuses.name(status)), failed.detail};
-          Context::get().record({.faults = {{.details = details, .where = calling_line()}}});
+          Context::get().record({.faults = {{.details = details, .where = Context::calling_line()}}});
         } catch (const BadOperand&) {
           status = statuses.execution_failed;
         }

@@ -143,6 +143,12 @@ KERNEL(sparse_rows) {
   c[i] = sum;
 }
 
+KERNEL(neighbours) {
+  float sum = 0;
+  for (int k = 0; k < 64; ++k) sum += b[int(a[k * n + thread_x()] * n)];
+  c[thread_x()] = sum;
+}
+
 KERNEL(shared_histogram) {
   __shared__ int bins[256];
   bins[threadIdx.x] = 0;

@@ -39,6 +39,7 @@ constexpr Workload kWorkloads[] = {
     {"mandelbrot", {16, 64}, {32, 8}, 512},
     {"hashes", {512}, {256}, 512},
     {"sparse_rows", {2048}, {256}, 1 << 16},
+    {"neighbours", {256}, {256}, 1 << 16},
     {"shared_histogram", {512}, {256}, kElements},
     {"scattered_atomics", {kElements / 256}, {256}, 1 << 16},
     {"tickets", {kElements / 256}, {256}, 0},

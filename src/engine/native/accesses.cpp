@@ -10,6 +10,7 @@ namespace {
 using enum RegisterClass;
 
 constexpr unsigned kShortestRun = 4;
+constexpr std::int64_t kHostLine = 64;
 constexpr std::uint64_t kFurthestOffset = 1 << 28;
 
 bool may_overlap(Space a, Space b) { return a == b || a == Space::generic || b == Space::generic; }
@@ -213,6 +214,15 @@ std::string Accesses::concatenate(std::vector<std::string> parts, unsigned lanes
   return parts[0];
 }
 
+// Later warps usually read what follows. The host's own prefetcher cannot follow as many streams as a loop may have.
+std::string Accesses::prefetches(const Op& op, const std::string& address, std::int64_t bytes) {
+  std::string text;
+  for (std::int64_t line = 0; op.access.space == Space::global && line + kHostLine <= bytes; line += kHostLine)
+    text +=
+        fmt::format("\n  call void @llvm.prefetch.p0(ptr {}, i32 0, i32 2, i32 1)", v_.at(address, 2 * bytes + line));
+  return text;
+}
+
 // Loads all that lies between the lanes of each run, and picks their elements from that.
 std::vector<std::string> Accesses::load_runs(const Op& op, const Group& group, unsigned run) {
   const AccessShape& access = op.access;
@@ -223,8 +233,9 @@ std::vector<std::string> Accesses::load_runs(const Op& op, const Group& group, u
     const auto [lowest, highest] = std::ranges::minmax(offsets);
     const std::string type =
         fmt::format("<{} x {}>", (highest - lowest) / access.element_bytes + access.count, element);
-    const std::string span =
-        v_.text.value("load {}, ptr {}, align 1", type, run_address(op, group, first, lowest - offsets[0]));
+    const std::string address = run_address(op, group, first, lowest - offsets[0]);
+    const std::string span = v_.text.values(fmt::format("$ = load {}, ptr {}, align 1{}", type, address,
+                                                        prefetches(op, address, highest - lowest + access.bytes())));
     for (unsigned i = 0; i < access.count; ++i) {
       std::vector<std::int64_t> picks;
       for (const std::int64_t offset : offsets) picks.push_back((offset - lowest) / access.element_bytes + i);

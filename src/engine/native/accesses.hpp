@@ -56,6 +56,7 @@ class Accesses {
   std::vector<std::string> load_runs(const Op& op, const Group& group, unsigned run);
   std::vector<std::string> load_local(const Op& op, const Group& group);
   std::string run_address(const Op& op, const Group& group, unsigned first_lane, std::int64_t further);
+  std::string prefetches(const Op& op, const std::string& address, std::int64_t bytes);
   std::string concatenate(std::vector<std::string> parts, unsigned lanes, std::string_view element);
 
   void scatter(const Group& group, std::int64_t offset, unsigned element_bytes, std::span<const Lanes> data);

@@ -40,6 +40,12 @@ class Registers(EndToEnd):
                 self.assertLess(short["live_registers"]["peak"], use["peak"] - 25)
                 self.assertLess(short["registers"], long["registers"])
 
+    def test_a_kernel_with_every_register(self):
+        self.write("k.cu", CUDA.replace("40", "260"))
+        kernel = self.analyse("k.cu", command="occupancy").kernel("k")
+        self.assertEqual(kernel["registers"], 255)
+        self.assertGreater(kernel["live_registers"]["peak"], 240)
+
     def test_a_spill_names_the_values(self):
         self.write("k.cu", CUDA)
         words = ["k.cu", "-maxrregcount=24", "--grid", "64", "--block", "256", "zero:65536", "zero:16384", "4"]

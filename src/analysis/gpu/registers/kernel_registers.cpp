@@ -6,6 +6,7 @@
 
 #include "analysis/gpu/registers/liveness.hpp"
 #include "ptx/parser.hpp"
+#include "support/error.hpp"
 #include "support/library_files.hpp"
 #include "toolchain/nvidia/life_ranges.hpp"
 
@@ -77,10 +78,9 @@ std::vector<SourceLine> places_of(const toolchain::CodeSection& code, std::strin
 bool is_written(RegisterState state) { return state == RegisterState::written || state == RegisterState::rewritten; }
 bool is_read(RegisterState state) { return state == RegisterState::read || state == RegisterState::rewritten; }
 
-}  // namespace
-
-profile::RegisterUse allocated_registers(const toolchain::AssembleRequest& request) {
+profile::RegisterUse from_life_ranges(const toolchain::AssembleRequest& request) {
   const auto code = toolchain::assemble(request);
+  if (!code->sections.contains(request.entry)) return {};
   const toolchain::CodeSection& section = code->sections.at(request.entry);
   const std::vector<toolchain::LiveRegisters> rows = toolchain::life_ranges(request);
   const std::vector<SourceLine> places = places_of(section, request.ptx);
@@ -116,7 +116,7 @@ profile::RegisterUse allocated_registers(const toolchain::AssembleRequest& reque
   return summarise(counts, peak, held);
 }
 
-profile::RegisterUse virtual_registers(std::string_view ptx, std::string_view kernel) {
+profile::RegisterUse from_ptx(std::string_view ptx, std::string_view kernel) {
   const ptx::Unit unit = ptx::parse_unit(ptx);
   const auto function = std::ranges::find(unit.functions, kernel, &ptx::Function::name);
   if (function == unit.functions.end()) return {};
@@ -154,6 +154,25 @@ profile::RegisterUse virtual_registers(std::string_view ptx, std::string_view ke
     }
   }
   return live_registers(flow);
+}
+
+}  // namespace
+
+profile::RegisterUse allocated_registers(const toolchain::AssembleRequest& request) {
+  try {
+    return from_life_ranges(request);
+  } catch (const Error&) {
+    // nvdisasm gives no life ranges for a kernel that has all 255 registers.
+    return virtual_registers(request.ptx, request.entry);
+  }
+}
+
+profile::RegisterUse virtual_registers(std::string_view ptx, std::string_view kernel) {
+  try {
+    return from_ptx(ptx, kernel);
+  } catch (const Error&) {
+    return {};  // ptxas takes PTX that our parser does not, and its figures stand without lines.
+  }
 }
 
 }  // namespace stridescope::analysis

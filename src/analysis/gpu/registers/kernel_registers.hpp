@@ -6,7 +6,7 @@
 
 namespace stridescope::analysis {
 
-// From nvdisasm's life ranges of the request's entry. Throws Error if a tool is missing or refuses.
+// From nvdisasm's life ranges of the request's entry. Where it gives none, the estimate below.
 profile::RegisterUse allocated_registers(const toolchain::AssembleRequest& request);
 
 // From the PTX's virtual registers, for a device whose machine code is not read.

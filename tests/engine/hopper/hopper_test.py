@@ -66,7 +66,7 @@ class Products(unittest.TestCase):
         self.assertEqual(found, list(rules))
 
     def test_one_stage(self):
-        self.check("one-stage", "shallow-pipeline")
+        self.check("small-alone", "shallow-pipeline")
 
     def test_no_swizzle(self):
         self.check("unswizzled", "missing-swizzle")

@@ -94,7 +94,7 @@ class Builder {
 
   std::uint32_t storage_of(Id pointer) const {
     const Instruction& type = *defined_.at(defined_.at(pointer)->type);
-    return type.opcode == spv::OpTypePointer ? type.numbers[0] : spv::StorageClassMax;
+    return type.opcode == spv::OpTypePointer ? type.numbers[0] : std::uint32_t{spv::StorageClassMax};
   }
   bool is_in_registers(Id pointer) const {
     return storage_of(pointer) == spv::StorageClassFunction || storage_of(pointer) == spv::StorageClassPrivate;

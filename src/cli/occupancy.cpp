@@ -95,8 +95,8 @@ class Occupancy : public Command {
       write_output(sarif_, report::to_sarif(found));
     }
     if (!failures_.empty()) return kFailureStatus;
-    return std::ranges::any_of(found.findings,
-                               [&](const auto& finding) { return mildest && finding.severity <= *mildest; });
+    return mildest &&
+           std::ranges::any_of(found.findings, [&](const auto& finding) { return finding.severity <= *mildest; });
   }
 
  private:

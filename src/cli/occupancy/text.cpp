@@ -1,5 +1,7 @@
 #include "cli/occupancy/text.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 

@@ -1,6 +1,7 @@
 """Floors, and the rules whose fixes give a kernel's threads other work."""
 
 import json
+import subprocess
 import unittest
 from pathlib import Path
 
@@ -128,6 +129,51 @@ class Rules(unittest.TestCase):
     def test_a_work_list_is_replayed_as_it_was_found(self):
         [finding] = self.findings("work_list", "uncoalesced-access")
         self.assertIn("checked", finding["fix"])
+
+
+class Patches(EndToEnd):
+    SOURCE = """__global__ void relax(float* values) {
+  float x = values[blockIdx.x * blockDim.x + threadIdx.x];
+  for (int step = 0; step < 32; step++) x = 0.9 * x + 0.1;
+  values[blockIdx.x * blockDim.x + threadIdx.x] = x;
+}
+__global__ void logs(float* out) {
+  float sum = 0;
+  for (int step = 0; step < 32; step++) sum += logf(threadIdx.x + step + 5.0f);
+  out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
+}
+__global__ void sums(const float* matrix, float* first, float* second, int rows) {
+  for (int k = 0; k < rows; ++k) {
+    first[threadIdx.x] += matrix[k * 256 + threadIdx.x];
+    second[threadIdx.x] += 2 * matrix[k * 256 + threadIdx.x];
+  }
+}
+int main() {
+  float* data[5];
+  for (float*& array : data) cudaMalloc(&array, 1 << 18), cudaMemset(array, 0, 1 << 18);
+  relax<<<128, 256>>>(data[0]);
+  logs<<<64, 256>>>(data[1]);
+  sums<<<1, 256>>>(data[2], data[3], data[4], 256);
+}
+"""
+
+    def test_local_edits_come_as_patches_that_gain_what_was_priced(self):
+        self.write("k.cu", self.SOURCE)
+        options = ["--set", "sms=2"]
+        before = self.analyse("k.cu", options=options)
+        for kernel, rule, edited in [
+            ("relax", "double-precision", "0.9f * x + 0.1f"),
+            ("logs", "slow-arithmetic", "__logf("),
+            ("sums", "repeated-stores", "__restrict__"),
+        ]:
+            with self.subTest(rule):
+                [finding] = before.findings(rule)
+                patch = finding["fix"].get("patch", "")
+                self.assertIn(edited, patch)
+                source = self.write("k.cu", self.SOURCE)
+                subprocess.run(["git", "apply"], cwd=self.folder, input=patch, text=True, check=True)
+                after = self.analyse(source, options=[*options, "--no-fix"]).kernel(kernel)["metrics"]["duration_ns"]
+                self.assertAlmostEqual(finding["fix"]["checked"]["after"], after, delta=0.25 * after)
 
 
 class Verdicts(EndToEnd):

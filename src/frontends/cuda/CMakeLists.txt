@@ -57,7 +57,7 @@ foreach(major 12 13)
 endforeach()
 add_jump_library(libcufft.so.11 cufft 12)
 add_jump_library(libcufft.so.12 cufft 13)
-add_jump_library(libcurand.so.10 curand "")
+add_jump_library(libcurand.so.10 curand 13)  # CUDA 12's has the same name.
 add_jump_library(libcuda.so.1 driver "")
 add_jump_library(libstridescope-nvtx.so nvtx "")
 

@@ -44,7 +44,7 @@ Json location(const SourceLine& where, const advice::Context& context) {
   Json physical;
   physical["artifactLocation"]["uri"] = (path.starts_with('/') ? "file://" : "") + percent_encoded(path);
   if (!path.starts_with('/')) physical["artifactLocation"]["uriBaseId"] = kRoot;
-  physical["region"]["startLine"] = std::max(where.line, 1);
+  if (where.line > 0) physical["region"]["startLine"] = where.line;
   if (const std::string_view text = context.source_line(where); !text.empty())
     physical["region"]["snippet"]["text"] = text;
   return {{"physicalLocation", std::move(physical)}};
@@ -58,7 +58,7 @@ SourceLine place_of(const profile::Finding& finding, const advice::Context& cont
   const std::string& command = context.profile().run.command;
   const std::string program =
       command.starts_with('\'') ? command.substr(1, command.find('\'', 1) - 1) : command.substr(0, command.find(' '));
-  return {program.empty() ? "program" : program};
+  return {program.empty() ? "program" : program, 1};
 }
 
 Json result(const profile::Finding& finding, const advice::Context& context) {

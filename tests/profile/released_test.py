@@ -23,12 +23,12 @@ def as_shown(finding):
 
 
 def causes(profile):
-    """The findings that rest on a fault or on a replay, without their words, which may improve."""
-    return {
-        (f["rule"], f["symbol"], f["array"], json.dumps(flat_pictures(f), sort_keys=True))
-        for f in profile["findings"]
-        if f["severity"] == "error" or "checked" in f["fix"]
-    }
+    """The pictures of findings that rest on a fault or a replay. One finding may stand for all an array's lines."""
+    pictures = {}
+    for f in profile["findings"]:
+        if f["severity"] == "error" or "checked" in f["fix"]:
+            pictures.setdefault((f["rule"], f["symbol"], f["array"]), []).append(flat_pictures(f))
+    return pictures
 
 
 def leaves(table, prefix=""):
@@ -70,7 +70,9 @@ class Released(EndToEnd):
                 old = json.loads(file.read_text())
                 empty = self.write("empty.json", json.dumps({"format": 1, "devices": old["devices"]}))
                 self.assertTrue(causes(old))
-                self.assertLessEqual(causes(old), causes(self.report(file, empty)))
+                new = causes(self.report(file, empty))
+                for cause, pictures in causes(old).items():
+                    self.assertIn(new[cause][0], pictures)
 
     def test_a_device_file_keeps_every_field(self):
         for file in self.saved("devices/*.toml"):
@@ -80,4 +82,5 @@ class Released(EndToEnd):
                 result = self.stridescope("devices", file)
                 self.assertEqual(result.status, 0, result.stderr)
                 old, new = dict(leaves(tomllib.loads(file.read_text()))), dict(leaves(tomllib.loads(result.stdout)))
+                old.pop("validated", None)  # It holds only while the file equals today's bundled one.
                 self.assertEqual({name: new.get(name) for name in old}, old)

@@ -42,7 +42,8 @@ class AgainstTheCard(EndToEnd):
     def test_textures_filter_as_on_the_card(self):
         result = self.analyse(PROGRAMS / "textures.cu", options=QUICK)
         self.assertEqual(result.stdout.splitlines(), (PROGRAMS / "textures.txt").read_text().splitlines())
-        self.assertEqual(result.findings(severity="error"), [])
+        [refusal] = result.findings(severity="error")  # The program also tries filters that the card refuses.
+        self.assertIn("cudaCreateTextureObject failed with cudaErrorInvalidFilterSetting", refusal["message"])
 
     def test_attributes_are_the_cards(self):
         card = json.loads((REPOSITORY / "validation/h100/device.json").read_text())["cudaDeviceGetAttribute"]

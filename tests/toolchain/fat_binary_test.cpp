@@ -59,8 +59,10 @@ std::string container(const std::string& entries) {
 std::string cubin() {
   using namespace std::string_literals;
   const std::string names = "\0.nv_debug_ptx_txt\0"s, text = ".version 9.0\0.target sm_90\0"s;
-  Elf64_Ehdr header{
-      .e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64}, .e_shoff = sizeof header, .e_shentsize = sizeof(Elf64_Shdr), .e_shnum = 2};
+  Elf64_Ehdr header{.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64},
+                    .e_shoff = sizeof header,
+                    .e_shentsize = sizeof(Elf64_Shdr),
+                    .e_shnum = 2};
   std::string image(sizeof header + 2 * sizeof(Elf64_Shdr), '\0');
   put(image, 0, header);
   put(image, sizeof header, Elf64_Shdr{.sh_offset = image.size(), .sh_size = names.size()});

@@ -149,6 +149,14 @@ TEST(Tiers, CodeForOneLaunchIsNotUsedForAnUnlikeOne) {
   }
 }
 
+TEST(Tiers, PassByLanesThatHaveGivenWayAlike) {
+  expect_agreement(around(R"(mov.u32 c, 4;
+again: setp.eq.u32 x, i, 0; @x bra poll; bra on;
+poll: ld.volatile.shared.b32 a, [flag]; bra on;
+on: sub.u32 c, c, 1; setp.gt.s32 x, c, 0; @x bra again;)",
+                          1, ".shared .b32 flag;"));
+}
+
 TEST(Tiers, EndAlikeAtATrap) {
   EXPECT_EQ(expect_agreement(around("st.global.u32 [own], i; setp.eq.u32 x, i, 200; @x trap;", 4)).end,
             Outcome::End::trap);

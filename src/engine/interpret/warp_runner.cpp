@@ -84,7 +84,8 @@ class WarpRunner {
 
   [[gnu::noinline]] void run_compiled(const Path& path) {
     if (x_.compiled->admits(path)) return take_over(x_.compiled->run(path, stop_at_));
-    rival_ = 0;  // The interpreter runs only this block.
+    // The interpreter runs only this block, unless stopping after it could join lanes that it would otherwise pass by.
+    if (std::ranges::all_of(warp_.paths, [](const Path& other) { return other.state == State::runnable; })) rival_ = 0;
     run_path(path);
   }
 

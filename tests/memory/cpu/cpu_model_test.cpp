@@ -396,9 +396,9 @@ TEST(CpuModel, PrefetchesShortStridesAndMakesThemCheap) {
   EXPECT_EQ(stream.demand_misses(2), 20);
   EXPECT_EQ(stream.lines_read(2), 640);
   EXPECT_EQ(column.prefetched(), 0);
-  EXPECT_EQ(stream.stalls(cpu, false).by_cause[0], 620 * 20 + 20 * 100);
-  EXPECT_EQ(column.stalls(cpu, false).by_cause[0], 640 * 100);
-  EXPECT_EQ(column.stalls(cpu, true).by_cause[0], 640 * 200);
+  EXPECT_EQ(stream.stalls(cpu, {}).by_cause[0], 620 * 20 + 20 * 100);
+  EXPECT_EQ(column.stalls(cpu, {}).by_cause[0], 640 * 100);
+  EXPECT_EQ(column.stalls(cpu, {.near = 1, .far = 1}).by_cause[0], 640 * 200);
 }
 
 TEST(CpuModel, LosesStreamsBeyondItsNumberUnlessItFollowsInstructions) {

@@ -84,6 +84,10 @@ class Element {
   Value fused_sum(const Fusion::Sum& sum) {
     const auto factors = b_.factors.find({sum.product, element_});
     if (factors == b_.factors.end()) throw Error("the product that it adds is not supported");
+    // The steps read copies of the factors, but the site still depends on the product.
+    const Value product = b_.read(sum.operand, type_);
+    if (element_ == 0 && b_.scope.ir.values[product.id].role == ValueInfo::Role::declared)
+      b_.site().reads.push_back(product.id);
     const bool subtracts = b_.instruction().name == "sub";
     const auto negated = [&](Value value, bool negate) {
       return negate ? b_.compute(on_type("neg", wide_), {value}) : value;

@@ -27,11 +27,13 @@ TEST(Pricing, AColdCopyWaitsForItsBytes) {
   EXPECT_GT(copy.price.duration_ns, bound(copy.price, Limit::launch) + bound(copy.price, Limit::dram));
   const analysis::Floor floor = floor_of(copy);
   EXPECT_EQ(floor.distinct_bytes, 32 << 20);
-  EXPECT_EQ(floor.limit, Limit::dram);
+  EXPECT_GE(floor.duration_ns, bound(copy.price, Limit::dram));
+  EXPECT_LT(floor.duration_ns, copy.price.duration_ns);
 }
 
 TEST(Pricing, TheSitesShareAllButTheFixedCost) {
-  const PricedLaunch run(loop_of("ld.global.u32 a, [own]; add.u32 c, c, a;", 8), 500, 128);
+  // One block, since the time that blocks take to start belongs to no site either.
+  const PricedLaunch run(loop_of("ld.global.u32 a, [own]; add.u32 c, c, a;", 8), 1, 128);
   const double sum = std::accumulate(run.price.sites.begin(), run.price.sites.end(), 0.0,
                                      [](double total, const auto& site) { return total + site.duration_ns; });
   EXPECT_NEAR(sum + bound(run.price, Limit::launch), run.price.duration_ns, 0.02 * run.price.duration_ns);

@@ -102,8 +102,11 @@ void run(const std::string& name, void (*kernel)(Operands), Format factors, Form
   append(registers, factors, range, 4 * 512, random);
   append(registers, sums, range, kWords * 512, random);
   unsigned* out = on_device<unsigned>(Bytes(kWords * 512));
-  kernel<<<1, 128>>>({on_device<uint4>(tile), on_device<unsigned>(registers), out, a, b, accumulates});
+  uint4* in_tile = on_device<uint4>(tile);
+  unsigned* in_registers = on_device<unsigned>(registers);
+  kernel<<<1, 128>>>({in_tile, in_registers, out, a, b, accumulates});
   record(name, on_host(out, kWords * 512));
+  cudaFree(out), cudaFree(in_tile), cudaFree(in_registers);
   keep(name + ".tile", tile);
   keep(name + ".registers", registers);
 }

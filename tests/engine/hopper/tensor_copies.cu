@@ -120,6 +120,7 @@ void run(const std::string& name, unsigned bytes, const Change& change) {
   auto* spare = on_device<CUtensorMap>(Bytes(sizeof encoded));
   move<<<1, 1>>>(encoded, spare, copy, bytes, in_global, in_shared);
   record(name, bytes != 0 ? on_host(in_shared, kTileBytes) : on_host(in_global, kTensorBytes));
+  cudaFree(in_global), cudaFree(in_shared), cudaFree(spare);
 }
 
 #define CHANGE(...) [&](Map& m, Copy& c) { __VA_ARGS__; }
@@ -199,14 +200,16 @@ void refusals() {
   TRY(m.sizes[1] = 1ULL << 32)
   TRY(m.sizes[1] = (1ULL << 32) + 1)
   TRY(m.strides[0] = 0)
-  TRY(m.strides[0] = 16) TRY(m.strides[0] = 152) TRY(m.strides[0] = 1ULL << 40) TRY(m.box[1] = 0) TRY(m.box[1] = 256)
-      TRY(m.box[1] = 257) TRY(m.box[0] = 12) TRY(m.box[0] = 80) TRY(m.box = {256, 256})
-          TRY(m.rank = 3, m.box = {256, 227, 2}) TRY(m.rank = 3, m.box = {256, 228, 2})
-              TRY(m.rank = 3, m.box = {256, 229, 2}) TRY(m.rank = 3, m.box = {256, 256, 2}, m.steps[1] = 2)
-                  TRY(m.steps[0] = 0) TRY(m.steps[0] = 9) TRY(m.steps[1] = 0) TRY(m.steps[1] = 8) TRY(m.steps[1] = 9)
-                      TRY(m.swizzle = 1) TRY(m.swizzle = 2) TRY(m.swizzle = 3, m.box[0] = 72) TRY(m.swizzle = 4)
-                          TRY(m.swizzle = 7) TRY(m.interleave = 1) TRY(m.rank = 3, m.interleave = 3)
-                              TRY(m.rank = 3, m.interleave = 2) TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1)
+  TRY(m.strides[0] = 16)
+  TRY(m.strides[0] = 152)
+  TRY(m.strides[0] = 1ULL << 40) TRY(m.box[1] = 0) TRY(m.box[1] = 256) TRY(m.box[1] = 257) TRY(m.box[0] = 12)
+      TRY(m.box[0] = 80) TRY(m.box = {256, 256}) TRY(m.rank = 3, m.box = {256, 227, 2})
+          TRY(m.rank = 3, m.box = {256, 228, 2}) TRY(m.rank = 3, m.box = {256, 229, 2})
+              TRY(m.rank = 3, m.box = {256, 256, 2}, m.steps[1] = 2) TRY(m.steps[0] = 0) TRY(m.steps[0] = 9)
+                  TRY(m.steps[1] = 0) TRY(m.steps[1] = 8) TRY(m.steps[1] = 9) TRY(m.swizzle = 1) TRY(m.swizzle = 2)
+                      TRY(m.swizzle = 3, m.box[0] = 72) TRY(m.swizzle = 4) TRY(m.swizzle = 7) TRY(m.interleave = 1)
+                          TRY(m.rank = 3, m.interleave = 3) TRY(m.rank = 3, m.interleave = 2)
+                              TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1)
                                   TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1, m.misplaced = 16)
                                       TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1, m.strides[0] = 176)
                                           TRY(m.rank = 3, m.interleave = 1, m.box[0] = 3) TRY(m.promotion = 3)

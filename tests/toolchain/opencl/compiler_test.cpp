@@ -81,14 +81,16 @@ TEST(OpenclCompiler, OrdersMemoryAsTheSourceDoes) {
   const auto body = [](const std::string& statement) {
     return build("kernel void k(global atomic_int* a, global long* l) { " + statement + "; }", "-cl-std=CL3.0").ptx;
   };
-  EXPECT_THAT(body("barrier(CLK_LOCAL_MEM_FENCE)"), ContainsRegex("bar.sync[ \t]+0"));
+  // The barrier's number tells the race checker its flags.
+  EXPECT_THAT(body("barrier(CLK_LOCAL_MEM_FENCE)"), ContainsRegex("bar.sync[ \t]+1"));
+  EXPECT_THAT(body("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)"), ContainsRegex("bar.sync[ \t]+0"));
   EXPECT_THAT(body("mem_fence(CLK_LOCAL_MEM_FENCE)"), HasSubstr("membar.cta"));
   EXPECT_THAT(body("mem_fence(CLK_GLOBAL_MEM_FENCE)"), HasSubstr("membar.gl"));
   EXPECT_THAT(body("atom_add(l, 2L)"), testing::AllOf(HasSubstr("atom.global.add.u64"), Not(HasSubstr("membar"))));
   EXPECT_THAT(body("atomic_store_explicit(a, 1, memory_order_release, memory_scope_device)"),
-              ContainsRegex("membar.gl.*st.volatile.global"));
+              ContainsRegex("membar.gl.*st.relaxed.gpu.global"));
   EXPECT_THAT(body("atomic_load_explicit(a, memory_order_acquire, memory_scope_work_group)"),
-              ContainsRegex("ld.volatile.global.*membar.cta"));
+              ContainsRegex("ld.relaxed.cta.global.*membar.cta"));
 }
 
 TEST(OpenclCompiler, MathMakesNoAccessesOfItsOwn) {

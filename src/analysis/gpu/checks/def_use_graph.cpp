@@ -102,8 +102,10 @@ bool DefUseGraph::can_retry(std::uint32_t load) const {
         site != load && !kernel_.sites[site].is(SiteKind::move, SiteKind::select) &&
         std::ranges::any_of(kernel_.sites[site].writes, [&](std::uint32_t reg) { return writers_[reg].size() > 1; });
   }
-  const Sites reached = reachable(
-      next(load), [&](const Site& site) { return site.is(SiteKind::barrier) || steps[&site - kernel_.sites.data()]; });
+  const bool moves = std::ranges::count(steps, true) != 0;
+  const Sites reached = reachable(next(load), [&](const Site& site) {
+    return (site.is(SiteKind::barrier) && !moves) || steps[&site - kernel_.sites.data()];
+  });
   return std::ranges::count(reached, load) != 0;
 }
 

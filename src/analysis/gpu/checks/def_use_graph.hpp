@@ -29,7 +29,7 @@ class DefUseGraph {
   Sites fed_by(std::uint32_t load) const;
   std::vector<bool> registers_fed_by(const Test& is_source) const;
   bool only_selected(const engine::Site& load) const;
-  // Whether a loop can come back to a load with no barrier between, and with no step of its address.
+  // Whether a loop can come back to a load without a step of its address. If that never moves, also without a barrier.
   bool can_retry(std::uint32_t load) const;
   // Whether a branch leaves a loop that holds the site.
   bool leaves_loop_of(std::uint32_t branch, std::uint32_t site) const;

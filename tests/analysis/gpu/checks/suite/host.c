@@ -15,6 +15,7 @@ static cl_int launch(cl_context context, cl_command_queue queue, cl_kernel kerne
   for (cl_uint i = 0; i < 3; ++i) clSetKernelArg(kernel, i, sizeof(cl_mem), &arrays[i]);
   const size_t length = kLength, group = kGroup;
   const cl_int status = clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &length, &group, 0, NULL, NULL);
+  for (cl_uint i = 0; i < 3; ++i) clReleaseMemObject(arrays[i]);
   return status != CL_SUCCESS ? status : clFinish(queue);
 }
 

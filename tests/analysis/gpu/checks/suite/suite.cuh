@@ -41,6 +41,7 @@ inline void run(const Case& test, bool faulty) {
   std::iota(counting.begin(), counting.end(), 0);
   Arrays arrays{zeros(), zeros(), zeros()};
   cudaMemcpy(arrays.in, counting.data(), kLength * sizeof(int), cudaMemcpyHostToDevice);
+  const Arrays first = arrays;
   if (test.prepare) test.prepare(arrays, faulty);
 
   const void* kernel = reinterpret_cast<const void*>(faulty ? test.faulty : test.correct);
@@ -52,6 +53,12 @@ inline void run(const Case& test, bool faulty) {
   }
   std::printf("%s %s %s\n", test.name.c_str(), faulty ? "faulty" : "correct",
               cudaGetErrorName(cudaDeviceSynchronize()));
+  // A case may have freed or replaced an array.
+  for (int* array : {first.in, first.out, first.flags, arrays.in, arrays.out}) {
+    cudaPointerAttributes attributes{};
+    if (cudaPointerGetAttributes(&attributes, array) == cudaSuccess && attributes.type == cudaMemoryTypeDevice)
+      cudaFree(array);
+  }
 }
 
 inline int run_cases(const std::vector<Case>& cases, int argc, char** argv) {

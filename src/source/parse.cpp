@@ -173,7 +173,7 @@ std::optional<Facts> parse(const Unit& unit, int capability) {
                                               "-Xclang",
                                               "-fno-validate-pch",
                                               "-isystem",
-                                              STRIDESCOPE_CLANG_RESOURCES "/include/cuda_wrappers"};
+                                              std::string(STRIDESCOPE_CLANG_RESOURCES) + "/include/cuda_wrappers"};
       return job;
     });
   });

@@ -110,7 +110,7 @@ TEST_F(Trace, AnArrayHasNoMoreColdMissesThanLines) {
   schedule_->meter.counters[0] -= 99 * 1024;
   const profile::Metrics& metrics = finish().metrics;
   EXPECT_EQ(metrics[Metric::l1d_misses], 100 * 1024);
-  EXPECT_NEAR(metrics[Metric::l1d_cold_misses], (1 << 20) / 64, 2);
+  EXPECT_NEAR(metrics[Metric::l1d_cold_misses], (1 << 20) / 64.0, 2);
 }
 
 TEST_F(Trace, ChainedMissesDoNotOverlap) {

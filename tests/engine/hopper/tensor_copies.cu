@@ -184,45 +184,66 @@ void copies() {
 void refusals() {
   char* tensor = on_device<char>(Bytes(kTensorBytes));
 #define TRY(...)                                                      \
-  {                                                                   \
+  do {                                                                \
     Map m;                                                            \
     CUtensorMap encoded;                                              \
     __VA_ARGS__;                                                      \
     std::printf("%s: %d\n", #__VA_ARGS__, m.encode(encoded, tensor)); \
-  }
-  TRY(m.rank = 0)
-  TRY(m.rank = 6)
-  TRY(TYPE(13))
-  TRY(TYPE(16))
-  TRY(m.misplaced = 8)
-  TRY(m.misplaced = 16)
-  TRY(m.sizes[1] = 0)
-  TRY(m.sizes[1] = 1ULL << 32)
-  TRY(m.sizes[1] = (1ULL << 32) + 1)
-  TRY(m.strides[0] = 0)
-  TRY(m.strides[0] = 16)
-  TRY(m.strides[0] = 152)
-  TRY(m.strides[0] = 1ULL << 40) TRY(m.box[1] = 0) TRY(m.box[1] = 256) TRY(m.box[1] = 257) TRY(m.box[0] = 12)
-      TRY(m.box[0] = 80) TRY(m.box = {256, 256}) TRY(m.rank = 3, m.box = {256, 227, 2})
-          TRY(m.rank = 3, m.box = {256, 228, 2}) TRY(m.rank = 3, m.box = {256, 229, 2})
-              TRY(m.rank = 3, m.box = {256, 256, 2}, m.steps[1] = 2) TRY(m.steps[0] = 0) TRY(m.steps[0] = 9)
-                  TRY(m.steps[1] = 0) TRY(m.steps[1] = 8) TRY(m.steps[1] = 9) TRY(m.swizzle = 1) TRY(m.swizzle = 2)
-                      TRY(m.swizzle = 3, m.box[0] = 72) TRY(m.swizzle = 4) TRY(m.swizzle = 7) TRY(m.interleave = 1)
-                          TRY(m.rank = 3, m.interleave = 3) TRY(m.rank = 3, m.interleave = 2)
-                              TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1)
-                                  TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1, m.misplaced = 16)
-                                      TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1, m.strides[0] = 176)
-                                          TRY(m.rank = 3, m.interleave = 1, m.box[0] = 3) TRY(m.promotion = 3)
-                                              TRY(m.promotion = 4) TRY(m.fill = 2) TRY(m.fill = 1, TYPE(1))
-                                                  TRY(m.im2col = true) TRY(m.im2col = true, m.rank = 3, m.pixels = 1025)
-                                                      TRY(m.im2col = true, m.rank = 3, m.pixels = 0)
-                                                          TRY(m.im2col = true, m.rank = 3, m.box[0] = 12)
-                                                              TRY(m.im2col = true, m.rank = 3, m.box[0] = 264) TRY(
-                                                                  m.im2col = true, m.rank = 4, m.lower[0] = -129)
-                                                                  TRY(m.im2col = true, m.rank = 5, m.upper[0] = 16) TRY(
-                                                                      m.im2col = true, m.rank = 3, m.upper[0] = -20)
-                                                                      TRY(m.im2col = true, m.rank = 3, m.upper[0] = -21)
-                                                                          CUtensorMap encoded[2];
+  } while (false)
+  TRY(m.rank = 0);
+  TRY(m.rank = 6);
+  TRY(TYPE(13));
+  TRY(TYPE(16));
+  TRY(m.misplaced = 8);
+  TRY(m.misplaced = 16);
+  TRY(m.sizes[1] = 0);
+  TRY(m.sizes[1] = 1ULL << 32);
+  TRY(m.sizes[1] = (1ULL << 32) + 1);
+  TRY(m.strides[0] = 0);
+  TRY(m.strides[0] = 16);
+  TRY(m.strides[0] = 152);
+  TRY(m.strides[0] = 1ULL << 40);
+  TRY(m.box[1] = 0);
+  TRY(m.box[1] = 256);
+  TRY(m.box[1] = 257);
+  TRY(m.box[0] = 12);
+  TRY(m.box[0] = 80);
+  TRY(m.box = {256, 256});
+  TRY(m.rank = 3, m.box = {256, 227, 2});
+  TRY(m.rank = 3, m.box = {256, 228, 2});
+  TRY(m.rank = 3, m.box = {256, 229, 2});
+  TRY(m.rank = 3, m.box = {256, 256, 2}, m.steps[1] = 2);
+  TRY(m.steps[0] = 0);
+  TRY(m.steps[0] = 9);
+  TRY(m.steps[1] = 0);
+  TRY(m.steps[1] = 8);
+  TRY(m.steps[1] = 9);
+  TRY(m.swizzle = 1);
+  TRY(m.swizzle = 2);
+  TRY(m.swizzle = 3, m.box[0] = 72);
+  TRY(m.swizzle = 4);
+  TRY(m.swizzle = 7);
+  TRY(m.interleave = 1);
+  TRY(m.rank = 3, m.interleave = 3);
+  TRY(m.rank = 3, m.interleave = 2);
+  TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1);
+  TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1, m.misplaced = 16);
+  TRY(m.rank = 3, m.interleave = 2, m.swizzle = 1, m.strides[0] = 176);
+  TRY(m.rank = 3, m.interleave = 1, m.box[0] = 3);
+  TRY(m.promotion = 3);
+  TRY(m.promotion = 4);
+  TRY(m.fill = 2);
+  TRY(m.fill = 1, TYPE(1));
+  TRY(m.im2col = true);
+  TRY(m.im2col = true, m.rank = 3, m.pixels = 1025);
+  TRY(m.im2col = true, m.rank = 3, m.pixels = 0);
+  TRY(m.im2col = true, m.rank = 3, m.box[0] = 12);
+  TRY(m.im2col = true, m.rank = 3, m.box[0] = 264);
+  TRY(m.im2col = true, m.rank = 4, m.lower[0] = -129);
+  TRY(m.im2col = true, m.rank = 5, m.upper[0] = 16);
+  TRY(m.im2col = true, m.rank = 3, m.upper[0] = -20);
+  TRY(m.im2col = true, m.rank = 3, m.upper[0] = -21);
+  CUtensorMap encoded[2];
   std::printf("null tensor: %d\n", Map().encode(encoded[0], nullptr));
   std::printf("misplaced map: %d\n", Map().encode(*reinterpret_cast<CUtensorMap*>(encoded->opaque + 4), tensor));
   Map().encode(encoded[0], tensor);

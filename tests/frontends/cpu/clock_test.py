@@ -3,9 +3,9 @@
 import re
 import shutil
 import subprocess
-import tomllib
 import unittest
 
+import tomllib
 from support.end_to_end import PROGRAM, REPOSITORY, EndToEnd
 
 PROGRAMS = REPOSITORY / "tests/advice/cpu_programs"

@@ -8,7 +8,9 @@ from support.end_to_end import line_of
 
 class Libraries(ScriptsCase):
     def test_triton(self):
-        for _ in range(2):
+        for place in ("", "", "moved"):  # Compiled, cached, and cached under another path.
+            self.folder /= place
+            self.folder.mkdir(exist_ok=True)
             result = self.run_marked("with_triton.py")
             forms = {(kernel["name"], kernel["configuration"].split(",")[0]) for kernel in result.profile["kernels"]}
             self.assertLessEqual({("gather", "STRIDE=8"), ("gather", "STRIDE=1")}, forms)

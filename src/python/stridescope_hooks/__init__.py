@@ -24,6 +24,7 @@ HOOKS = {
     "torch._inductor.runtime.triton_heuristics": ("triton", "keep_inductors_trials_apart"),
     "triton.compiler.compiler": ("triton", "describe_kernels"),
     "triton.runtime.autotuner": ("triton", "keep_trials_apart"),
+    "triton.runtime.jit": ("triton", "cache_by_file"),
     "triton.testing": ("triton", "time_once"),
 }
 

@@ -1,6 +1,7 @@
 """Triton's kernels get their names and lines, and its benchmarks the model's time."""
 
 import contextlib
+import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -54,6 +55,16 @@ def describe_kernels(compiler: Any) -> None:
             original(self)
         finally:
             self.name = name
+
+
+def cache_by_file(jit: Any) -> None:
+    """Triton's key leaves out the file, so a script that has moved would get the lines of its old place."""
+    original = jit.JITFunction.cache_key.fget
+
+    def cache_key(self: Any) -> str:
+        return hashlib.sha256(repr((original(self), self.fn.__code__.co_filename)).encode()).hexdigest()
+
+    jit.JITFunction.cache_key = property(cache_key)
 
 
 def time_once(testing: Any) -> None:

@@ -27,6 +27,11 @@ Completion current_phase(const engine::BlockInfo& info, BlockState& block, std::
 
 unsigned first_of(LaneMask lanes) { return static_cast<unsigned>(std::countr_zero(lanes)); }
 
+// An access to a neighbour's shared memory, which the life of that block does not cover.
+Conflict conflict_with_host(const AsyncState::Guest& guest, const engine::BlockInfo& host, Cause cause) {
+  return {{guest.party.site, {host.index, 0}}, guest.party, Conflict::Reach::blocks, cause, nullptr, guest.address, 1};
+}
+
 }  // namespace
 
 Party AsyncChecker::party_of(const engine::WarpInfo& warp, unsigned lane, std::uint32_t site) const {
@@ -41,25 +46,13 @@ void AsyncChecker::note_guest(const engine::WarpInfo& warp, const AsyncState::Gu
     if (own.order.follows({host.index, thread / launch_.kernel->warp_width, thread % launch_.kernel->warp_width}, 0))
       return;
   }
-  add_conflict(conflicts_, {{guest.party.site, {host.index, 0}},
-                            guest.party,
-                            Conflict::Reach::blocks,
-                            Cause::neighbour_unstarted,
-                            nullptr,
-                            guest.address,
-                            1});
+  add_conflict(conflicts_, conflict_with_host(guest, host, Cause::neighbour_unstarted));
 }
 
 void AsyncChecker::block_finished(const engine::BlockInfo& info, const BlockState& block) {
   for (const auto& [key, guest] : block.async.guests) {
     if (!block.order.follows(guest.thread, guest.time))
-      add_conflict(conflicts_, {{guest.party.site, {info.index, 0}},
-                                guest.party,
-                                Conflict::Reach::blocks,
-                                Cause::neighbour_exited,
-                                nullptr,
-                                guest.address,
-                                1});
+      add_conflict(conflicts_, conflict_with_host(guest, info, Cause::neighbour_exited));
   }
 }
 

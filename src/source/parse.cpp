@@ -28,31 +28,6 @@ Words common_flags() {
                "-fno-spell-checking", "-Wno-everything",           "-Wbool-operation"};
 }
 
-// CMake gives nvcc its include folders in a file.
-Words with_options_files(const Unit& unit) {
-  Words words;
-  for (auto word = unit.flags.begin(); word != unit.flags.end(); ++word) {
-    const bool is_named_next = (*word == "--options-file" || *word == "-optf") && word + 1 != unit.flags.end();
-    if (!is_named_next && !word->starts_with('@') && !word->starts_with("--options-file=")) {
-      words.push_back(*word);
-      continue;
-    }
-    const std::string name = is_named_next ? *++word : word->substr(word->find_first_of("@=") + 1);
-    bool quoted = false;
-    words.emplace_back();
-    for (const char c : try_read_file(fs::path(unit.folder) / name).value_or("")) {
-      if (c == '"') {
-        quoted = !quoted;
-      } else if (!quoted && std::isspace(static_cast<unsigned char>(c)) != 0) {
-        words.emplace_back();
-      } else {
-        words.back() += c;
-      }
-    }
-  }
-  return words;
-}
-
 // The flags that decide what the preprocessor sees, in clang's spelling and with absolute paths.
 Words preprocessor_flags(const Unit& unit) {
   struct Kind {
@@ -63,7 +38,7 @@ Words preprocessor_flags(const Unit& unit) {
                              {"-iquote", "-iquote", true},    {"-include", "--pre-include", false},
                              {"-D", "--define-macro", false}, {"-U", "--undefine-macro", false},
                              {"-std=", "--std", false},       {"-std=", "-std", false}};
-  const Words flags = with_options_files(unit);
+  const Words flags = toolchain::with_options_files(unit.flags, unit.folder);
   const bool is_c = !is_cuda(unit) && toolchain::language_of(unit.file) == toolchain::Language::c;
   Words kept;
   for (auto word = flags.begin(); word != flags.end(); ++word) {

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
+#include <utility>
+
+#include "support/files.hpp"
 #include "toolchain/installation.hpp"
 #include "toolchain/tools.hpp"
 
@@ -10,6 +14,37 @@ namespace stridescope::toolchain {
 Words operator+(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+Words with_options_files(const Words& flags, const std::filesystem::path& folder) {
+  Words words;
+  for (auto word = flags.begin(); word != flags.end(); ++word) {
+    const bool is_named_next = (*word == "--options-file" || *word == "-optf") && word + 1 != flags.end();
+    if (!is_named_next && !word->starts_with('@') && !word->starts_with("--options-file=")) {
+      words.push_back(*word);
+      continue;
+    }
+    const std::string name = is_named_next ? *++word : word->substr(word->find_first_of("@=") + 1);
+    char quote = 0;
+    bool is_escaped = false;
+    Words read(1);
+    for (const char c : try_read_file(folder / name).value_or("")) {
+      if (std::exchange(is_escaped, false)) {
+        read.back() += c;
+      } else if (c == '\\') {
+        is_escaped = true;
+      } else if (quote != 0 ? c == quote : c == '"' || c == '\'') {
+        quote = quote != 0 ? '\0' : c;
+      } else if (quote == 0 && std::isspace(static_cast<unsigned char>(c)) != 0) {
+        read.emplace_back();
+      } else {
+        read.back() += c;
+      }
+    }
+    std::erase(read, "");
+    words = std::move(words) + read;
+  }
+  return words;
 }
 
 Words lenient_flags() {

@@ -11,6 +11,9 @@ using Words = std::vector<std::string>;
 
 Words operator+(Words first, const Words& second);
 
+// With the words of each @file and --options-file in its place. CMake puts include folders and libraries in such files.
+Words with_options_files(const Words& flags, const std::filesystem::path& folder);
+
 // For clang, before the user's flags: what GCC 12 compiles with a warning is no error either.
 Words lenient_flags();
 

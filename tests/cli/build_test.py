@@ -80,7 +80,8 @@ class Projects(EndToEnd):
             "cmake_minimum_required(VERSION 3.19)\nproject(app CXX CUDA)\nfind_package(CUDA REQUIRED)\n"
             "add_executable(app k.cu)\ntarget_link_libraries(app ${CUDA_LIBRARIES})\n",
         )
-        self.build("cmake", "-S", "src", "-B", "out", "-G", "Ninja")
+        # For make, CMake names the libraries in a response file.
+        self.build("cmake", "-S", "src", "-B", "out", "-G", "Unix Makefiles")
         self.build("cmake", "--build", "out")
         self.check_kernel("out/app")
 

@@ -32,9 +32,10 @@ bool links(const Words& arguments) {
 
 Words with_our_cudart(Words arguments) {
   if (!find_tool(Tool::nvcc)) return arguments;
-  for (std::string& word : arguments) {
-    if (word.ends_with("/libcudart_static.a")) word = cuda_link_folder() / "libcudart_static.a";
-  }
+  const auto is_static_runtime = [](const std::string& word) { return word.ends_with("/libcudart_static.a"); };
+  if (Words all = with_options_files(arguments, {}); std::ranges::any_of(all, is_static_runtime))
+    arguments = std::move(all);
+  std::ranges::replace_if(arguments, is_static_runtime, cuda_link_folder() / "libcudart_static.a");
   return Words{"-L" + cuda_link_folder().string()} + arguments;
 }
 

@@ -1,6 +1,6 @@
 #include "advice/coverage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <string>
@@ -34,10 +34,12 @@ std::string caveat(const profile::Profile& profile, double share) {
 }  // namespace
 
 void add_coverage(profile::Profile& profile) {
-  const double share = observed_share(profile);
-  if (share == 1) return;
-  profile.run.analysed_share = profile.cpu ? std::min(profile.run.analysed_share, share) : share;
-  profile.verdict += caveat(profile, share);
+  if (const double share = observed_share(profile); share != 1) {
+    profile.run.analysed_share = profile.cpu ? std::min(profile.run.analysed_share, share) : share;
+    profile.verdict += caveat(profile, share);
+  }
+  if (!profile.run.unchecked.empty())
+    profile.verdict += fmt::format(" Not checked: {}.", fmt::join(profile.run.unchecked, "; "));
 }
 
 }  // namespace stridescope::advice

@@ -67,8 +67,7 @@ class Occupancy : public Command {
     check_output("--json", json_);
     check_output("--sarif", sarif_);
     if (!json_.empty() && json_ == sarif_) throw Error("--sarif {}: another output goes to the same file", sarif_);
-    const std::optional<profile::Severity> mildest =
-        fail_on_.empty() ? std::nullopt : std::optional(parse_fail_on(fail_on_));
+    const profile::Severity mildest = fail_on_.empty() ? profile::Severity::error : parse_fail_on(fail_on_);
     const device::Gpu gpu = select_gpu();
     std::vector<KernelResources> kernels = select_kernels(gpu);
     const bool by_line = kernels.size() == 1 || (kernels.size() <= kMostKernelsByLine && !(json_ + sarif_).empty());
@@ -95,8 +94,8 @@ class Occupancy : public Command {
       write_output(sarif_, report::to_sarif(found));
     }
     if (!failures_.empty()) return kFailureStatus;
-    return mildest &&
-           std::ranges::any_of(found.findings, [&](const auto& finding) { return finding.severity <= *mildest; });
+    return !fail_on_.empty() &&
+           std::ranges::any_of(found.findings, [&](const auto& finding) { return finding.severity <= mildest; });
   }
 
  private:

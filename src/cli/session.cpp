@@ -19,7 +19,7 @@
 #include "source/review.hpp"
 #include "source/server.hpp"
 #include "support/error.hpp"
-#include "support/exit_watch.hpp"
+#include "support/exit_mark.h"
 #include "support/text.hpp"
 #include "toolchain/cache.hpp"
 #include "toolchain/installation.hpp"
@@ -76,7 +76,7 @@ void read_sources(profile::Profile& profile, source::Reader& reader) {
 void add_unfinished_processes(const fs::path& folder, profile::Profile& profile) {
   std::set<std::string> names;
   for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
-    if (file.path().extension() != kUnfinishedExtension) continue;
+    if (file.path().extension() != STRIDESCOPE_MARK_EXTENSION) continue;
     const std::string mark = try_read_file(file.path()).value_or("");
     const std::string name = mark.substr(mark.find(' ') + 1);
     if (!mark.empty() && (name == cpu::kModelProgram || std::atoi(mark.c_str()) != getpid())) names.insert(name);
@@ -218,7 +218,8 @@ profile::Profile Session::merge(profile::Profile known) const {
                  .chosen_kernels = options_.kernels,
                  .skip_launches = run_options_.skip_launches,
                  .launch_count = run_options_.launch_count,
-                 .unjudged = std::move(profile.run.unjudged)};
+                 .unjudged = std::move(profile.run.unjudged),
+                 .unchecked = std::move(profile.run.unchecked)};
   if (profile.cpu && profile.kernels.empty()) profile.run.analysed_share = modelled_share(records);
   return profile;
 }

@@ -129,6 +129,7 @@ struct Gpu {
     std::array<double, kMatrixTypes> multiply_adds{};  // Of an SM in a cycle, by the instructions of single warps.
     double warpgroup_gain = 1;                         // How much faster the instructions of four warps are.
     bool pads_rows = false;                            // A product of 8 rows takes as long as one of 16.
+    double clock_mhz = 0;                              // Of the SMs, during a kernel that uses the tensor cores.
   } tensor;
 
   struct Dispatch {

@@ -13,7 +13,8 @@ namespace stridescope::engine {
 namespace {
 
 constexpr std::uint64_t kGranule = 512, kLargePage = 2 << 20;
-constexpr std::uint64_t kWideGap = 1ULL << 30, kNarrowGap = 2 * kLargePage;
+// No round number, so that a pointer with a round bias does not lie at the start of another allocation.
+constexpr std::uint64_t kWideGap = (1ULL << 30) + 7 * kLargePage, kNarrowGap = 2 * kLargePage;
 constexpr std::size_t kMostWideGaps = 16384;  // So that they fill at most a third of the address range.
 constexpr std::size_t kRememberedFrees = 8192;
 

@@ -90,7 +90,6 @@ class DeviceMemory {
 
   std::uint64_t capacity() const { return capacity_; }
   std::uint64_t used() const { return used_; }
-  std::uint64_t heap_capacity() const { return heap_capacity_; }
   void set_heap_capacity(std::uint64_t bytes) { heap_capacity_ = bytes; }
 
   // Transfers for the runtime's copy calls. They keep track of which bytes are defined. Ranges must be valid.

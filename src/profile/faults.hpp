@@ -102,8 +102,10 @@ struct UninitializedCopy {
   double offset = 0, unwritten_bytes = 0, copied_bytes = 0;
   bool is_tail = false;         // They all follow the written ones.
   bool may_be_ignored = false;  // No kernel had the array, or the data decided how much of it to fill.
+  std::string library_call;     // That reads them, if it is no copy to the host.
 
-  STRIDESCOPE_ALTERNATIVE("uninitialized-copy", offset, unwritten_bytes, copied_bytes, is_tail, may_be_ignored)
+  STRIDESCOPE_ALTERNATIVE("uninitialized-copy", offset, unwritten_bytes, copied_bytes, is_tail, may_be_ignored,
+                          library_call)
 };
 
 STRIDESCOPE_ENUM(OperandField, copy_size, copy_address, tile_address, map_address, map_contents, map_rank, map_mode,

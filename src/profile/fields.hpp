@@ -193,6 +193,7 @@ void fields(auto& visit, Is<RunInfo> auto& run) {
   visit.extra("skip_launches", run.skip_launches);
   visit.extra("launch_count", run.launch_count);
   visit.extra("unjudged", run.unjudged);
+  visit.extra("unchecked", run.unchecked);
 }
 
 // The devices' names, which the JSON keeps in an object of their own.

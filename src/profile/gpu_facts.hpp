@@ -84,7 +84,6 @@ struct KernelFacts {
   double wait_cycles = 0;             // A typical wait for memory.
   std::map<Limit, double> bounds_ns;  // The time that each limit alone would take, if over 1% of the launch's.
   std::optional<PipelineFacts> pipeline;
-  std::vector<SourceLine> library_barriers;  // Lines whose atomics all lie inside NVIDIA's own barriers.
 
   double duration_ns = 0;
   double longest_warp = 1;            // Its instructions against those of an average one.
@@ -97,8 +96,7 @@ struct KernelFacts {
   STRIDESCOPE_FIELDS(sms, schedulers, warp_width, max_warps_per_sm, registers, scalar_registers, shared_bytes,
                      stack_bytes, spill_store_bytes, spill_load_bytes, blocks_per_sm, warps_per_sm, resident_warps,
                      waves, occupancy_limit, next_occupancy, register_use, launch_ns, issue_share, wait_cycles,
-                     bounds_ns, pipeline, library_barriers, duration_ns, longest_warp, floor_limit, peak_gb_per_s,
-                     peak_gflops)
+                     bounds_ns, pipeline, duration_ns, longest_warp, floor_limit, peak_gb_per_s, peak_gflops)
 };
 
 }  // namespace stridescope::profile

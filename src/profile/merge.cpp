@@ -86,11 +86,14 @@ void add_device(std::optional<std::string>& total, const std::optional<std::stri
 }
 
 void add_run(RunInfo& total, const RunInfo& part) {
-  if (part.processes == 0) return;
-  if (total.processes == 0) {
-    total = part;
-    return;
+  const bool is_first = total.processes == 0 && part.processes != 0;
+  const RunInfo others = is_first ? std::exchange(total, part) : part;
+  for (const auto list : {&RunInfo::unjudged, &RunInfo::unchecked}) {
+    for (const std::string& entry : others.*list) {
+      if (std::ranges::count(total.*list, entry) == 0) (total.*list).push_back(entry);
+    }
   }
+  if (is_first || part.processes == 0) return;
   if (total.overrides != part.overrides || total.cold != part.cold) {
     throw Error("profiles that differ in --set or --cold cannot be merged");
   }
@@ -102,9 +105,6 @@ void add_run(RunInfo& total, const RunInfo& part) {
   add_digest(total.gpu_digest, total.gpu_validated, part.gpu_digest);
   add_digest(total.cpu_digest, total.cpu_validated, part.cpu_digest);
   total.processes += part.processes;
-  for (const std::string& cause : part.unjudged) {
-    if (std::ranges::count(total.unjudged, cause) == 0) total.unjudged.push_back(cause);
-  }
   if (total.status == 0) total.status = part.status;
   total.checks &= part.checks;
   total.quick |= part.quick;

@@ -185,7 +185,8 @@ struct RunInfo {
   std::vector<std::string> chosen_kernels;
   std::uint64_t skip_launches = 0;
   std::optional<std::uint64_t> launch_count;
-  std::vector<std::string> unjudged;  // Why a gate must withhold its verdict.
+  std::vector<std::string> unjudged;   // Why a gate must withhold its verdict.
+  std::vector<std::string> unchecked;  // Faults that this program could have, and that the checks cannot see.
 };
 
 struct Profile {

@@ -117,6 +117,15 @@ void Context::note(const std::string& text) {
   if (std::string shown = text; is_new(state_->notes, shown)) record({.notes = {shown}});
 }
 
+void Context::leave_unchecked(const std::string& faults) {
+  if (std::string shown = faults; options().checks && is_new(state_->notes, shown))
+    record({.run = {.unchecked = {shown}}});
+}
+
+void Context::leave_unjudged(const std::string& cause) {
+  if (std::string shown = cause; is_new(state_->notes, shown)) record({.run = {.unjudged = {shown}}});
+}
+
 void Context::fail(const std::string& text) {
   std::string shown = text;
   if (!is_new(state_->failures, shown)) return;

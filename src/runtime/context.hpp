@@ -48,6 +48,10 @@ class Context {
   void pause_replays(bool paused);
   // Tells the reader of the report something, once.
   void note(const std::string& text);
+  // Names a kind of fault that the checks cannot see in this program. The verdict lists these after "Not checked:".
+  void leave_unchecked(const std::string& faults);
+  // For signs of a fault that the checks can neither confirm nor rule out. A gate then does not pass the run.
+  void leave_unjudged(const std::string& cause);
   // Names something that cannot be modelled. The program goes on, and the run exits 125.
   void fail(const std::string& text);
   // The same, where the program cannot go on: flushes its output and ends the process.

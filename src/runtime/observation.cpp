@@ -39,6 +39,8 @@ Observation observe(Context::State& context, Function::State& function, engine::
   }
   seen.faults = analysis::execution_faults(launch, seen.outcome, names);
   if (races) std::ranges::move(races->faults(names), std::back_inserter(seen.faults));
+  if (races && races->may_have_missed_races())
+    Context::get().leave_unchecked("races with some of the threads that use one address, where there are more than 66");
   // The part that never ran may be what a fence is for.
   if (seen.outcome.end != engine::Outcome::End::finished) {
     std::erase_if(seen.faults,

@@ -10,6 +10,7 @@
 #include "analysis/gpu/checks/site_roles.hpp"
 #include "analysis/gpu/checks/unwritten_bytes.hpp"
 #include "engine/interpret/access.hpp"
+#include "runtime/queues/state.hpp"
 #include "runtime/state.hpp"
 #include "support/bits.hpp"
 
@@ -47,14 +48,21 @@ Records& records() {
 
 bool is_whole(const Allocation& allocation) { return allocation.defined.prefix() >= allocation.size; }
 
-// The host's stores are not seen, but a page that it has never touched is not in memory.
+void assume_written(Allocation& allocation, std::uint64_t offset, std::uint64_t bytes) {
+  if (allocation.kind == MemoryKind::managed && !allocation.defined.all(offset, bytes))
+    Context::get().leave_unchecked("bytes that the host left unwritten in the pages of managed memory that it touched");
+  allocation.defined.define(offset, bytes);
+}
+
+// Most of the host's stores are not seen, but a page that it has never touched is not in memory.
 void define_touched_pages(Allocation& allocation) {
   const auto page = static_cast<std::uint64_t>(getpagesize());
   std::vector<unsigned char> in_memory(divide_up(allocation.size, page), 1);
   mincore(allocation.data, allocation.size, in_memory.data());
   for (std::uint64_t index = allocation.defined.prefix() / page; index < in_memory.size(); ++index) {
-    if ((in_memory[index] & 1) != 0)
-      allocation.defined.define(index * page, std::min(page, allocation.size - index * page));
+    const std::uint64_t offset = index * page, bytes = std::min(page, allocation.size - offset);
+    if ((in_memory[index] & 1) != 0 && !queues().watch.follows_first_writes(allocation.address + offset))
+      assume_written(allocation, offset, bytes);
   }
 }
 
@@ -68,7 +76,7 @@ void note_host_writes(const engine::Launch& launch) {
   std::erase_if(records().watched, [&](Watched& watched) {
     Allocation* const allocation = launch.memory->find(watched.address);
     if (allocation == nullptr || allocation->id != watched.id) return true;
-    may_wait || ++watched.launches > kMostLaunchesWatched ? allocation->defined.define(0, allocation->size)
+    may_wait || ++watched.launches > kMostLaunchesWatched ? assume_written(*allocation, 0, allocation->size)
                                                           : define_touched_pages(*allocation);
     return is_whole(*allocation);
   });
@@ -80,7 +88,9 @@ void watch_for_host_writes(const Allocation& allocation) {
   if ((allocation.kind != MemoryKind::managed && allocation.kind != MemoryKind::pinned) ||
       !Context::get().options().checks)
     return;
-  Context::get().memory().find(allocation.address)->defined.reset(allocation.size);
+  Allocation& fresh = *Context::get().memory().find(allocation.address);
+  fresh.defined.reset(allocation.size);
+  queues().watch.follow_first_writes(fresh);
   records().watched.push_back({allocation.address, allocation.id});
 }
 
@@ -94,6 +104,7 @@ void note_launch(const engine::Launch& launch) {
     if (allocation == nullptr) continue;
     if (pointer - allocation->address >= kLeastPartOffset && allocation->pools.empty() &&
         !launch.argument_regions.contains(offset) && current_stack().script.line == 0) {  // In a script it is a view.
+      Context::get().leave_unchecked("overruns from one part of an allocation into the next");
       Context::get().note(
           "A kernel was given a pointer into the middle of an allocation. If that is a pool, only the pool's edges "
           "were checked, and an overrun from one part into the next is not seen. Mark the parts with "

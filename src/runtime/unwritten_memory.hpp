@@ -8,7 +8,7 @@
 
 namespace stridescope::runtime {
 
-// Makes new managed or pinned memory count as unwritten, page by page, until the host touches it.
+// Makes new managed or pinned memory count as unwritten until the host touches it.
 void watch_for_host_writes(const engine::Allocation& allocation);
 
 // Before a launch runs. It also tells the user of pools whose parts are unknown.

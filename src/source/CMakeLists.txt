@@ -1,5 +1,5 @@
 # What a front end needs to ask the command about source.
-stridescope_library(source_questions SOURCES questions.cpp complements.cpp LINK stridescope_profile)
+stridescope_library(source_questions SOURCES questions.cpp diagnostics.cpp LINK stridescope_profile)
 
 find_program(STRIDESCOPE_CLANG clang-19 REQUIRED)
 execute_process(COMMAND ${STRIDESCOPE_CLANG} -print-resource-dir

@@ -19,17 +19,22 @@ Functions callees(const Facts& facts, const Function& caller, const Call& call) 
   return found;
 }
 
-bool can_exit_before(const Function& function, int line) {
+bool can_exit_between(const Function& function, int first_line, int line) {
   return std::ranges::any_of(function.exits, [&](const Place& exit) {
     const auto holds_both = [&](const Loop& loop) { return loop.lines.holds(exit.line) && loop.lines.holds(line); };
-    return exit.line <= line || std::ranges::any_of(function.loops, holds_both);
+    return exit.line >= first_line && (exit.line <= line || std::ranges::any_of(function.loops, holds_both));
   });
 }
 
 class Search {
  public:
-  Search(const Parsed& unit, const SourceLine& barrier)
-      : unit_(unit), file_(unit.file_number(barrier.file)), line_(barrier.line) {}
+  Search(const Parsed& unit, const SourceLine& barrier, std::span<const SourceLine> tests)
+      : unit_(unit), file_(unit.file_number(barrier.file)), line_(barrier.line) {
+    if (tests.empty() || tests.back().line == 0 || unit.function_at(tests.front()) != unit.function_at(tests.back()))
+      return;
+    parted_in_ = unit.function_at(tests.back());
+    parted_at_ = tests.back().line;
+  }
 
   // Whether the function leads to the barrier.
   bool visit(const Function& function) {
@@ -44,7 +49,9 @@ class Search {
       }
     }
     if (last_line == 0) return false;
-    can_exit |= can_exit_before(function, last_line);
+    // Threads have passed the exits before the test at which they left the others.
+    const bool is_there = parted_in_ != nullptr && parted_in_->place == function.place && !function.is_lambda;
+    can_exit |= can_exit_between(function, is_there && parted_at_ <= last_line ? parted_at_ : 0, last_line);
     has_errors |= unit_.has_errors_in(function);
     return entry->second = true;
   }
@@ -60,18 +67,21 @@ class Search {
   const Parsed& unit_;
   std::optional<std::uint32_t> file_;
   int line_;
+  const Function* parted_in_ = nullptr;
+  int parted_at_ = 0;
   std::map<const Function*, bool> leads_;
 };
 
 }  // namespace
 
-EarlyExit early_exit_before(const Parsed& unit, const Function& kernel, const SourceLine& barrier) {
+EarlyExit early_exit_before(const Parsed& unit, const Function& kernel, const SourceLine& barrier,
+                            std::span<const SourceLine> tests) {
   // Nothing says that a source whose unit was guessed is still the one that was compiled.
   const Function* holder = unit.function_at(barrier);
   const auto is_there = [&](const Call& call) { return call.place.line == barrier.line; };
   if (unit.is_guessed && holder != nullptr && !holder->is_lambda && std::ranges::none_of(holder->calls, is_there))
     return EarlyExit::unknown;
-  Search search(unit, barrier);
+  Search search(unit, barrier, tests);
   const bool is_reached = search.visit(kernel);
   if (search.can_exit || (!is_reached && !kernel.exits.empty())) return EarlyExit::possible;
   return is_reached && !search.has_errors ? EarlyExit::impossible : EarlyExit::unknown;

@@ -24,8 +24,8 @@ constexpr int kNewestCapability = 90;
 fs::path parser_program() { return toolchain::library_folder() / "stridescope-parser"; }
 
 Words common_flags() {
-  return Words{"-resource-dir",       STRIDESCOPE_CLANG_RESOURCES, "-ferror-limit=0",
-               "-fno-spell-checking", "-Wno-everything",           "-Wbool-operation"};
+  return Words{"-resource-dir",   STRIDESCOPE_CLANG_RESOURCES, "-ferror-limit=0", "-fno-spell-checking",
+               "-Wno-everything", "-Wbool-operation",          "-Wuninitialized"};
 }
 
 // The flags that decide what the preprocessor sees, in clang's spelling and with absolute paths.

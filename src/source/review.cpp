@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "source/complements.hpp"
+#include "source/diagnostics.hpp"
 #include "source/early_exits.hpp"
 #include "source/names.hpp"
 #include "support/library_files.hpp"
@@ -21,7 +21,7 @@ bool is_skipped_barrier(const profile::Fault& fault, profile::Profile& profile, 
   const Parsed* unit = reader.parsed(kernel->where.file, true);
   const Function* definition = unit != nullptr ? unit->kernel_at(kernel->where, kernel->name) : nullptr;
   const EarlyExit exit =
-      definition != nullptr ? early_exit_before(*unit, *definition, fault.where) : EarlyExit::unknown;
+      definition != nullptr ? early_exit_before(*unit, *definition, fault.where, fault.related) : EarlyExit::unknown;
   if (exit != EarlyExit::unknown) return exit == EarlyExit::impossible;
 
   const std::string cause = fmt::format(
@@ -42,17 +42,27 @@ void judge_barriers(profile::Profile& profile, Reader& reader) {
     const auto* barrier = std::get_if<profile::BarrierDivergence>(&fault.details);
     return barrier != nullptr && barrier->exited && !is_skipped_barrier(fault, profile, reader);
   });
+  for (profile::Fault& fault : faults) {
+    if (std::holds_alternative<profile::BarrierDivergence>(fault.details) && fault.related.size() > 1)
+      fault.related.resize(1);
+  }
   profile.faults = std::move(faults);
 }
 
-void find_complements(profile::Profile& profile, Reader& reader) {
+void add_diagnosed_faults(profile::Profile& profile, Reader& reader) {
   for (const auto& [file, unit] : reader.cuda_units()) {
     if (unit == nullptr) {
-      profile.notes.push_back(fmt::format("{} was not checked for ~ on a bool, since clang cannot read it.",
-                                          path_from(profile.run.folder, file)));
+      profile.notes.push_back(
+          fmt::format("{} was not checked for ~ on a bool or for unset variables, since clang cannot read it.",
+                      path_from(profile.run.folder, file)));
       continue;
     }
-    for (profile::Fault& fault : bool_complements_in(unit->facts.warnings)) {
+    // After an error clang no longer follows the flow of values.
+    if (unit->facts.warnings.find(": error: ") != std::string::npos) {
+      profile.run.unchecked.push_back(fmt::format("variables without a value in {}, where clang cannot read every line",
+                                                  path_from(profile.run.folder, file)));
+    }
+    for (profile::Fault& fault : faults_in(unit->facts.warnings)) {
       fault.where.file = std::filesystem::absolute(fault.where.file).lexically_normal();
       const auto is_same = [&](const profile::Fault& other) {
         return other.rule() == fault.rule() && other.where == fault.where;
@@ -60,6 +70,20 @@ void find_complements(profile::Profile& profile, Reader& reader) {
       if (std::ranges::none_of(profile.faults, is_same)) profile.faults.push_back(std::move(fault));
     }
   }
+}
+
+// Such a use counts only on a line that a kernel has run.
+void place_unset_variables(profile::Profile& profile) {
+  const auto is_unplaced = [](const profile::Fault& fault) {
+    return std::holds_alternative<profile::UninitializedRead>(fault.details) && fault.symbol.empty();
+  };
+  for (profile::Fault& fault : profile.faults) {
+    for (const profile::Kernel& kernel : profile.kernels) {
+      if (is_unplaced(fault) && std::ranges::count(kernel.lines, fault.where, &profile::Line::where) != 0)
+        fault.symbol = kernel.symbol;
+    }
+  }
+  std::erase_if(profile.faults, is_unplaced);
 }
 
 // PTX does not name a thread's own arrays.
@@ -76,7 +100,8 @@ void name_local_arrays(profile::Profile& profile, Reader& reader) {
 
 void review(profile::Profile& profile, Reader& reader) {
   judge_barriers(profile, reader);
-  if (profile.run.checks) find_complements(profile, reader);
+  if (profile.run.checks) add_diagnosed_faults(profile, reader);
+  place_unset_variables(profile);
   name_local_arrays(profile, reader);
   for (profile::Kernel& kernel : profile.kernels) {
     if (kernel.facts.register_use) name_held_values(reader, *kernel.facts.register_use);

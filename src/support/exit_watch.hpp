@@ -1,10 +1,9 @@
 // Lets the command learn that a process which is not its own child was killed or crashed. The process leaves a mark in
-// the run folder, which exit() removes. This needs only the C library and no heap, so that every front end can use it.
+// the run folder, which exit() removes; the preloaded library does so for _exit and exec. This needs only the C library
+// and no heap, so that every front end can use it.
 #pragma once
 
 #include <fcntl.h>
-#include <link.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -12,30 +11,24 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <initializer_list>
+
+#include "support/exit_mark.h"
 
 namespace stridescope {
-
-// A mark holds the id of the process's parent, a space, and the program's name.
-inline constexpr const char* kUnfinishedExtension = ".unfinished";
 
 class ExitWatch {
  public:
   // Cheap to repeat. A forked child is watched once it calls this itself.
-  static void start(const char* run_folder, bool always_calls_exit = false) {
+  static void start(const char* run_folder) {
     if (process_ == getpid()) return;
-    const bool is_first = process_ == 0;
+    if (process_ == 0) std::atexit(finish);
     process_ = getpid();
-    std::snprintf(path_, sizeof path_, "%s/%d%s", run_folder, process_, kUnfinishedExtension);
-    std::snprintf(text_, sizeof text_, "%d %s", getppid(), program_invocation_short_name);
-    // _exit and exec skip the handlers of exit, so a program that may call them is marked only as it crashes.
-    if (always_calls_exit || !may_skip_exit()) mark();
-    if (!is_first) return;
-    std::atexit(finish);
-    for (const int fatal : {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL}) {
-      struct sigaction action{};
-      if (sigaction(fatal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) signal(fatal, on_crash);
-    }
+    std::snprintf(path_, sizeof path_, STRIDESCOPE_MARK_FORMAT, run_folder, process_);
+    char text[NAME_MAX];
+    std::snprintf(text, sizeof text, "%d %s", getppid(), program_invocation_short_name);
+    const int file = open(path_, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    [[maybe_unused]] const ssize_t written = write(file, text, std::strlen(text));
+    close(file);
   }
 
   // For a front end that ends the process on purpose, without exit().
@@ -44,37 +37,8 @@ class ExitWatch {
   }
 
  private:
-  static void mark() {
-    const int file = open(path_, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    [[maybe_unused]] const ssize_t written = write(file, text_, std::strlen(text_));
-    close(file);
-  }
-
-  static void on_crash(int fatal) {
-    if (process_ == getpid()) mark();
-    signal(fatal, SIG_DFL);
-    raise(fatal);
-  }
-
-  // By the names that the program imports.
-  static bool may_skip_exit() {
-    const char* names = nullptr;
-    std::size_t bytes = 0;
-    for (const ElfW(Dyn)* entry = _r_debug.r_map->l_ld; entry->d_tag != DT_NULL; ++entry) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader keeps addresses as integers.
-      if (entry->d_tag == DT_STRTAB) names = reinterpret_cast<const char*>(entry->d_un.d_ptr);
-      if (entry->d_tag == DT_STRSZ) bytes = entry->d_un.d_val;
-    }
-    for (const char* name = names; name < names + bytes; name += std::strlen(name) + 1) {
-      for (const char* start : {"_exit", "_Exit", "quick_exit", "execl", "execv", "syscall", "Py"}) {
-        if (std::strncmp(name, start, std::strlen(start)) == 0) return true;
-      }
-    }
-    return false;
-  }
-
   static inline pid_t process_ = 0;
-  static inline char path_[PATH_MAX], text_[NAME_MAX];
+  static inline char path_[PATH_MAX + NAME_MAX];
 };
 
 }  // namespace stridescope

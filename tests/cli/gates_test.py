@@ -20,10 +20,17 @@ int main(int count, char** words) {
   cudaFree(p);
 }
 """
-CPU_CHILD = """#include <stdlib.h>
+CPU_CHILD = """#include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 volatile int cells[64];
-int main(int count, char** words) { cells[count] = 1; if (count > 1) abort(); _exit(0); }
+int main(int count, char** words) {
+  cells[count] = 1;
+  if (count == 2) abort();
+  if (count == 3) raise(SIGKILL);
+  if (count == 4) execlp("true", "true", NULL);
+  _exit(0);
+}
 """
 # Ends its own model, as the out-of-memory killer would.
 ENDS_ITS_MODEL = """#include <glob.h>
@@ -90,7 +97,12 @@ class Gates(EndToEnd):
     def test_a_child_that_crashes_and_one_that_calls_underscore_exit(self):
         self.write("child.c", CPU_CHILD)
         self.assertEqual(self.status("build", "--", "cc", "child.c", "-o", "child"), 0)
-        for command, status in [("./child crash", 125), ("./child", 0)]:
+        for command, status in [
+            ("./child crash", 125),
+            ("./child is killed", 125),
+            ("./child runs another program", 0),
+            ("./child", 0),
+        ]:
             self.assertEqual(self.status("run", "--fail-on", "error", "sh", "--", "-c", f"{command}; true"), status)
 
     def test_a_model_that_dies(self):

@@ -1,5 +1,6 @@
 """Runs past the budget: samples, repeats and --quick. --quick has the smaller budget, so most tests use it."""
 
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -79,6 +80,8 @@ class RealSizes(EndToEnd):
         usual = self.run_mode("steps", -1)
         self.assertEqual(usual.stdout, gated.stdout)
         self.assertLess(usual.profile["run"]["analysed_share"], 1)
+        saved = self.write("sampled.json", json.dumps(usual.profile))
+        self.assertEqual(self.stridescope("report", saved, "--fail-on", "error").status, 125)
         self.assert_close(usual.kernel("step_on"), gated.kernel("step_on"), "duration_ns", 0.02)
 
     def test_quick_extrapolates_a_counted_loop_and_ends_before_its_result_is_read(self):

@@ -163,7 +163,13 @@ void log_reduction(Executor& x, const Op& op, const Part& part, Reducer reducer)
 
 void transfer(Executor& x, const Op& op, const Part& part) {
   const Update& update = update_of(op, part.bounds.space);
-  if (may_be_undefined(x, op, part) && !update.name.starts_with("exch")) report_undefined_elements(x, op, part);
+  if (may_be_undefined(x, op, part)) {
+    if (!update.name.starts_with("exch")) {
+      report_undefined_elements(x, op, part);
+    } else if (op.writes != 0) {
+      note_undefined_elements(x, op, part);
+    }
+  }
   prepare_write(x, op, part);
   if (x.sm->reductions != nullptr && part.bounds.space == Space::global)
     return log_reduction(x, op, part, update.updater.reduce);

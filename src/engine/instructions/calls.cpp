@@ -41,7 +41,7 @@ void reserve_stack(Executor& x, const Op& op) {
   }
   std::vector<U32>& local = x.warp->local;
   local.resize(std::max<std::size_t>(local.size(), deepest / 4 * x.width));
-  if (x.run.check_definedness) x.warp->defined_locals.resize(local.size() / x.width);
+  if (x.run.check_definedness) x.warp->defined_locals.resize(4 * local.size() / x.width);
 }
 
 void push(Executor& x, const Op& op) {

@@ -94,7 +94,11 @@ void fetch(Builder& b) {
   emit_lookup(b, fetch_texels, b.operand(1), form, results);
   const Address address{results[0], 0, Space::global};
   declare_access(b, AccessKind::load, address, 1);
-  unless_null(b, address.base, [&] { emit_load(b, address, 1, 1); });
+  Value texel;
+  const Value inside = unless_null(b, address.base, [&] { texel = emit_load(b, address, 1, 1)[0]; });
+  // This changes no value, but leaves the channels undefined where the texel is.
+  const Value is_zero = b.compute("and.pred", {inside, b.compute("eq.b32", {texel, b.constant(0)})});
+  for (Value& channel : std::span(results).subspan(1)) channel = b.compute("selp.b32", {channel, channel, is_zero});
   b.assign_vector(b.operand(0), {results.begin() + 1, results.end()});
 }
 

@@ -35,6 +35,20 @@ bool is_forbidden(const ObjectBounds& bounds, AccessKind kind) {
                                       (kind != AccessKind::load && !bounds.region->writable));
 }
 
+// A pointer with a bias may happen to lie inside some allocation, and then reaches across the gap into its own. An
+// index that has wrapped might do that too, but only for an array of 2 GiB or more.
+Allocation* allocation_meant(const Launch& launch, const Origin& origin, std::uint64_t address) {
+  constexpr std::uint64_t kLeastLeap = 1ULL << 30, kLeastWrapping = 1ULL << 31;
+  Allocation* const own = origin_allocation(launch, origin);
+  if (own == nullptr) return launch.memory->nearest(address);
+  if (origin.kind != Origin::Kind::parameter || pointer_argument(launch, origin.index) == own->address) return own;
+  if (address - own->address + kLeastLeap < own->size + 2 * kLeastLeap ||
+      (address < own->address && own->size >= kLeastWrapping))
+    return own;
+  Allocation* const other = launch.memory->find(address);
+  return other != nullptr ? other : own;
+}
+
 // The region that starts last at or before an address, or else the first.
 const Region* region_near(const Pool& pool, std::uint64_t address) {
   const auto after = pool.regions.upper_bound(address);
@@ -121,8 +135,7 @@ ObjectBounds locate(const Executor& x, Space space, const Origin& origin, std::u
   if (bounds.space == Space::parameter) {
     bounds.allocation = &x.run.arguments;
   } else if (bounds.space == Space::global || bounds.space == Space::constant) {
-    bounds.allocation = origin_allocation(x.run.launch, origin);
-    if (bounds.allocation == nullptr) bounds.allocation = x.run.launch.memory->nearest(address);
+    bounds.allocation = allocation_meant(x.run.launch, origin, address);
   } else if ((bounds.variable = origin_variable(x.run, bounds.space, origin)) != nullptr) {
     bounds.start = bounds.variable->address;
     bounds.size = bounds.variable->size != 0 ? bounds.variable->size : x.run.launch.dynamic_shared_bytes;

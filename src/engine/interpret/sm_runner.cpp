@@ -33,7 +33,7 @@ void start_warp(const LaunchState& run, ThreadBlock& block, std::uint32_t index)
   warp.exchanged.clear();
   warp.partings.clear();
   if (run.code.stack_bytes == 0 && warp.local.empty()) return;
-  warp.defined_locals.assign(run.check_definedness ? run.code.stack_bytes / 4 : 0, 0);
+  warp.defined_locals.assign(run.check_definedness ? run.code.stack_bytes : 0, 0);
   if (!warp.undefined_locals.empty()) warp.undefined_locals.clear();
   warp.local.clear();
   warp.local.resize(std::size_t{run.code.stack_bytes} / 4 * width);

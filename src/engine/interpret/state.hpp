@@ -41,7 +41,9 @@ struct Path {
 struct UndefinedSource {
   Fault fault;
   bool may_be_padding = false;
-  bool computed = false;  // It has been through arithmetic since.
+  bool computed = false;       // It has been through arithmetic since.
+  bool is_part = false;        // It was loaded together with written bytes, and only its own bits count.
+  std::uint64_t bits = ~0ULL;  // Of the register.
 };
 
 struct UndefinedLanes {
@@ -104,8 +106,8 @@ struct Warp : WarpProgress {
   std::vector<Path> paths;
   std::vector<UndefinedLanes> undefined;
   std::vector<std::uint32_t> local;                                     // Interleaved by word, as on the card.
-  std::vector<LaneMask> defined_locals;                                 // For each word, if definedness is checked.
-  std::unordered_map<std::uint64_t, UndefinedSource> undefined_locals;  // Stored ones, numbered as `local`.
+  std::vector<LaneMask> defined_locals;                                 // For each byte, if definedness is checked.
+  std::unordered_map<std::uint64_t, UndefinedSource> undefined_locals;  // Stored ones, by byte and then lane.
   std::vector<std::pair<LaneMask, std::uint32_t>> partings;  // Lanes, and the branch that took them past every barrier.
   std::vector<std::vector<std::uint64_t>> saved;             // For each lane, its registers across recursive calls.
   std::vector<std::uint64_t> exchanged;                      // For each lane, its operand of a collective.

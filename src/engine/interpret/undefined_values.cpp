@@ -1,15 +1,19 @@
 #include "engine/interpret/undefined_values.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
+#include <string>
 
 #include "engine/address_map.hpp"
+#include "engine/interpret/simd/operations.hpp"
 
 namespace stridescope::engine {
 namespace {
 
 // Padding follows a field within this many bytes.
 constexpr std::uint64_t kLongestPadding = 64;
+constexpr std::uint64_t kAllBits = ~0ULL;
 
 using Marks = std::vector<UndefinedLanes>;
 
@@ -40,24 +44,42 @@ UndefinedSource source_of(const Executor& x, const Op& op, const Part& part, uns
           .may_be_padding = copies_structs && part.storage->defined.any(offset - before, before)};
 }
 
+// The bits of an element whose bytes fail a test, or all 64 if all of them do.
+std::uint64_t undefined_bits(unsigned bytes, auto is_defined) {
+  std::uint64_t bits = 0;
+  for (unsigned byte = 0; byte < bytes; ++byte) bits |= is_defined(byte) ? 0 : 0xFFULL << 8 * byte;
+  return bits == low_bits(8 * bytes) ? kAllBits : bits;
+}
+
+UndefinedSource narrowed(UndefinedSource source, std::uint64_t bits) {
+  source.bits = bits;
+  source.is_part = bits != kAllBits;
+  source.may_be_padding |= source.is_part;
+  return source;
+}
+
 template <class Visit>
 void each_undefined_element(const Executor& x, const Op& op, const Part& part, Visit visit) {
   if (all_lanes_defined(part, op.access.bytes(), x.width)) return;
+  const DefinedBytes& defined = part.storage->defined;
   for (unsigned element = 0; element < op.access.count; ++element) {
     for (const unsigned lane : SetBits(part.pattern.lanes)) {
       const std::uint64_t offset =
           part.offset() + part.pattern.offsets[lane] + std::uint64_t{element} * op.access.element_bytes;
-      if (!part.storage->defined.any(offset, op.access.element_bytes)) visit(element, lane, offset);
+      if (defined.all(offset, op.access.element_bytes)) continue;
+      const std::uint64_t bits =
+          undefined_bits(op.access.element_bytes, [&](unsigned byte) { return defined.any(offset + byte, 1); });
+      visit(element, lane, narrowed(source_of(x, op, part, lane, offset + std::countr_zero(bits) / 8), bits));
     }
   }
 }
 
 bool is_defined_local(const Executor& x, unsigned lane, std::uint64_t address) {
-  return (x.warp->defined_locals[address / 4] >> lane & 1) != 0;
+  return (x.warp->defined_locals[address] >> lane & 1) != 0;
 }
 
 const UndefinedSource* stored_local(const Executor& x, unsigned lane, std::uint64_t address) {
-  const auto stored = x.warp->undefined_locals.find(address / 4 * x.width + lane);
+  const auto stored = x.warp->undefined_locals.find(address * x.width + lane);
   return stored == x.warp->undefined_locals.end() ? nullptr : &stored->second;
 }
 
@@ -76,7 +98,8 @@ void add(Marks& marks, const UndefinedLanes& mark) {
   for (UndefinedLanes& known : marks) {
     if (known.slot != mark.slot) continue;
     if (known.source.fault.site == mark.source.fault.site && known.source.computed == mark.source.computed &&
-        known.source.may_be_padding == mark.source.may_be_padding) {
+        known.source.may_be_padding == mark.source.may_be_padding && known.source.is_part == mark.source.is_part &&
+        known.source.bits == mark.source.bits) {
       known.lanes |= mark.lanes;
       return;
     }
@@ -88,6 +111,52 @@ LaneMask undefined_lanes(const Marks& marks, Ref slot) {
   LaneMask lanes = 0;
   for (const UndefinedLanes& mark : marks) lanes |= mark.slot == slot ? mark.lanes : 0;
   return lanes;
+}
+
+// Registers for a trial run of an operation. They lie in the spare bank.
+class StandIn {
+ public:
+  StandIn(Executor& x, const Op& op)
+      : op_(op), slots_(op.writes + op.reads), bank_(8 * x.width * slots_.size() / sizeof(CacheLine)) {
+    constexpr Ref kSpareBank = 3;
+    x.banks[kSpareBank] = reinterpret_cast<std::uintptr_t>(bank_.data()) - kSpareBank;
+    for (Ref i = 0; i < slots_.size(); ++i) slots_[i] = i * 8 * x.width + kSpareBank;
+    op_.r = slots_.data();
+  }
+
+  const Op& op() const { return op_; }
+  void use_real_operand(unsigned index, Ref slot) { slots_[op_.writes + index] = slot; }
+
+ private:
+  Op op_;
+  std::vector<Ref> slots_;
+  std::vector<CacheLine> bank_;
+};
+
+const simd::Operation& lane_operation(Opcode opcode) {
+  static constexpr const char* kNames[] = {
+#define STRIDESCOPE_OPERATION(opcode, ...) #opcode,
+#include "engine/ir/lane_operations.def"
+  };
+  static const auto operations = [] {
+    std::array<const simd::Operation*, std::size(kNames)> all{};
+    std::ranges::transform(kNames, all.begin(), [](std::string name) {
+      std::ranges::replace(name, '_', '.');
+      return simd::find_operation(name);
+    });
+    return all;
+  }();
+  return *operations[static_cast<std::size_t>(opcode) - static_cast<std::size_t>(Opcode::mov_b32)];
+}
+
+bool clears_bits(const Op& op) {
+  using enum Opcode;
+  return op.opcode == and_b32 || op.opcode == and_b64 || op.opcode == bfi_b32 || op.opcode == bfi_b64;
+}
+
+// Each bit of its result comes from one bit of each operand.
+bool moves_bits(const Op& op) {
+  return op.taint == TaintRule::copy || (op.opcode >= Opcode::and_b32 && op.opcode <= Opcode::bfi_b64);
 }
 
 class Tracker {
@@ -161,9 +230,59 @@ class Tracker {
 
   void pass_on(const Op& op, unsigned operand, LaneMask lanes, bool computed) {
     each_mark(op.operand(operand), lanes & active_, [&](UndefinedLanes mark) {
+      if (mark.source.is_part && op.taint != TaintRule::select) return;
       mark.source.computed |= computed;
+      if (computed || op.taint != TaintRule::select) mark.source = narrowed(mark.source, kAllBits);
       for (unsigned i = 0; i < op.writes; ++i) results_.push_back({op.result(i), mark.lanes, mark.source});
     });
+  }
+
+  // Values that are only partly undefined, and the masks that make them so, as the store of a bit-field does.
+  bool is_followed_by_bits(const Op& op) const {
+    bool all_are = is_lane_operation(op.opcode);
+    for (unsigned i = 0; i < op.reads; ++i) {
+      each_mark(op.operand(i), active_, [&](const UndefinedLanes& mark) {
+        all_are &= mark.source.is_part ||
+                   (moves_bits(op) && (mark.source.bits != kAllBits || mark.source.may_be_padding)) || clears_bits(op);
+      });
+    }
+    return all_are;
+  }
+
+  // Runs the operation with the undefined bits as zeros and as ones, to see which bits of the result they reach.
+  void pass_on_bits(const Op& op) {
+    const simd::Operation& operation = lane_operation(op.opcode);
+    const StandIn stand_in(x_, op);
+    std::array<std::uint64_t, memory::kMaxLanes> reached{};
+    for (const std::uint64_t fill : {std::uint64_t{0}, kAllBits}) {
+      for (unsigned i = 0; i < op.reads; ++i) {
+        const bool is_wide = operation.operands[i] == RegisterClass::wide;
+        const Ref slot = stand_in.op().operand(i);
+        std::copy_n(x_.lanes<std::byte>(op.operand(i)), x_.width * (is_wide ? 8 : 4), x_.lanes<std::byte>(slot));
+        each_mark(op.operand(i), active_, [&](const UndefinedLanes& mark) {
+          for (const unsigned lane : SetBits(mark.lanes)) {
+            const auto set = [&](auto& value) { value ^= (value ^ fill) & mark.source.bits; };
+            is_wide ? set(x_.lanes<std::uint64_t>(slot)[lane]) : set(x_.lanes<std::uint32_t>(slot)[lane]);
+          }
+        });
+      }
+      op.run(x_, stand_in.op());
+      for (const unsigned lane : SetBits(active_))
+        reached[lane] ^= x_.lane_value(stand_in.op().result(), operation.result, lane);
+    }
+    const std::uint64_t whole = operation.result == RegisterClass::wide ? kAllBits : low_bits(32);
+    for (unsigned i = 0; i < op.reads; ++i) {
+      each_mark(op.operand(i), active_, [&](const UndefinedLanes& mark) {
+        for (const unsigned lane : SetBits(mark.lanes)) {
+          if (reached[lane] == 0) continue;
+          UndefinedSource source = mark.source;
+          source.computed |= !moves_bits(op);
+          source.bits = moves_bits(op) && reached[lane] != whole ? reached[lane] : kAllBits;
+          source.is_part = source.may_be_padding && source.bits != kAllBits;
+          add(results_, {op.result(), LaneMask{1} << lane, source});
+        }
+      });
+    }
   }
 
   // An operand that is defined and decides the result makes the other one irrelevant.
@@ -174,23 +293,18 @@ class Tracker {
     }
   }
 
-  // All ones are a NaN in every floating-point format, so they spread through a product as undefined values do. The
-  // stand-in registers lie in the spare bank.
+  // All ones are a NaN in every floating-point format, so they spread through a product as undefined values do.
   void run_on_marks(const Op& op) {
-    constexpr Ref kSpareBank = 3;
     const bool is_product = op.taint == TaintRule::product;
-    const unsigned slot_words = 2 * x_.width, lane_words = x_.run.kernel.sites[op.site].involves(ptx::kF64) ? 2 : 1;
-    std::vector<CacheLine> bank(std::size_t{slot_words} * (op.writes + op.reads) * 4 / sizeof(CacheLine));
-    x_.banks[kSpareBank] = reinterpret_cast<std::uintptr_t>(bank.data()) - kSpareBank;
-    std::vector<Ref> slots(op.writes + op.reads);
-    for (Ref i = 0; i < slots.size(); ++i) slots[i] = i * slot_words * 4 + kSpareBank;
-    if (is_product) slots[op.writes] = op.operand(0);
-    Op stand_in = op;
-    stand_in.r = slots.data();
+    const unsigned lane_words = x_.run.kernel.sites[op.site].involves(ptx::kF64) ? 2 : 1;
+    StandIn registers(x_, op);
+    if (is_product) registers.use_real_operand(0, op.operand(0));
+    const Op& stand_in = registers.op();
     std::optional<UndefinedSource> source;
     for (unsigned i = 0; i < op.reads; ++i) {
       each_mark(op.operand(i), active_, [&](const UndefinedLanes& mark) {
-        source = mark.source;
+        if (mark.source.is_part) return;
+        source = narrowed(mark.source, kAllBits);
         for (const unsigned lane : SetBits(mark.lanes))
           std::fill_n(x_.lanes<std::uint32_t>(stand_in.operand(i)) + std::size_t{lane} * lane_words, lane_words, ~0U);
       });
@@ -215,6 +329,7 @@ class Tracker {
     switch (op.taint) {
       case TaintRule::compute:
       case TaintRule::copy:
+        if (is_followed_by_bits(op)) return pass_on_bits(op);
         for (unsigned i = 0; i < op.reads; ++i) pass_on(op, i, active_, op.taint == TaintRule::compute);
         break;
       case TaintRule::select:
@@ -226,6 +341,7 @@ class Tracker {
       case TaintRule::either: pass_on_logic(op, op.taint == TaintRule::either); break;
       case TaintRule::gather:
         each_mark(op.operand(0), active_, [&](UndefinedLanes mark) {
+          mark.source = narrowed(mark.source, kAllBits);
           mark.source.computed = true;
           for (unsigned i = 0; i < op.writes; ++i) results_.push_back({op.result(i), active_, mark.source});
         });
@@ -263,29 +379,46 @@ class Tracker {
     }
   }
 
-  // Shared and local memory keep the value undefined and remember its source. Anywhere else it has escaped.
+  // Shared and local memory keep the value undefined and remember its source. Anywhere else it has escaped, unless it
+  // may be padding, or is the rest of the word that a bit-field lies in.
   void stored(const Op& op, unsigned element, UndefinedLanes mark) const {
     const unsigned bytes = op.access.element_bytes;
+    const UndefinedSource& source = mark.source;
+    const Site &store = x_.run.kernel.sites[op.site], &load = x_.run.kernel.sites[source.fault.site];
+    const std::uint64_t bits = source.bits & low_bits(8 * bytes);
+    const bool is_partial = bits != low_bits(8 * bytes);
+    const bool goes_back = store.address_base == load.address_base && store.address_offset == load.address_offset;
+    const bool is_harmless =
+        source.computed ? is_partial && source.is_part : source.may_be_padding || (is_partial && goes_back);
     for (const unsigned lane : SetBits(mark.lanes)) {
       const std::uint64_t address = lane_address(x_, op, lane) + std::uint64_t{element} * bytes;
       const bool generic = op.access.space == Space::generic;
       const Space space = generic ? space_of_generic(address) : op.access.space;
-      if (space != Space::shared && space != Space::local) continue;
+      if (space != Space::shared && space != Space::local && !is_harmless) continue;
       mark.lanes &= ~(LaneMask{1} << lane);
-      const std::uint64_t offset = address - (generic ? window_base(space) : 0);
-      if (space == Space::local) {
-        for (std::uint64_t word = offset / 4;
-             word < std::min<std::uint64_t>(offset / 4 + bytes / 4, x_.warp->defined_locals.size()); ++word) {
-          x_.warp->defined_locals[word] &= ~(LaneMask{1} << lane);
-          x_.warp->undefined_locals[word * x_.width + lane] = mark.source;
-        }
-        continue;
+      for (unsigned byte = 0; byte < bytes; ++byte) {
+        if ((~bits >> 8 * byte & 0xFF) == 0)
+          undefine(space, address - (generic ? window_base(space) : 0) + byte, lane, source);
       }
-      if (!x_.block->shared.holds(offset, bytes)) continue;
-      x_.block->shared.defined.undefine(offset, bytes);
-      x_.block->undefined_stores[static_cast<std::uint32_t>(offset)] = mark.source;
     }
-    if (mark.lanes != 0 && (mark.source.computed || !mark.source.may_be_padding)) report(mark, op.site);
+    if (mark.lanes != 0 && bits != 0) report(mark, op.site);
+  }
+
+  void undefine(Space space, std::uint64_t address, unsigned lane, const UndefinedSource& source) const {
+    if (space == Space::local) {
+      if (address >= x_.warp->defined_locals.size()) return;
+      x_.warp->defined_locals[address] &= ~(LaneMask{1} << lane);
+      x_.warp->undefined_locals[address * x_.width + lane] = source;
+    } else if (space == Space::shared) {
+      if (!x_.block->shared.holds(address, 1)) return;
+      x_.block->shared.defined.undefine(address, 1);
+      x_.block->undefined_stores[static_cast<std::uint32_t>(address)] = source;
+    } else if (Allocation* const target = x_.run.launch.memory->find(address)) {
+      // Other host threads rely on the prefix, and may be marking the same word.
+      const std::uint64_t offset = address - target->address;
+      if (offset >= target->defined.prefix() && offset < target->size)
+        std::atomic_ref(target->defined.words()[offset / 4]).fetch_and(~(1U << offset % 4), std::memory_order_relaxed);
+    }
   }
 
   Executor& x_;
@@ -298,25 +431,30 @@ class Tracker {
 }  // namespace
 
 void note_undefined_elements(Executor& x, const Op& op, const Part& part) {
-  each_undefined_element(x, op, part, [&](unsigned element, unsigned lane, std::uint64_t offset) {
-    add(x.loaded_undefined, {op.result(element), LaneMask{1} << lane, source_of(x, op, part, lane, offset)});
+  each_undefined_element(x, op, part, [&](unsigned element, unsigned lane, const UndefinedSource& source) {
+    add(x.loaded_undefined, {op.result(element), LaneMask{1} << lane, source});
     x.end = &op + 1;
   });
 }
 
 void note_undefined_locals(Executor& x, const Op& op, const Part& part) {
   if (op.access.silent && x.warp->undefined_locals.empty()) return;
-  const bool is_uniform = part.pattern.shape == simd::Pattern::Shape::uniform;
+  const unsigned bytes = op.access.element_bytes;
   for (unsigned element = 0; element < op.access.count; ++element) {
-    const std::uint64_t base = part.base + std::uint64_t{element} * op.access.element_bytes;
-    for (const unsigned lane : SetBits(part.pattern.lanes & ~(is_uniform ? x.warp->defined_locals[base / 4] : 0))) {
-      const std::uint64_t address = base + part.pattern.offsets[lane];
-      if (is_defined_local(x, lane, address) || is_defined_local(x, lane, address + op.access.element_bytes - 1))
-        continue;
+    const std::uint64_t base = part.base + std::uint64_t{element} * bytes;
+    LaneMask defined = part.pattern.shape == simd::Pattern::Shape::uniform ? kAllBits : 0;
+    for (unsigned byte = 0; byte < bytes && defined != 0; ++byte) defined &= x.warp->defined_locals[base + byte];
+    for (const unsigned lane : SetBits(part.pattern.lanes & ~defined)) {
+      std::uint64_t address = base + part.pattern.offsets[lane];
+      const std::uint64_t bits =
+          undefined_bits(bytes, [&](unsigned byte) { return is_defined_local(x, lane, address + byte); });
+      if (bits == 0) continue;
+      address += std::countr_zero(bits) / 8;
       const UndefinedSource* const stored = stored_local(x, lane, address);
       if (stored == nullptr && op.access.silent) continue;
-      add(x.loaded_undefined, {op.result(element), LaneMask{1} << lane,
-                               stored != nullptr ? *stored : unwritten_local(x, op, part, lane, address)});
+      add(x.loaded_undefined,
+          {op.result(element), LaneMask{1} << lane,
+           narrowed(stored != nullptr ? *stored : unwritten_local(x, op, part, lane, address), bits)});
       x.end = &op + 1;
     }
   }
@@ -324,8 +462,7 @@ void note_undefined_locals(Executor& x, const Op& op, const Part& part) {
 
 void define_locals(Executor& x, const Op& op, const Part& part) {
   const auto define = [&](std::uint64_t address, LaneMask lanes) {
-    for (std::uint64_t word = address / 4; word <= (address + op.access.bytes() - 1) / 4; ++word)
-      x.warp->defined_locals[word] |= lanes;
+    for (LaneMask& defined : std::span(x.warp->defined_locals).subspan(address, op.access.bytes())) defined |= lanes;
   };
   if (part.pattern.shape == simd::Pattern::Shape::uniform) return define(part.base, part.pattern.lanes);
   for (const unsigned lane : SetBits(part.pattern.lanes))
@@ -344,8 +481,8 @@ void report_if_undefined_argument(const Executor& x, const Op& op, unsigned lane
 }
 
 void report_undefined_elements(Executor& x, const Op& op, const Part& part) {
-  each_undefined_element(x, op, part, [&](unsigned, unsigned lane, std::uint64_t offset) {
-    x.report(source_of(x, op, part, lane, offset).fault);
+  each_undefined_element(x, op, part, [&](unsigned, unsigned, const UndefinedSource& source) {
+    if (!source.is_part) x.report(source.fault);
   });
 }
 

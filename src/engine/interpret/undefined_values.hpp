@@ -32,10 +32,10 @@ bool has_whole_words(const DefinedBytes& defined, std::uint64_t offset, const si
   return marks == kWhole;
 }
 
-// After a load: marks the results that came from wholly undefined elements.
+// After a load: marks the results that came from undefined bytes.
 void note_undefined_elements(Executor& x, const Op& op, const Part& part);
 
-// The same for local memory, which is followed by words.
+// The same for local memory.
 void note_undefined_locals(Executor& x, const Op& op, const Part& part);
 void define_locals(Executor& x, const Op& op, const Part& part);
 

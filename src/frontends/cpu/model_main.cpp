@@ -70,7 +70,7 @@ int main() {
     return kFailureStatus;
   }
   cpu::leave_program();
-  ExitWatch::start(options->folder.c_str(), true);
+  ExitWatch::start(options->folder.c_str());
   try {
     profile::Recorder recorder(options->folder);
     recorder.set_busy(true);

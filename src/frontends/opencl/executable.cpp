@@ -7,7 +7,7 @@
 
 #include "device/gpu.hpp"
 #include "runtime/context.hpp"
-#include "source/complements.hpp"
+#include "source/diagnostics.hpp"
 #include "support/bits.hpp"
 #include "toolchain/opencl/options.hpp"
 
@@ -69,6 +69,12 @@ Sizes work_group_of(runtime::Function& function, const OpenclKernel& kernel, con
                        size + " does not divide the global size " + shown(range.global, range.dimensions));
     }
   }
+  const std::size_t items = local[0] * local[1] * local[2];
+  if (!required && items > largest_work_group() && items <= gpu().limits.threads_per_block) {
+    throw RangeError(Cause::work_group_size,
+                     fmt::format("{} has {} work-items, and the limit is {} without reqd_work_group_size", size, items,
+                                 largest_work_group()));
+  }
   return local;
 }
 
@@ -96,11 +102,26 @@ std::vector<std::uint32_t> environment_of(const NdRange& range) {
 
 }  // namespace
 
+// ROCm compiles a kernel for groups of 256 at most, unless it requires a size.
+std::size_t largest_work_group() {
+  constexpr std::uint32_t kLargestOnRocm = 256;
+  const std::uint32_t limit = gpu().limits.threads_per_block;
+  return gpu().vendor == device::Vendor::amd ? std::min(limit, kLargestOnRocm) : limit;
+}
+
+std::size_t largest_work_group(runtime::Function& function, const OpenclKernel& kernel) {
+  const std::size_t most = function.max_block_threads();
+  return kernel.required_size[0] != 0 ? most : std::min(most, largest_work_group());
+}
+
 Executable::Executable(Sources sources)
     : sources_(std::move(sources)), build_(toolchain::build_opencl(sources_.units, gpu().target)) {
-  std::vector<profile::Fault> faults = source::bool_complements_in(build_.log);
+  std::vector<profile::Fault> faults = source::faults_in(build_.log);
   if (!faults.empty() && runtime::Context::get().options().checks)
     runtime::Context::get().record({.faults = std::move(faults)});
+  const auto copies = [](const auto& entry) { return entry.second.find("async_work_group_") != std::string::npos; };
+  if (std::ranges::any_of(sources_.texts, copies))
+    runtime::Context::get().leave_unchecked("a missing wait_group_events that a barrier stands in for");
 }
 
 runtime::Function& Executable::function(const OpenclKernel& kernel) {

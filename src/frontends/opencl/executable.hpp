@@ -67,6 +67,10 @@ class RangeError : public Error {
   Cause cause;
 };
 
+// The most work-items in a group, for any kernel and for one.
+std::size_t largest_work_group();
+std::size_t largest_work_group(runtime::Function& function, const toolchain::OpenclKernel& kernel);
+
 // The work-group that a null local size gets: it divides the range, and fills whole warps if it can.
 Sizes choose_work_group(const Sizes& global, std::size_t most_items, const Sizes& largest, std::size_t warp_width);
 

@@ -13,11 +13,13 @@ struct StridescopeHooks {
   void (*system_call_ends)(void);
   // The program's own handler is about to run, with faults blocked.
   void (*open_all)(void);
+  // The kernel may from now on use this memory, or any for a null pointer, in calls that are not announced.
+  void (*stop)(const void* memory);
 };
 
 #ifdef __cplusplus
 extern "C"
 #endif
-    // Until this is called, the library only passes calls on.
-    void
+    // Until this is called, the library only passes calls on. Returns false if it is too late to protect pages.
+    bool
     stridescope_install_hooks(const struct StridescopeHooks* hooks);

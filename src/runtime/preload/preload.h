@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <sys/types.h>
 
 #include "runtime/preload/hooks.h"
 
@@ -16,3 +17,7 @@
   })
 
 extern const struct StridescopeHooks* hooks;
+// The kernel may use the program's memory at any time, so no page can be protected.
+extern bool has_asynchronous_io;
+
+void remove_mark(pid_t process);

@@ -53,13 +53,14 @@ static void stand_in_front(int number) {
   NEXT(sigaction)(number, &action, NULL);
 }
 
-EXPORT void stridescope_install_hooks(const struct StridescopeHooks* given) {
-  if (hooks != NULL) return;
+EXPORT bool stridescope_install_hooks(const struct StridescopeHooks* given) {
+  if (hooks != NULL || has_asynchronous_io) return !has_asynchronous_io;
   NEXT(sigaction)(SIGSEGV, NULL, own_action(SIGSEGV));
   NEXT(sigaction)(SIGTRAP, NULL, own_action(SIGTRAP));
   hooks = given;
   stand_in_front(SIGSEGV);
   stand_in_front(SIGTRAP);
+  return true;
 }
 
 EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* before) {

@@ -122,6 +122,7 @@ void release_allocation(engine::Allocation& allocation) {
   all.watch.remove(allocation);
   all.allocations.remove(allocation);
   all.managed.forget(allocation.id);
+  all.pools.forget(allocation.id);
   all.copies.forget(allocation.id);
   all.synchronization.forget(allocation.id);
   Context::get().free(allocation);

@@ -1,6 +1,7 @@
 #include "runtime/queues/host_watch.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 
 #include "runtime/context.hpp"
 #include "runtime/preload/hooks.h"
+#include "runtime/queues/fault_state.hpp"
 #include "runtime/queues/fiber.hpp"
 #include "runtime/queues/state.hpp"
 
@@ -19,29 +21,7 @@ namespace {
 
 // An access to other bytes of a protected page is run alone, at some microseconds each. Past these the page stays open.
 constexpr std::uint64_t kMostStepsBetweenCalls = 4096, kMostSteps = 400000;
-
-#if defined(__x86_64__)
-constexpr bool kCanStep = true;
-void* instruction_of(const ucontext_t& state) { return reinterpret_cast<void*>(state.uc_mcontext.gregs[REG_RIP]); }
-bool is_write(const ucontext_t& state) { return (state.uc_mcontext.gregs[REG_ERR] & 2) != 0; }
-void set_stepping(ucontext_t& state, bool steps) {
-  constexpr greg_t kTrapFlag = 0x100;
-  greg_t& flags = state.uc_mcontext.gregs[REG_EFL];
-  flags = steps ? flags | kTrapFlag : flags & ~kTrapFlag;
-}
-#else
-constexpr bool kCanStep = false;
-void* instruction_of(const ucontext_t& state) { return reinterpret_cast<void*>(state.uc_mcontext.pc); }
-bool is_write(const ucontext_t& state) {
-  constexpr std::uint64_t kWriteNotRead = 1 << 6;
-  for (const auto* record = reinterpret_cast<const _aarch64_ctx*>(state.uc_mcontext.__reserved); record->magic != 0;
-       record = reinterpret_cast<const _aarch64_ctx*>(reinterpret_cast<const char*>(record) + record->size)) {
-    if (record->magic == ESR_MAGIC) return (reinterpret_cast<const esr_context*>(record)->esr & kWriteNotRead) != 0;
-  }
-  return false;
-}
-void set_stepping(ucontext_t& /*state*/, bool /*steps*/) {}
-#endif
+constexpr std::string_view kUnseen = "the host's accesses to memory that the device is using";
 
 struct SteppedPage {
   AddressRange page;
@@ -81,7 +61,8 @@ const StridescopeHooks kHooks = {[](int number, const siginfo_t* signal, void* s
                                    const auto begin = reinterpret_cast<std::uint64_t>(start);
                                    return queues().watch.system_call_begins({begin, begin + bytes}, writes);
                                  },
-                                 [] { queues().watch.system_call_ends(); }, [] { queues().watch.open_all(); }};
+                                 [] { queues().watch.system_call_ends(); }, [] { queues().watch.open_all(); },
+                                 [](const void* memory) { queues().watch.stop(memory); }};
 
 }  // namespace
 
@@ -102,16 +83,25 @@ bool HostWatch::is_enabled() {
   static const bool is_enabled = [] {
     auto* const install =
         reinterpret_cast<decltype(&stridescope_install_hooks)>(dlsym(RTLD_DEFAULT, "stridescope_install_hooks"));
-    if (install == nullptr) {
-      Context::get().note(
-          "The host's own accesses to the device's memory were not seen, as LD_PRELOAD had been changed.");
-      return false;
-    }
-    install(&kHooks);
+    if (install == nullptr) Context::get().leave_unchecked(fmt::format("{}, as LD_PRELOAD had been changed", kUnseen));
+    if (install == nullptr) return false;
+    if (!install(&kHooks)) queues().watch.stop(nullptr);
     pthread_atfork(nullptr, nullptr, [] { queues().watch.open_all(); });
     return true;
   }();
-  return is_enabled;
+  return is_enabled && !has_stopped_;
+}
+
+void HostWatch::stop(const void* memory) {
+  const auto lock = Context::lock();
+  if (memory != nullptr && Context::get().memory().find(reinterpret_cast<std::uint64_t>(memory)) == nullptr) return;
+  has_stopped_ = true;
+  open_all();
+  Context::get().leave_unchecked(fmt::format("{}, as the system may use its memory at any time", kUnseen));
+}
+
+void HostWatch::follow_first_writes(engine::Allocation& allocation) {
+  if (is_enabled()) first_writes_.follow(allocation);
 }
 
 void HostWatch::add(const engine::Allocation& allocation) {
@@ -123,6 +113,7 @@ void HostWatch::add(const engine::Allocation& allocation) {
 
 void HostWatch::remove(const engine::Allocation& allocation) {
   if (shared_.erase(allocation.id) == 0) return;
+  first_writes_.stop(allocation);
   guards_.trip({allocation.address, allocation.address + allocation.size});
   guards_.set(allocation.id, {}, {});
   stale_.erase(allocation.id);
@@ -142,6 +133,7 @@ void HostWatch::changed(std::uint32_t allocation) {
 
 void HostWatch::open_for_device(const engine::Allocation& allocation) {
   if (!shared_.contains(allocation.id)) return;
+  first_writes_.stop(allocation);
   guards_.set(allocation.id, {}, {});
   stale_.insert(allocation.id);
 }
@@ -167,6 +159,7 @@ void HostWatch::arm() {
 void HostWatch::arm(std::uint32_t owner) {
   const engine::Allocation* const allocation = owner != 0 ? shared_.at(owner) : nullptr;
   if (allocation != nullptr && allocation->freed()) return remove(*allocation);  // With its module.
+  if (allocation != nullptr) first_writes_.stop(*allocation);
   std::vector<AddressRange> no_access, read_only;
   const bool owns_pages = allocation != nullptr && allocation->kind != engine::MemoryKind::host;
   const AddressRange limits = allocation == nullptr ? AddressRange{0, ~0ULL}
@@ -176,6 +169,8 @@ void HostWatch::arm(std::uint32_t owner) {
   const auto add = [&](std::vector<AddressRange>& list, AddressRange range) {
     const AddressRange pages = allocation != nullptr ? pages_around(range) : watchable_pages(range);
     const std::uint64_t begin = std::max(pages.begin, limits.begin), end = std::min(pages.end, limits.end);
+    if (begin > range.begin || end < range.end)
+      Context::get().leave_unchecked(fmt::format("{}, where that shares a page with other data", kUnseen));
     if (begin >= end) return;
     if (!list.empty() && begin <= list.back().end && list.back().begin <= end) {
       list.back() = {std::min(begin, list.back().begin), std::max(end, list.back().end)};
@@ -233,11 +228,26 @@ Protection HostWatch::host_accesses(const PageGuards::Guard& guard, AddressRange
   return needed;
 }
 
+bool HostWatch::step_first_write(std::uint64_t address, ucontext_t& state) {
+  if (device_accesses_ != 0 || !is_write(state) || !first_writes_.follows(address)) return false;
+  const auto lock = Context::lock();
+  if (stepped_count == stepped.size() || !first_writes_.note_store(address, state) || !set_stepping(state, true))
+    return false;
+  // The time since the last such store was nearly all the signals'.
+  constexpr std::chrono::microseconds kLongestStep(100);
+  static HostClock::Clock::time_point latest;
+  const auto now = HostClock::Clock::now();
+  queues().host_clock.discount(std::min<HostClock::Clock::duration>(now - std::exchange(latest, now), kLongestStep));
+  stepped[stepped_count++] = {pages_around({address, address + 1}), Protection::no_access};
+  return protect(pages_around({address, address + 1}), Protection::none);
+}
+
 bool HostWatch::on_fault(const siginfo_t& signal, ucontext_t& state) {
   if (signal.si_code != SEGV_ACCERR) return false;
   const auto began = HostClock::Clock::now();
   const auto address = reinterpret_cast<std::uint64_t>(signal.si_addr);
   const AddressRange byte{address, address + 1};
+  if (step_first_write(address, state)) return true;
   const bool has_tripped = guards_.trip(byte);
   std::optional<PageGuards::Guard> guard = guards_.find(byte);
   // Another thread may have lifted the guard since the fault, which a second try shows.
@@ -266,10 +276,10 @@ bool HostWatch::on_fault(const siginfo_t& signal, ucontext_t& state) {
         host_accesses(*guard, byte, is_write(state), []() -> const CallSite& { return *last_site; });
     // Reading a flag may have ordered the host after a kernel. The access is then tried afresh.
     if (!stale_.empty()) return arm();
-    if (needed == Protection::none || !kCanStep || stepped_count == stepped.size()) return;
-    if (++steps_since_armed_ > kMostStepsBetweenCalls || ++steps_ > kMostSteps) return;
-    stepped[stepped_count++] = {pages_around(byte), needed};
-    set_stepping(state, true);
+    if (needed == Protection::none || stepped_count == stepped.size()) return;
+    if (++steps_since_armed_ > kMostStepsBetweenCalls || ++steps_ > kMostSteps)
+      return Context::get().leave_unchecked(fmt::format("{}, on pages that it uses very often", kUnseen));
+    if (set_stepping(state, true)) stepped[stepped_count++] = {pages_around(byte), needed};
   }).resume();
   last_generation = guards_.generation();
   queues().host_clock.discount(HostClock::Clock::now() - began);
@@ -281,7 +291,9 @@ bool HostWatch::on_step(ucontext_t& state) {
   set_stepping(state, false);
   const auto lock = Context::lock();
   for (const SteppedPage& step : std::span(stepped).first(std::exchange(stepped_count, 0))) {
-    if (guards_.find(step.page) && in_system_calls_.empty()) protect(step.page, step.protection);
+    if (first_writes_.follows(step.page.begin) ||
+        (guards_.find(step.page) && in_system_calls_.empty() && !has_stopped_))
+      protect(step.page, step.protection);
   }
   return true;
 }

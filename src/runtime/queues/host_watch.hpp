@@ -15,6 +15,7 @@
 
 #include "engine/device_memory.hpp"
 #include "runtime/queues/call.hpp"
+#include "runtime/queues/first_writes.hpp"
 #include "runtime/queues/page_guards.hpp"
 
 namespace stridescope::runtime {
@@ -53,6 +54,10 @@ class HostWatch {
   bool add_tripwire(AddressRange range, const engine::Allocation* allocation, const void* key);
   bool remove_tripwire(AddressRange range, const engine::Allocation* allocation, const void* key);
 
+  // To learn which bytes of new managed or pinned memory the host writes, on some of its pages.
+  void follow_first_writes(engine::Allocation& allocation);
+  bool follows_first_writes(std::uint64_t address) const { return first_writes_.follows(address); }
+
   // For the preloaded library. The first two return whether the signal was the watch's.
   bool on_fault(const siginfo_t& signal, ucontext_t& state);
   bool on_step(ucontext_t& state);
@@ -60,6 +65,8 @@ class HostWatch {
   bool system_call_begins(AddressRange range, bool writes);
   void system_call_ends();
   void open_all();
+  // For good: if the memory is shared with the device, or for null in any case.
+  void stop(const void* memory);
 
  private:
   using Site = std::function<const CallSite&()>;
@@ -70,7 +77,11 @@ class HostWatch {
   // Returns the protection that the range's pages still need.
   Protection host_accesses(const PageGuards::Guard& guard, AddressRange range, bool writes, const Site& site);
 
+  bool step_first_write(std::uint64_t address, ucontext_t& state);
+
   PageGuards guards_;
+  FirstWrites first_writes_{guards_};
+  bool has_stopped_ = false;
   std::map<std::uint32_t, const engine::Allocation*> shared_;
   std::set<std::uint32_t> stale_;
   std::set<std::uint32_t> pending_;  // Those that are protected until the host waits.

@@ -174,7 +174,7 @@ Result run(KernelLaunch& launch, Job& job, analysis::TimelineStep& step, Footpri
       launches.by_arguments[arguments] = seen;
     }
     if (!seen.is_whole && (has_company || launches.use_shared_memory)) {
-      Context::get().note("A missing synchronisation was looked for only in the blocks that were observed.");
+      Context::get().leave_unchecked("a missing synchronisation in the blocks that were not observed");
     }
   }
   footprint = std::move(seen.footprint);
@@ -185,6 +185,7 @@ Result run(KernelLaunch& launch, Job& job, analysis::TimelineStep& step, Footpri
   step.device_ns = std::max(result.duration_ns - result.bus_ns - launch_ns, 0.0);
   step.share = result.device_share;
   find_run(launches, arguments, footprint, step);
+  if (seen.is_whole) queues().pools.check(*activity.site, launch.arguments, footprint);
   note_kernel(activity, result.touched, footprint, seen.is_whole, step);
   return {.end = result.end, .touched = std::move(result.touched)};
 }

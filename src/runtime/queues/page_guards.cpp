@@ -127,6 +127,10 @@ bool PageGuards::remove_tripwire(AddressRange range, const void* key) {
   return is_untouched;
 }
 
+bool PageGuards::has_tripwire(const void* key) const {
+  return std::ranges::any_of(tripwires_, [&](const Tripwire& wire) { return wire.key == key && wire.is_set; });
+}
+
 bool PageGuards::trip(AddressRange range) {
   bool was_there = false;
   for (Tripwire& wire : tripwires_) {

@@ -39,6 +39,7 @@ class PageGuards {
   bool add_tripwire(AddressRange pages, const void* key);
   // Removes the key's and all in the range. Returns whether the key had one there that nothing had touched.
   bool remove_tripwire(AddressRange range, const void* key);
+  bool has_tripwire(const void* key) const;
   // Returns whether there was one in the range.
   bool trip(AddressRange range);
 
@@ -54,7 +55,7 @@ class PageGuards {
   std::map<std::uint64_t, Guard> guards_;  // By their end.
   std::map<std::uint32_t, std::vector<AddressRange>> owned_;
   std::atomic<std::uint64_t> generation_ = 1;
-  std::array<Tripwire, 32> tripwires_;
+  std::array<Tripwire, 48> tripwires_;
 };
 
 }  // namespace stridescope::runtime

@@ -55,7 +55,11 @@ class Scheduler {
     if (job.unended == 0) ready_.emplace(number, &job);
     advance();
     if (ticket->has_ended) return ticket;
-    if (auto* copy = std::get_if<Copy>(&job.command.work)) stage(*copy);
+    auto* const copy = std::get_if<Copy>(&job.command.work);
+    if (copy != nullptr) stage(*copy);
+    if (job.unended != 0 && (queues().watch.has_shared_memory() || (copy != nullptr && !copy->is_staged)))
+      Context::get().leave_unchecked(
+          "the host's accesses to memory that a command will use, while that has yet to run");
     watch_over();
     return ticket;
   }

@@ -10,6 +10,7 @@
 #include "runtime/queues/host_clock.hpp"
 #include "runtime/queues/host_watch.hpp"
 #include "runtime/queues/managed_pages.hpp"
+#include "runtime/queues/pool_parts.hpp"
 #include "runtime/queues/synchronization.hpp"
 #include "runtime/queues/timeline.hpp"
 
@@ -22,6 +23,7 @@ struct Queues {
   HostClock host_clock;
   Timeline timeline;
   ManagedPages managed;
+  PoolParts pools;
   CopyHistory copies;
   Allocations allocations;
   std::uint32_t queue_count = 0;  // Besides the default one.

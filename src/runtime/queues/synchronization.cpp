@@ -66,16 +66,12 @@ void Synchronization::add(const Ticket& command, const analysis::Footprint& foot
   if (!Context::get().options().checks) return;
   history_.add(command, footprint);
   if (chains_.overflowed() && !footprint.empty()) {
-    Context::get().note(
-        fmt::format("More than {} commands were unordered at once, and some pairs of them were not checked "
-                    "for a missing synchronisation.",
-                    analysis::Chains::kMost));
+    Context::get().leave_unchecked(
+        fmt::format("a missing synchronisation among more than {} unordered commands", analysis::Chains::kMost));
   }
   if (history_.overflowed() && queues().queue_count != 0) {
-    Context::get().note(
-        fmt::format("A missing synchronisation was looked for among a stream's last {} different uses of "
-                    "each array.",
-                    History::kMostRecords));
+    Context::get().leave_unchecked(fmt::format(
+        "a missing synchronisation with a stream's uses of an array before its last {}", History::kMostRecords));
   }
 }
 

@@ -61,6 +61,7 @@ void add_use(const Region& region, const Extent& extent, const Allocation* alloc
   footprint.push_back({allocation != nullptr ? allocation->id : 0, kind, bytes});
   if (allocation == nullptr) return;
   queues().allocations.used(allocation->id);
+  if (analysis::writes(kind)) queues().pools.add(*allocation, bytes->hull());
   if (allocation->kind == engine::MemoryKind::managed && analysis::writes(kind) && is_on_device(allocation)) {
     ManagedPages::Moved moved;
     queues().managed.to_device(*allocation, bytes->hull(), true, moved);

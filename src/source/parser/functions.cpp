@@ -72,7 +72,15 @@ void Functions::enter(const Cursors& path) {
   switch (cursor.kind) {
     case CXCursor_CallExpr: return add_call(path);
     case CXCursor_ReturnStmt:
-    case CXCursor_GotoStmt: return current()->exits.push_back(files_.place(cursor));
+    case CXCursor_GotoStmt:
+      // An exit in an `else` runs instead of the first branch, and so counts as standing before it too.
+      for (std::size_t depth = open_.back().depth; depth + 1 < path.size(); ++depth) {
+        const Cursors parts = path[depth].kind == CXCursor_IfStmt ? children_of(path[depth]) : Cursors();
+        if (parts.size() > 2 && same_extent(parts.back(), path[depth + 1]) &&
+            clang_isExpression(parts[parts.size() - 3].kind) != 0)
+          current()->exits.push_back(files_.place(end_of(parts[parts.size() - 3])));
+      }
+      return current()->exits.push_back(files_.place(cursor));
     case CXCursor_ForStmt:
     case CXCursor_CXXForRangeStmt:
     case CXCursor_WhileStmt:

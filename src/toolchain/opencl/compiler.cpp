@@ -79,6 +79,8 @@ Flags language_flags(const Flags& options) {
                  "-fno-color-diagnostics",
                  "-Wbool-operation",
                  "-Wno-error=bool-operation",
+                 "-Wuninitialized",
+                 "-Wno-error=uninitialized",
                  "-D__OPENCL_VERSION__=300",
                  "-D__opencl_c_atomic_scope_device=1",
                  "-Xclang",

@@ -21,6 +21,11 @@ class StandIns(EndToEnd):
         self.assertEqual((scaling["calls"], scaling["where"]["line"]), (2, line_of(PROGRAM, "cublasSscal")))
         self.assertIn("estimated, not analysed", result.stderr)
 
+    def test_an_operand_that_nothing_has_written(self):
+        result = self.analyse(PROGRAM, *LINKED, "--", "unwritten", "operand", options=["--no-fix"])
+        [unwritten] = result.findings("uninitialized-read", "error")
+        self.assertEqual((unwritten["array"], unwritten["line"]), ("y", line_of(PROGRAM, "It adds to nothing")))
+
     def test_mistakes_are_named_on_their_lines(self):
         result = self.analyse(PROGRAM, *LINKED, "--", "mistakes", options=["--no-fix"], status=125)
         self.assertEqual(result.stdout.split(), ["7", "13"])

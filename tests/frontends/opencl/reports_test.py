@@ -102,6 +102,15 @@ class Hosts(EndToEnd):
         [refusal] = self.host("k.cl", self.KERNEL, local=48).findings("refused-launch", "error")
         self.assertIn("(48) does not divide the global size (64)", refusal["message"])
 
+    def test_amd_takes_groups_of_over_256_only_if_the_kernel_requires_them(self):
+        def refusals(attribute):
+            source = self.write("k.cl", attribute + self.KERNEL)
+            words = [source, "--no-fix", "--device", "mi250x", "--global", "512", "--local", "512", "zero:512"]
+            return "limit is 256" in self.stridescope("kernel", *words).stderr
+
+        self.assertTrue(refusals(""))
+        self.assertFalse(refusals("__attribute__((reqd_work_group_size(512, 1, 1))) "))
+
     def test_images_are_named_with_their_line(self):
         reads_image = "\nkernel void i(read_only image2d_t in, global float4* out) { *out = read_imagef(in, (int2)0); }"
         result = self.host("k.cl", self.KERNEL + reads_image, status=125)

@@ -55,6 +55,15 @@ class Cuda(EndToEnd):
         result = run(PROGRAMS / "statuses.cu", "-lcuda")
         self.assertEqual(result.stdout.splitlines(), (PROGRAMS / "statuses.txt").read_text().splitlines())
 
+    def test_misuse_gets_the_cards_statuses(self):
+        result = run(PROGRAMS / "misuse.cu", "-rdc=true", "-lcudadevrt", "-lcuda")
+        self.assertEqual(result.stdout.splitlines(), (PROGRAMS / "misuse.txt").read_text().splitlines())
+
+    def test_system_calls_work_on_pages_that_the_device_has(self):
+        result = run(PROGRAMS / "failures.cu", "--", "system-calls")
+        self.assertEqual((result.stdout, errors(result)), ("cudaSuccess\n", set()))
+        self.assertIn("the system may use its memory at any time", result.profile["verdict"])
+
 
 class Failures(EndToEnd):
     program = PROGRAMS / "failures.cu"
@@ -84,7 +93,7 @@ class Failures(EndToEnd):
     def test_a_host_function_waits_for_a_lock_that_the_waiting_host_holds(self):
         result = self.fail_by("lock", status=1)
         [finding] = result.findings("deadlock")
-        self.assertEqual(finding["line"], line_of(self.program, "cudaDeviceSynchronize"))
+        self.assertEqual(finding["line"], line_of(self.program, "cudaGetErrorName(cudaDeviceSynchronize"))
         self.assertEqual([where["line"] for where in finding["related"]], [line_of(self.program, "cudaLaunchHostFunc")])
 
 

@@ -76,6 +76,10 @@ std::optional<Diagnosis> of_asynchronous_work(RaceCause cause) {
 }
 
 Diagnosis diagnose(const profile::Fault& fault, const Race& race, const Terms& terms) {
+  if (race.cause == RaceCause::unfinished_store && fault.space == profile::Space::global) {
+    return {"that read is an asynchronous copy, which may go on until something has waited for it",
+            "Wait for the copy, and then for the thread that did so, before overwriting its source."};
+  }
   if (const std::optional<Diagnosis> diagnosis = of_asynchronous_work(race.cause)) return *diagnosis;
   if (race.cause == RaceCause::stale_read) {
     return {"the read goes through the read-only cache, which need not see the stores of the same launch",

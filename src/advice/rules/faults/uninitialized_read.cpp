@@ -33,28 +33,40 @@ Findings unwritten_copies(const Context& context) {
     return std::ranges::count(kCauses, fault.rule()) != 0;
   });
   if (is_explained) return {};
-  return from_faults<profile::UninitializedCopy>(
-      context, [](const profile::Fault& fault, const profile::UninitializedCopy& copy, const Terms& terms,
-                  profile::Finding& finding) {
-        finding.message = fmt::format(
-            "This copies {} of {} to the host, and nothing has written {} of them, {} byte {}{}. Here they are zero, "
-            "but a device leaves whatever was there before.",
-            counted(copy.copied_bytes, "byte"), fault.array, format_count(copy.unwritten_bytes),
-            copy.is_tail ? "from" : "the first at", format_count(copy.offset), how_often(fault));
-        finding.fix.text =
-            copy.is_tail && copy.offset > 0
-                ? fmt::format(
-                      "Round the number of {}s up, as (count + size - 1) / size does, or copy only what was written.",
-                      terms.block)
-                : fmt::format("Write all of {}, clear it first, or copy only what was written.", fault.array);
-        if (copy.may_be_ignored) finding.severity = profile::Severity::note;
-      });
+  return from_faults<profile::UninitializedCopy>(context, [](const profile::Fault& fault,
+                                                             const profile::UninitializedCopy& copy, const Terms& terms,
+                                                             profile::Finding& finding) {
+    const std::string bytes = fmt::format("{} of {}", counted(copy.copied_bytes, "byte"), fault.array);
+    finding.message = fmt::format(
+        "{}, and nothing has written {} of them, {} byte {}{}. Here they are zero, but a device leaves whatever "
+        "was there before.",
+        copy.library_call.empty() ? fmt::format("This copies {} to the host", bytes)
+                                  : fmt::format("{} computes with {}", copy.library_call, bytes),
+        format_count(copy.unwritten_bytes), copy.is_tail ? "from" : "the first at", format_count(copy.offset),
+        how_often(fault));
+    finding.fix.text =
+        copy.is_tail && copy.offset > 0
+            ? fmt::format(
+                  "Round the number of {}s up, as (count + size - 1) / size does, or copy only what was written.",
+                  terms.block)
+            : fmt::format("Write all of {}, clear it first, or copy only what was written.", fault.array);
+    if (!copy.library_call.empty())
+      finding.fix.text =
+          fmt::format("Fill {} before the call, and check that copies to it count bytes, not elements.", fault.array);
+    if (copy.may_be_ignored) finding.severity = profile::Severity::note;
+  });
 }
 
 Findings find(const Context& context) {
   Findings findings = from_faults<profile::UninitializedRead>(
       context, [&](const profile::Fault& fault, const profile::UninitializedRead& read, const Terms& terms,
                    profile::Finding& finding) {
+        if (read.access.by.thread.empty()) {
+          finding.message =
+              fmt::format("{} is used here before it has a value. The compiler may give it any.", fault.array);
+          finding.fix.text = fmt::format("Initialise {} where it is declared.", fault.array);
+          return;
+        }
         const std::string use =
             fault.related.empty() || fault.related.front() == fault.where
                 ? ""

@@ -60,6 +60,18 @@ class AccessLog {
     }
   }
 
+  // A lane's read of many bytes.
+  void add_range(const engine::AsyncAccess& copy, const engine::Allocation* allocation, std::uint64_t begin,
+                 std::uint64_t end, const BlockOrder& order) {
+    entries_.push_back({.from = order.viewpoint(copy.warp->index, engine::Space::global),
+                        .allocation = allocation,
+                        .base = begin,
+                        .lanes = LaneMask{1} << copy.lane,
+                        .site = copy.site,
+                        .width = static_cast<std::uint32_t>(end - begin)});
+    kept_.push_back(order.knowledge(copy.warp->index));
+  }
+
   // Makes this the log of one plain store, whose viewpoint has no knowledge beyond barriers.
   void assign(Entry store, std::span<const std::int64_t> offsets, std::span<const std::byte> values) {
     store.offsets = store.offsets == kRegular ? kRegular : 0;

@@ -21,10 +21,6 @@ std::uint64_t agent_of_copies(const engine::WarpInfo& warp) {
   return Completion::agent_of(warp.block->index, kFirstCopyAgent + warp.index);
 }
 
-Completion current_phase(const engine::BlockInfo& info, BlockState& block, std::uint32_t address) {
-  return {Completion::agent_of(info.index, address / 8 & 0xFFFF), block.async.phases[address].count};
-}
-
 unsigned first_of(LaneMask lanes) { return static_cast<unsigned>(std::countr_zero(lanes)); }
 
 // An access to a neighbour's shared memory, which the life of that block does not cover.
@@ -33,6 +29,14 @@ Conflict conflict_with_host(const AsyncState::Guest& guest, const engine::BlockI
 }
 
 }  // namespace
+
+Completion AsyncChecker::current_phase(const engine::BlockInfo& info, BlockState& block, std::uint32_t address) {
+  return {Completion::agent_of(info.index, address / 8 & 0xFFFF), block.async.phases[address].count};
+}
+
+Completion AsyncChecker::open_group(const engine::WarpInfo& warp, const BlockState& block) {
+  return {agent_of_copies(warp), block.async.warps[warp.index].copy_groups};
+}
 
 Party AsyncChecker::party_of(const engine::WarpInfo& warp, unsigned lane, std::uint32_t site) const {
   return {site, {warp.block->index, warp.index * launch_.kernel->warp_width + lane}};
@@ -95,8 +99,7 @@ bool AsyncChecker::async_access(const engine::AsyncAccess& access, BlockState& o
     work.cause =
         !is_write ? Cause::unfinished_store : (access.is_expected ? Cause::missing_phase : Cause::short_byte_count);
   } else {
-    work.end = is_product ? Completion{agent_of_products(warp), groups.product_groups}
-                          : Completion{agent_of_copies(warp), groups.copy_groups};
+    work.end = is_product ? Completion{agent_of_products(warp), groups.product_groups} : open_group(warp, own);
     work.cause = is_product ? Cause::unfinished_product : Cause::unfinished_store;
   }
   const std::uint64_t address =

@@ -22,8 +22,12 @@ class AsyncChecker {
   void follow(const engine::WarpInfo& warp, const engine::Site& site, LaneMask lanes, BlockState& block) const;
   void block_finished(const engine::BlockInfo& info, const BlockState& block);
 
- private:
+  // The ends of the phase that an mbarrier is in, and of the bulk copies that a warp has yet to commit.
+  static Completion current_phase(const engine::BlockInfo& info, BlockState& block, std::uint32_t address);
+  static Completion open_group(const engine::WarpInfo& warp, const BlockState& block);
   Party party_of(const engine::WarpInfo& warp, unsigned lane, std::uint32_t site) const;
+
+ private:
   void note_guest(const engine::WarpInfo& warp, const AsyncState::Guest& guest, const BlockState& own,
                   const engine::BlockInfo& host, BlockState& owner);
 

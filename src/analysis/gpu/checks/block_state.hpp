@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "analysis/gpu/checks/async_uses.hpp"
+#include "analysis/gpu/checks/copy_ranges.hpp"
 #include "analysis/gpu/checks/pending_copies.hpp"
 
 namespace stridescope::analysis::checks {
@@ -55,6 +56,7 @@ struct BlockState {
   BlockOrder order;
   Signals signals;
   PendingCopies copies;
+  CopyRanges ranges;
   AsyncState async;
   AccessLog log;
   std::uint64_t fingerprint = 0;

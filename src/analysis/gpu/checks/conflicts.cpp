@@ -13,6 +13,10 @@ constexpr unsigned kWidestPart = 32;
 unsigned lowest(std::uint64_t bits) { return static_cast<unsigned>(std::countr_zero(bits)); }
 unsigned highest(std::uint64_t bits) { return static_cast<unsigned>(std::bit_width(bits)) - 1; }
 
+bool guesses_for(const Role& load, const Role& atomic) {
+  return atomic.conditional && (load.guesses || (atomic.is_guessed && (load.may_guess & atomic.operation) != 0));
+}
+
 }  // namespace
 
 void add_conflict(Conflicts& conflicts, const Conflict& conflict) {
@@ -43,7 +47,8 @@ ConflictFinder::ConflictFinder(const engine::Launch& launch, const SiteRoles& fa
 
 void ConflictFinder::take_up(const AccessLog::Entry& entry, Shadow& shadow) {
   entry_ = &entry;
-  role_ = &facts_.roles[entry.site];
+  roles_ = (entry.allocation != nullptr ? facts_.global_roles : facts_.roles).data();
+  role_ = &roles_[entry.site];
   shadow_ = &shadow;
   origin_ = shadow_origin(entry.allocation);
   block_first_ = entry.from.block * block_threads_;
@@ -62,7 +67,7 @@ void ConflictFinder::check(const engine::AsyncAccess& access, const Viewpoint& f
   std::optional<Stamp> known_ordered;
   const auto check_word = [&](Kind kind, std::uint64_t address) {
     const std::uint64_t position = address >> shadow.cell_shift();
-    for (const Shadow::Age age : {Shadow::latest, Shadow::earlier}) {
+    for (unsigned age = Shadow::latest;; ++age) {
       const ShadowRow* row = shadow.find(kind, age, position / kRowCells);
       if (row == nullptr || (row->cells() >> position % kRowCells & 1) == 0) return;
       const Stamp other = row->stamp(position % kRowCells);
@@ -105,9 +110,12 @@ void ConflictFinder::check(const AccessLog& log, const AccessLog::Entry& entry, 
   rivals_ = 0;
   for (unsigned kind = 0; kind < kKinds; ++kind)
     rivals_ |= static_cast<unsigned>(may_conflict(static_cast<Kind>(kind))) << kind;
+  if (entry.width > kWidestPart && role_->kind == Kind::read) return check_range();
   if (regular && entry.stride == entry.width && entry.width == 1U << shadow.cell_shift()) return check_contiguous();
 
-  const LaneMask lanes = regular && entry.stride == 0 ? witnesses_of_broadcast() : entry.lanes;
+  const bool lanes_differ =
+      entry.from.extra != nullptr && !entry.from.extra->groups.empty() && role_->kind == Kind::read;
+  const LaneMask lanes = regular && entry.stride == 0 && !lanes_differ ? witnesses_of_broadcast() : entry.lanes;
   for (; part_offset_ < entry.width; part_offset_ += part_bytes_) check_lanes(lanes);
 }
 
@@ -120,6 +128,16 @@ void ConflictFinder::check_contiguous() {
     if (cells != 0) visit({position / kRowCells, {lane_zero_ + lane - cell, cells, 0}});
     lane += kRowCells - cell;
     position += kRowCells - cell;
+  }
+}
+
+// The source of a bulk copy, which is all one lane's.
+void ConflictFinder::check_range() {
+  const std::uint64_t end = (entry_->base + entry_->width - origin_) >> shadow_->cell_shift();
+  for (std::uint64_t at = (entry_->base - origin_) >> shadow_->cell_shift(); at < end;
+       at += kRowCells - at % kRowCells) {
+    const auto cells = static_cast<CellMask>(low_bits(std::min<std::uint64_t>(end - at, kRowCells)) << at % kRowCells);
+    visit({at / kRowCells, {lane_zero_ + lowest(entry_->lanes), cells, std::countr_zero(kRowCells)}});
   }
 }
 
@@ -179,10 +197,12 @@ void ConflictFinder::visit(const Piece& piece) {
   bool has_past = false;
   for (unsigned rival : SetBits(rivals_)) {
     const auto kind = static_cast<Kind>(rival);
-    for (Shadow::Age age : {Shadow::latest, Shadow::earlier}) {
+    for (unsigned age = Shadow::latest;; ++age) {
       const ShadowRow* row = shadow_->find(kind, age, piece.row);
-      // A cell has an earlier access only if it has a latest one.
       if (row == nullptr || (row->cells() & piece.run.cells) == 0) break;
+      may_have_missed_races_ |= age == Shadow::oldest && entry_->from.extra != nullptr &&
+                                !(is_strong(kind) && is_strong(role_->kind)) &&
+                                !role_of(row->stamp(lowest(row->cells() & piece.run.cells))).observes;
       has_past = true;
       repeated |= compare(piece, kind, *row, row->cells() & piece.run.cells & ~repeated);
     }
@@ -243,7 +263,7 @@ bool ConflictFinder::follows_one_of_several(const Piece& piece, unsigned cell, c
 
 bool ConflictFinder::excused_as_strong(const Piece& piece, unsigned cell, Stamp other) const {
   const Role& own = *role_;
-  const Role& theirs = facts_.roles[site_of(other)];
+  const Role& theirs = role_of(other);
   if (reach_of(other) == Conflict::Reach::blocks) {
     if (entry_->allocation == nullptr) return true;
     if (own.block_scope || theirs.block_scope) return false;
@@ -260,7 +280,10 @@ bool ConflictFinder::excused_as_strong(const Piece& piece, unsigned cell, Stamp 
   const Role& writer = writes(own.kind) ? own : theirs;
   if (!reader.passes_data || writer.is_mbarrier || (!writer.plain_store && !reader.payload) || entry_->from.has_waited)
     return true;
-  if (!writer.plain_store || reader.updates) return false;
+  // Other blocks may be counting too, so no barrier would settle the count.
+  if (!writer.plain_store) return entry_->allocation != nullptr;
+  if (reader.is_compared && writer.stores_constant) return true;
+  if (reader.updates) return false;
   if (&reader == &own) return follows_one_of_several(piece, cell, theirs);
   const ShadowRow* before = shadow_->find(Kind::strong_write, Shadow::latest, piece.row);
   return before != nullptr && (before->cells() >> cell & 1) != 0 && site_of(before->stamp(cell)) == entry_->site &&
@@ -269,14 +292,12 @@ bool ConflictFinder::excused_as_strong(const Piece& piece, unsigned cell, Stamp 
 
 bool ConflictFinder::excused(const Piece& piece, unsigned cell, Stamp other) const {
   const Role& own = *role_;
-  const Role& theirs = facts_.roles[site_of(other)];
+  const Role& theirs = role_of(other);
   // A load is over by the time of any barrier.
   if (!writes(theirs.kind) && reach_of(other) != Conflict::Reach::blocks && time_of(other) < entry_->from.any_barrier)
     return true;
   if (is_strong(own.kind) && is_strong(theirs.kind)) return excused_as_strong(piece, cell, other);
-  if ((theirs.conditional && (own.guesses & theirs.operation) != 0) ||
-      (own.conditional && (theirs.guesses & own.operation) != 0))
-    return true;
+  if (guesses_for(own, theirs) || guesses_for(theirs, own)) return true;
   if (theirs.kind == Kind::strong_write) return has_observed(piece, cell);
   return !writes(own.kind) && theirs.kind == Kind::write && follows_one_of_several(piece, cell, theirs);
 }
@@ -287,12 +308,12 @@ bool ConflictFinder::has_observed(const Piece& piece, unsigned cell) const {
   return std::ranges::any_of(std::array{Kind::strong_write, Kind::strong_read}, [&](Kind kind) {
     const ShadowRow* row = shadow_->find(kind, Shadow::latest, piece.row);
     if (row == nullptr || (row->cells() >> cell & 1) == 0) return false;
-    return facts_.roles[site_of(row->stamp(cell))].observes && ordered(row->stamp(cell), piece.run.stamp(cell));
+    return role_of(row->stamp(cell)).observes && ordered(row->stamp(cell), piece.run.stamp(cell));
   });
 }
 
 void ConflictFinder::report(const Piece& piece, unsigned cell, Stamp other, bool same_value) {
-  const Role& theirs = facts_.roles[site_of(other)];
+  const Role& theirs = role_of(other);
   const Knowledge* extra = entry_->from.extra;
   auto cause = Conflict::Cause::unordered;
   const Conflict::Reach reach = reach_of(other);
@@ -331,23 +352,42 @@ void ConflictFinder::remember(const Piece& piece, CellMask cells) {
   const CellMask displaced = latest.cells() & cells;
   if (displaced != 0 && !surely_ordered(latest, piece.run, displaced)) {
     ShadowRow& earlier = shadow_->at(role_->kind, Shadow::earlier, piece.row);
+    const bool keeps_all = role_->kind != Kind::write && (facts_.orders_some_threads || entry_->from.extra != nullptr);
     CellMask kept = 0;
     for (unsigned cell : SetBits(displaced)) {
       const Stamp own = piece.run.stamp(cell);
       const Distance apart = distance(latest.stamp(cell), own);
       const bool is_free = (earlier.cells() >> cell & 1) == 0;
-      if (apart != Distance::ordered && (is_free || apart >= distance(earlier.stamp(cell), own))) kept |= 1U << cell;
+      if (apart == Distance::ordered) continue;
+      const bool is_kept = is_free || apart >= distance(earlier.stamp(cell), own);
+      kept |= CellMask{is_kept} << cell;
+      if (keeps_all && !is_free) remember_further(piece, cell, (is_kept ? earlier : latest).stamp(cell));
     }
     if (kept != 0) earlier.copy(latest, kept, shadow_->arena());
   }
   latest.assign({piece.run.first, cells, piece.run.shift}, shadow_->arena());
 }
 
+// It takes the first place that is free, or that holds an access which a later one stands for.
+void ConflictFinder::remember_further(const Piece& piece, unsigned cell, Stamp other) {
+  const Stamp own = piece.run.stamp(cell);
+  const ShadowRow* const last = shadow_->find(role_->kind, Shadow::oldest, piece.row);
+  if ((last != nullptr && (last->cells() >> cell & 1) != 0) || distance(other, own) == Distance::ordered) return;
+  for (unsigned age = Shadow::further;; ++age) {
+    ShadowRow& row = shadow_->at(role_->kind, age, piece.row);
+    if ((row.cells() >> cell & 1) == 0 || thread_of(row.stamp(cell)) == thread_of(other) ||
+        distance(row.stamp(cell), own) == Distance::ordered)
+      return row.assign(CellSpan::of_thread(other, cell, 0), shadow_->arena());
+  }
+}
+
 // Whatever follows a store follows the accesses before it too, or else a race has been reported.
 void ConflictFinder::forget(std::uint64_t row, CellMask cells) {
   for (unsigned rival : SetBits(rivals_)) {
-    for (Shadow::Age age : {Shadow::latest, Shadow::earlier}) {
-      if (ShadowRow* past = shadow_->find(static_cast<Kind>(rival), age, row)) past->erase(cells);
+    for (unsigned age = Shadow::latest;; ++age) {
+      ShadowRow* const past = shadow_->find(static_cast<Kind>(rival), age, row);
+      if (past == nullptr || (past->cells() & cells) == 0) break;
+      past->erase(cells);
     }
   }
 }

@@ -54,6 +54,8 @@ class ConflictFinder {
   const Conflicts& conflicts() const { return conflicts_; }
   // Grows whenever two accesses were found unordered, even if harmlessly.
   std::uint64_t unordered_pairs() const { return unordered_pairs_; }
+  // Whether an access met a cell that more threads had used than it has room for.
+  bool may_have_missed_races() const { return may_have_missed_races_; }
 
  private:
   // The part of one logged access that lies in one row.
@@ -65,6 +67,7 @@ class ConflictFinder {
 
   void take_up(const AccessLog::Entry& entry, Shadow& shadow);
   void check_contiguous();
+  void check_range();
   void check_lanes(LaneMask lanes);
   LaneMask witnesses_of_broadcast();
   void visit(const Piece& piece);
@@ -79,6 +82,7 @@ class ConflictFinder {
   void report(const Piece& piece, unsigned cell, Stamp other, bool same_value);
   Conflict::Reach reach_of(Stamp other) const;
   void remember(const Piece& piece, CellMask cells);
+  void remember_further(const Piece& piece, unsigned cell, Stamp other);
   void forget(std::uint64_t row, CellMask cells);
   void remember_store(const Piece& piece, CellMask repeated);
 
@@ -91,6 +95,7 @@ class ConflictFinder {
   unsigned lane_of(Stamp own) const { return static_cast<unsigned>(own - lane_zero_); }
   Time time_of(Stamp stamp) const { return static_cast<Time>(stamp >> time_shift_ & time_mask_); }
   std::uint32_t site_of(Stamp stamp) const { return facts_.accesses[stamp >> site_shift_]; }
+  const Role& role_of(Stamp stamp) const { return roles_[site_of(stamp)]; }
   engine::ThreadId id_of(Stamp stamp) const;
   Thread place_of(Stamp stamp) const;
 
@@ -103,7 +108,7 @@ class ConflictFinder {
   // The access in hand.
   const AccessLog* log_ = nullptr;
   const AccessLog::Entry* entry_ = nullptr;
-  const Role* role_ = nullptr;
+  const Role *roles_ = nullptr, *role_ = nullptr;
   Shadow* shadow_ = nullptr;
   std::uint64_t origin_ = 0;
   unsigned part_bytes_ = 0;  // What each lane covers in one step: all its bytes, if they are aligned.
@@ -116,6 +121,7 @@ class ConflictFinder {
   Conflicts conflicts_;
   std::vector<bool> races_with_a_read_;  // By Role::number; empty until there is such a store.
   std::uint64_t unordered_pairs_ = 0;
+  bool may_have_missed_races_ = false;
 };
 
 }  // namespace stridescope::analysis::checks

@@ -29,6 +29,11 @@ DefUseGraph::DefUseGraph(const engine::Kernel& kernel) : kernel_(kernel) {
     const Site& site = kernel.sites[index];
     for (const std::uint32_t reg : site.writes) entry(writers_, reg).push_back(index);
     for (const std::uint32_t reg : site.reads) entry(readers_, reg).push_back(index);
+    if (site.access != AccessKind::none) continue;
+    const bool follows_call = index != 0 && (kernel.sites[index - 1].is(SiteKind::call) ||
+                                             (!receivers_.empty() && receivers_.back() == index - 1));
+    if (site.is(SiteKind::store)) passers_.push_back(index);
+    if (site.is(SiteKind::load) && (site.basic_block < kernel.entry_block || follows_call)) receivers_.push_back(index);
   }
   for (std::uint32_t block = 0; block < kernel.basic_blocks.size(); ++block) {
     for (const std::uint32_t next : kernel.basic_blocks[block].successors) {
@@ -65,24 +70,38 @@ Sites DefUseGraph::sites_where(const Test& test) const {
 std::vector<bool> DefUseGraph::feeding(const Test& is_sink) const {
   const auto sources = [&](std::uint32_t index) {
     const Site& site = kernel_.sites[index];
-    return site.access != AccessKind::none && !is_sink(site) ? Sites() : entries(writers_, site.reads);
+    return site.access != AccessKind::none && !is_sink(site) ? Sites() : writers_for(index);
   };
   std::vector<bool> marks(kernel_.sites.size());
   for (const std::uint32_t site : closure(sites_where(is_sink), sources)) marks[site] = true;
   return marks;
 }
 
-Sites DefUseGraph::readers_of(std::uint32_t site) const { return entries(readers_, kernel_.sites[site].writes); }
+Sites DefUseGraph::readers_of(std::uint32_t site) const {
+  return std::ranges::binary_search(passers_, site) ? receivers_ : entries(readers_, kernel_.sites[site].writes);
+}
 
-Sites DefUseGraph::fed_by(std::uint32_t load) const {
-  return closure(readers_of(load), [&](std::uint32_t site) {
-    return kernel_.sites[site].access != AccessKind::none ? Sites() : readers_of(site);
+Sites DefUseGraph::writers_for(std::uint32_t site) const {
+  return std::ranges::binary_search(receivers_, site) ? passers_ : entries(writers_, kernel_.sites[site].reads);
+}
+
+Sites DefUseGraph::fed_by(std::uint32_t load, const Test& stops_at) const {
+  return closure(readers_of(load), [&](std::uint32_t index) {
+    const Site& site = kernel_.sites[index];
+    return site.access != AccessKind::none || (stops_at && stops_at(site)) ? Sites() : readers_of(index);
+  });
+}
+
+Sites DefUseGraph::sources_of(const std::vector<std::uint32_t>& registers) const {
+  return closure(entries(writers_, registers), [&](std::uint32_t site) {
+    return kernel_.sites[site].access != AccessKind::none ? Sites() : writers_for(site);
   });
 }
 
 std::vector<bool> DefUseGraph::registers_fed_by(const Test& is_source) const {
   std::vector<bool> marks(writers_.size());
-  for (const std::uint32_t site : closure(sites_where(is_source), [&](std::uint32_t fed) { return readers_of(fed); })) {
+  for (const std::uint32_t site : closure(
+           sites_where(is_source), [&](std::uint32_t fed) { return entries(readers_, kernel_.sites[fed].writes); })) {
     for (const std::uint32_t reg : kernel_.sites[site].writes) marks[reg] = true;
   }
   return marks;

@@ -26,7 +26,9 @@ class DefUseGraph {
   // Marks the sites whose results reach an operand of a sink without passing through memory.
   std::vector<bool> feeding(const Test& is_sink) const;
   // The sites with an operand that a load's result reaches in that way.
-  Sites fed_by(std::uint32_t load) const;
+  Sites fed_by(std::uint32_t load, const Test& stops_at = {}) const;
+  // The sites whose results reach these registers in that way.
+  Sites sources_of(const std::vector<std::uint32_t>& registers) const;
   std::vector<bool> registers_fed_by(const Test& is_source) const;
   bool only_selected(const engine::Site& load) const;
   // Whether a loop can come back to a load without a step of its address. If that never moves, also without a barrier.
@@ -38,9 +40,11 @@ class DefUseGraph {
   Sites closure(Sites pending, const std::function<Sites(std::uint32_t)>& step) const;
   Sites sites_where(const Test& test) const;
   Sites readers_of(std::uint32_t site) const;
+  Sites writers_for(std::uint32_t site) const;
 
   const engine::Kernel& kernel_;
   std::vector<Sites> writers_, readers_;
+  Sites passers_, receivers_;  // Of calls' arguments and results. Any of the first may feed any of the second.
   std::vector<std::pair<std::uint32_t, std::uint32_t>> loops_;  // Their first and last basic blocks.
   bool opaque_ = false;
 };

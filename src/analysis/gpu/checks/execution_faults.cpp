@@ -1,6 +1,8 @@
 #include "analysis/gpu/checks/execution_faults.hpp"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "analysis/gpu/array_names.hpp"
 #include "analysis/gpu/checks/fault_record.hpp"
@@ -46,6 +48,23 @@ profile::Deadlock deadlock_of(const engine::Launch& launch, const engine::Fault&
   deadlock.expected_arrivals = fault.mbarrier->expected_arrivals;
   deadlock.awaited_parity = fault.mbarrier->parity;
   return deadlock;
+}
+
+// The first line whose test may have gone into a branch's condition, since compilers merge tests. A register that
+// several paths set carries their tests. Line 0 stands for any.
+SourceLine first_test_of(const engine::Kernel& kernel, std::uint32_t branch) {
+  SourceLine first = kernel.line_of(branch);
+  std::map<std::uint32_t, bool> is_set;  // The registers that lead to the condition.
+  for (const std::uint32_t reg : kernel.sites[branch].reads) is_set[reg] = false;
+  for (std::uint32_t index = branch; index-- > 0;) {
+    const engine::Site& site = kernel.sites[index];
+    const auto wanted = site.writes.empty() ? is_set.end() : is_set.find(site.writes.front());
+    if (wanted == is_set.end() || site.access != engine::AccessKind::none) continue;
+    if (std::exchange(wanted->second, true) || site.is(engine::SiteKind::compare) || site.type.is_predicate())
+      first.line = kernel.line_of(index).file == first.file ? std::min(first.line, kernel.line_of(index).line) : 0;
+    for (const std::uint32_t reg : site.reads) is_set.try_emplace(reg, false);
+  }
+  return first;
 }
 
 bool names_array(const engine::Fault& fault) {
@@ -94,6 +113,8 @@ std::vector<profile::Fault> execution_faults(const engine::Launch& launch, const
     profile::Fault record = checks::fault_at(launch, fault.site, fault.space, details_of(launch, outcome, fault));
     record.count = fault.count;
     if (fault.related_site) record.related = {launch.kernel->line_of(*fault.related_site)};
+    if (fault.related_site && fault.kind == Kind::barrier_skipped)
+      record.related.push_back(first_test_of(*launch.kernel, *fault.related_site));
     if (names_array(fault)) record.array = names.name(fault);
     // An unrolled loop has many sites for one line.
     const auto known = std::ranges::find_if(records, [&](const profile::Fault& other) {

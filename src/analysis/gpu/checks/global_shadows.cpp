@@ -32,7 +32,7 @@ void GlobalShadows::check(AccessLog& log) {
 }
 
 bool GlobalShadows::keep_first_store(Record& record, const AccessLog& log, const AccessLog::Entry& entry) {
-  if (facts_.roles[entry.site].kind != Kind::write || entry.from.extra != nullptr) return false;
+  if (facts_.global_roles[entry.site].kind != Kind::write || entry.from.extra != nullptr) return false;
   if (record.kept.empty()) {
     // Stores by neighbouring lanes to neighbouring places are cheapest in the shadow.
     if (entry.offsets == AccessLog::kRegular && (entry.stride == entry.width || entry.stride == 0)) return false;

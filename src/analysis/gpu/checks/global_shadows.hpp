@@ -21,6 +21,7 @@ class GlobalShadows {
   void check(AccessLog& log);
 
   const Conflicts& conflicts() const { return finder_.conflicts(); }
+  bool may_have_missed_races() const { return finder_.may_have_missed_races(); }
 
  private:
   struct Record {

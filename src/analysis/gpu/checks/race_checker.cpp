@@ -117,6 +117,7 @@ class alignas(64) RaceObserver final : public engine::Observer {
     if (is_asynchronous_ || in_clusters_) block.async = {.warps = std::vector<AsyncState::Warp>(info.warps)};
     block.had_partial_barrier = in_clusters_;
     block.copies.clear();
+    block.ranges = CopyRanges(width);
     if (!block.signals.empty()) block.signals.clear();
   }
 
@@ -137,7 +138,7 @@ class alignas(64) RaceObserver final : public engine::Observer {
 
   void access(const engine::Access& access) override {
     const Role& role = roles_[access.site];
-    if (role.copies && access.kind == engine::AccessKind::load) return;
+    if (role.copies && access.kind == engine::AccessKind::load) return read_source(access);
     if (access.space == engine::Space::shared) {
       BlockState& block = block_of(*access.warp->block);
       BlockState& owner = access.owner != nullptr ? block_of(*access.owner) : block;
@@ -153,6 +154,14 @@ class alignas(64) RaceObserver final : public engine::Observer {
 
   void async_access(const engine::AsyncAccess& access) override {
     BlockState &own = block_of(*access.warp->block), &owner = block_of(*access.owner);
+    for (const CopyRange& source : sources_) {
+      if (access.mbarrier_owner == nullptr) break;
+      global_log_->add_range(access, source.allocation, source.begin, source.end, own.order);
+      own.ranges.add(source, {async_.party_of(*access.warp, access.lane, access.site), false,
+                              AsyncChecker::current_phase(*access.mbarrier_owner, block_of(*access.mbarrier_owner),
+                                                          access.mbarrier)});
+    }
+    sources_.clear();
     if (!common_.facts->early_accumulator_uses.empty()) seen_.products.insert(access.site);
     if (!async_.async_access(access, own, owner,
                              access.mbarrier_owner != nullptr ? &block_of(*access.mbarrier_owner) : nullptr))
@@ -224,6 +233,8 @@ class alignas(64) RaceObserver final : public engine::Observer {
     }
   }
 
+  bool may_have_missed_races() const { return finder_.may_have_missed_races(); }
+
   void add_to(Observations& all) const {
     for (const Conflicts* conflicts : {&finder_.conflicts(), &seen_.conflicts}) {
       for (const auto& [key, conflict] : *conflicts) add_conflict(all.conflicts, conflict);
@@ -241,12 +252,35 @@ class alignas(64) RaceObserver final : public engine::Observer {
   void track_copies(const engine::Access& access, const Role& role, BlockState& block) {
     const unsigned width = common_.launch.kernel->warp_width;
     if (role.completes_later) block.copies.start(access, width);
-    if (!writes(role.kind) && !role.unchecked) block.copies.check(access, width, seen_.conflicts);
+    if (!role.copies && !role.unchecked) block.copies.check(access, width, seen_.conflicts);
+  }
+
+  // A bulk copy names its lane and its mbarrier only with its other end, which comes next.
+  void read_source(const engine::Access& load) {
+    if (load.space != engine::Space::global || !common_.writable.contains(load.allocation)) return;
+    const Role& role = common_.facts->global_roles[load.site];
+    if (role.warp_wide) return add_ranges(sources_, load);
+    BlockState& block = block_of(*load.warp->block);
+    global_log_->add(load, role, block.order);
+    keep_ranges(load, block, std::nullopt);
+  }
+
+  void keep_ranges(const engine::Access& access, BlockState& block, const std::optional<Completion>& completion) {
+    const Party party = async_.party_of(*access.warp, std::countr_zero(access.pattern->lanes), access.site);
+    add_ranges(sources_, access);
+    for (const CopyRange& range : sources_)
+      block.ranges.add(range, {party, access.kind != engine::AccessKind::load, completion});
+    sources_.clear();
   }
 
   void access_global(const engine::Access& access, const Role& role) {
     BlockState& block = block_of(*access.warp->block);
     if (role.warp_wide) block.order.warp_barrier(*access.warp, access.warp->live);
+    if (common_.launch.kernel->sites[access.site].is(engine::SiteKind::bulk_copy)) {
+      if (role.copies) keep_ranges(access, block, AsyncChecker::open_group(*access.warp, block));
+    } else if (!block.ranges.empty() && !role.unchecked) {
+      block.ranges.check(access, block.order.viewpoint(access.warp->index, access.space), seen_.conflicts);
+    }
     if (!role.unchecked && (!is_strong(role.kind) || common_.plainly_accessed.contains(access.allocation))) {
       log(access, role, block, *global_log_);
     }
@@ -256,6 +290,10 @@ class alignas(64) RaceObserver final : public engine::Observer {
 
   void follow_copies(const engine::WarpInfo& warp, const engine::Site& site, BlockState& block,
                      const engine::PhaseEvent* hand_over) {
+    block.ranges.follow(site, block.order.viewpoint(warp.index),
+                        hand_over != nullptr
+                            ? std::optional(AsyncChecker::current_phase(*hand_over->owner, block, hand_over->address))
+                            : std::nullopt);
     // A copy may write at any time up to its wait, so it is logged at both ends.
     block.copies.follow(warp, site, [&](const engine::Access& store) {
       hand_over != nullptr ? async_.attach(store, *hand_over, block)
@@ -328,6 +366,7 @@ class alignas(64) RaceObserver final : public engine::Observer {
   ConflictFinder finder_;
   bool is_asynchronous_, in_clusters_;
   WordOwners owners_;
+  std::vector<CopyRange> sources_;                                       // Of the copy in hand.
   std::array<std::pair<std::uint64_t, std::uint64_t>, 128> patterns_{};  // Fingerprints by id.
   std::unordered_set<std::uint64_t> clean_;
   std::unique_ptr<BlockState> spare_block_;
@@ -393,6 +432,11 @@ std::vector<profile::Fault> RaceChecker::faults(const ArrayNames& names) {
     if (observer) observer->add_to(all);
   }
   return report_races(state_->common.launch, *state_->common.facts, all, names);
+}
+
+bool RaceChecker::may_have_missed_races() const {
+  return state_->common.shadows.may_have_missed_races() ||
+         std::ranges::any_of(state_->observers, [](const auto& some) { return some && some->may_have_missed_races(); });
 }
 
 }  // namespace stridescope::analysis

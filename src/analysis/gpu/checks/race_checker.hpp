@@ -24,6 +24,8 @@ class RaceChecker final : public engine::LaunchObserver {
 
   // Once the launch has ended.
   std::vector<profile::Fault> faults(const ArrayNames& names);
+  // After `faults`: whether some address had more users than the checker keeps, where that could matter.
+  bool may_have_missed_races() const;
 
  private:
   struct State;

@@ -4,7 +4,6 @@
 // neighbouring threads touched with one instruction takes 16 bytes; only other rows spell out a stamp for each cell.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -91,7 +90,9 @@ class Shadow {
  public:
   // For each kind of access a cell keeps the latest one, and an earlier one that is not ordered before it. A
   // conflicting access cannot be ordered after both unless some synchronisation has gathered them.
-  enum Age : std::uint8_t { latest, earlier };
+  // In a kernel that can do that, further accesses are kept too, up to `oldest`. A cell has one of each age only if it
+  // has one of the age before.
+  enum Age : std::uint8_t { latest, earlier, further, oldest = 65 };
 
   explicit Shadow(std::pmr::memory_resource& arena) : arena_(&arena) {}
 
@@ -105,8 +106,13 @@ class Shadow {
   std::pmr::memory_resource& arena() const { return *arena_; }
 
   bool has(Kind kind) const { return !plane(kind, latest).empty(); }
-  ShadowRow* find(Kind kind, Age age, std::uint64_t row) const { return plane(kind, age).find(row); }
-  ShadowRow& at(Kind kind, Age age, std::uint64_t row) { return planes_[index(kind, age)].at(row, *arena_); }
+  ShadowRow* find(Kind kind, unsigned age, std::uint64_t row) const {
+    return index(kind, age) < planes_.size() ? plane(kind, age).find(row) : nullptr;
+  }
+  ShadowRow& at(Kind kind, unsigned age, std::uint64_t row) {
+    if (index(kind, age) >= planes_.size()) planes_.resize(std::size_t{age + 1} * kKinds);
+    return planes_[index(kind, age)].at(row, *arena_);
+  }
   // What the latest plain store put in a cell; a row's cells are adjacent.
   std::byte* value(std::uint64_t row, unsigned cell) {
     return &values_.at((row * kRowCells + cell) << cell_shift_, *arena_);
@@ -115,13 +121,13 @@ class Shadow {
  private:
   static constexpr unsigned kWidestCellShift = 4;
 
-  static std::size_t index(Kind kind, Age age) { return 2 * static_cast<std::size_t>(kind) + age; }
-  const Paged<ShadowRow>& plane(Kind kind, Age age) const { return planes_[index(kind, age)]; }
+  static std::size_t index(Kind kind, unsigned age) { return std::size_t{age} * kKinds + static_cast<unsigned>(kind); }
+  const Paged<ShadowRow>& plane(Kind kind, unsigned age) const { return planes_[index(kind, age)]; }
   void split_cells(unsigned bytes);
 
   std::pmr::memory_resource* arena_;
   unsigned cell_shift_ = kWidestCellShift;
-  std::array<Paged<ShadowRow>, 2 * kKinds> planes_;
+  std::vector<Paged<ShadowRow>> planes_{std::size_t{further} * kKinds};
   Paged<std::byte> values_;
 };
 

@@ -19,8 +19,6 @@ using engine::Site;
 using engine::SiteKind;
 using engine::Space;
 
-constexpr std::uint16_t kAllOperations = 0xFFFF;
-
 bool is_copy(const Site& site) { return site.is(SiteKind::async_copy, SiteKind::bulk_copy); }
 bool is_block_barrier(const Site& site) { return site.is(SiteKind::barrier) && site.orders_shared; }
 bool copies_to_shared(const Site& site) { return site.access == AccessKind::load && is_copy(site); }
@@ -43,7 +41,7 @@ Role role_by_opcode(const Site& site) {
   role.block_scope = strong && !site.is_volatile && site.scope == engine::Scope::block;
   role.cluster_scope = strong && site.scope == engine::Scope::cluster;
   role.is_mbarrier = site.is(SiteKind::mbarrier);
-  role.read_only = site.is_read_only;
+  role.read_only = site.is_read_only || site.is(SiteKind::texture);
   role.operation = static_cast<std::uint16_t>(1U << static_cast<unsigned>(site.atomic));
   role.warp_wide = site.is(SiteKind::matrix_access, SiteKind::bulk_copy);
   role.completes_later = role.copies && !role.warp_wide;
@@ -70,32 +68,75 @@ bool has_other_address(const Site& a, const Site& b) {
          (a.space != b.space && a.space != Space::generic && b.space != Space::generic);
 }
 
-// A read guesses for the conditional atomics that its value leads to, if they may be on the same address.
-std::uint16_t guessed_operations(const Kernel& kernel, const DefUseGraph& graph, const SiteRoles& facts,
-                                 std::uint32_t read) {
+bool is_stored_as_data(const Kernel& kernel, const DefUseGraph& graph, std::uint32_t read) {
+  const Sites users = graph.fed_by(read, [](const Site& site) { return site.is(SiteKind::compare); });
+  const auto is_fed = [&](std::uint32_t reg) {
+    const auto writes_it = [&](std::uint32_t site) { return std::ranges::count(kernel.sites[site].writes, reg) != 0; };
+    return writes_it(read) || std::ranges::any_of(users, writes_it);
+  };
+  return std::ranges::any_of(users, [&](std::uint32_t user) {
+    return kernel.sites[user].access == AccessKind::store && !is_fed(kernel.sites[user].address_base);
+  });
+}
+
+// A read guesses for the conditional atomics that its value leads to, if they may be on the same address. A loop of
+// compare-and-swap confirms its guess, but the guess for a minimum or maximum is good for nothing else.
+void mark_guess(const Kernel& kernel, const DefUseGraph& graph, SiteRoles& facts, std::uint32_t read) {
   const Site& site = kernel.sites[read];
-  std::uint16_t operations = 0;
   for (const std::uint32_t later : graph.reachable({read}, is_block_barrier)) {
     const Site& atomic = kernel.sites[later];
     if (!facts.roles[later].conditional || later < read || has_other_address(site, atomic)) continue;
-    operations |= has_same_address(site, atomic) ? kAllOperations : facts.roles[later].operation;
+    const bool is_same_scalar = site.origin == atomic.origin && site.origin.kind == Origin::Kind::variable &&
+                                kernel.variables[site.origin.index].size == site.width;
+    if (!has_same_address(site, atomic) && !is_same_scalar) {
+      facts.roles[read].may_guess |= facts.roles[later].operation;
+    } else if (atomic.atomic == engine::AtomicOperation::compare_and_swap || !is_stored_as_data(kernel, graph, read)) {
+      facts.roles[read].guesses = true;
+    }
+    facts.roles[later].is_guessed = true;
   }
-  return operations;
 }
 
-// Data is stored somewhere or decides nothing, and no loop waits for it.
+// Flags have fixed places, or places that the data names. An element that a thread picks by arithmetic is data.
+bool reads_an_element(const Kernel& kernel, const DefUseGraph& graph, std::uint32_t read) {
+  const Sites sources = graph.sources_of(kernel.sites[read].reads);
+  const auto any = [&](auto test) {
+    return std::ranges::any_of(sources, [&](std::uint32_t site) { return test(kernel.sites[site]); });
+  };
+  return kernel.sites[read].space == Space::shared &&
+         any([](const Site& site) { return site.is(SiteKind::add, SiteKind::multiply); }) &&
+         !any([](const Site& site) { return site.access != AccessKind::none; });
+}
+
+bool compares_two_elements(const Kernel& kernel, const DefUseGraph& graph, const Site& compare) {
+  return compare.is(SiteKind::compare) &&
+         std::ranges::count_if(graph.sources_of(compare.reads), [&](std::uint32_t site) {
+           return kernel.sites[site].is_volatile && reads_an_element(kernel, graph, site);
+         }) > 1;
+}
+
+// Data is stored somewhere, decides nothing or is one of many elements, and no loop waits for it.
 void mark_volatile_read(const Kernel& kernel, const DefUseGraph& graph, bool decides, std::uint32_t read, Role& role) {
-  bool spins = decides && graph.can_retry(read), is_stored = false;
+  const bool is_element = decides && reads_an_element(kernel, graph, read);
+  bool retries = decides && graph.can_retry(read), spins = false, is_stored = false;
   for (const std::uint32_t user : graph.fed_by(read)) {
     const Site& site = kernel.sites[user];
     spins |= site.is(SiteKind::branch) && graph.leaves_loop_of(user, read);
-    spins |= site.atomic == engine::AtomicOperation::compare_and_swap ||
-             (site.is(SiteKind::store) && site.access == AccessKind::none);
+    spins |= site.atomic == engine::AtomicOperation::compare_and_swap;
+    retries = retries && !(is_element && compares_two_elements(kernel, graph, site));
     is_stored |= site.access == AccessKind::store;
     role.updates |= site.access == AccessKind::store && has_same_address(site, kernel.sites[read]);
   }
   role.payload = !decides;
-  role.passes_data = !spins && (!decides || is_stored);
+  role.is_compared = decides && !is_stored;
+  role.passes_data = !spins && !retries && (!role.is_compared || is_element);
+}
+
+bool stores_constant(const Kernel& kernel, const DefUseGraph& graph, const Site& store) {
+  std::vector<std::uint32_t> values = store.reads;
+  std::erase(values, store.address_base);
+  return std::ranges::all_of(graph.sources_of(values),
+                             [&](std::uint32_t site) { return kernel.sites[site].is(SiteKind::move); });
 }
 
 // Tells polling, guessing and plain data apart by where a load's value goes.
@@ -107,8 +148,9 @@ void mark_uses(const Kernel& kernel, const DefUseGraph& graph, SiteRoles& facts)
   for (const std::uint32_t index : facts.accesses) {
     const Site& site = kernel.sites[index];
     Role& role = facts.roles[index];
-    if (role.kind == Kind::read && has_conditional && (decides[index] || graph.opaque()))
-      role.guesses = graph.opaque() ? kAllOperations : guessed_operations(kernel, graph, facts, index);
+    if (role.kind == Kind::read && has_conditional && decides[index]) mark_guess(kernel, graph, facts, index);
+    role.guesses |= role.kind == Kind::read && graph.opaque();
+    role.stores_constant = role.plain_store && site.is_volatile && stores_constant(kernel, graph, site);
     if (role.kind == Kind::strong_read && site.is_volatile && !graph.opaque())
       mark_volatile_read(kernel, graph, decides[index], index, role);
     role.waits = role.observes && !role.passes_data &&
@@ -208,6 +250,7 @@ SiteRoles find_roles(const Kernel& kernel) {
     facts.narrow_scopes |= (role.block_scope || role.cluster_scope) && !role.is_mbarrier && may_be(site, Space::global);
   }
   facts.hands_over = releases || ((signals || facts.has_local_barrier) && facts.has_fence);
+  facts.orders_some_threads = facts.hands_over || facts.is_asynchronous || kernel.has_partial_barriers;
   if (kernel.sites.empty()) return facts;
 
   const DefUseGraph graph(kernel);
@@ -218,10 +261,12 @@ SiteRoles find_roles(const Kernel& kernel) {
   if (facts.has_fence && !facts.has_local_barrier && !kernel.has_cluster_barrier)
     mark_idle_fences(kernel, graph, facts);
   if (facts.reads_asynchronously) facts.early_accumulator_uses = early_accumulator_uses(kernel, graph);
+  facts.global_roles = facts.roles;
   for (std::uint32_t index : facts.accesses) {
     const Site& site = kernel.sites[index];
-    const Role& role = facts.roles[index];
-    if (may_be(site, Space::global) &&
+    Role& role = facts.global_roles[index];
+    if (copies_to_shared(site)) role.kind = Kind::read;
+    if ((may_be(site, Space::global) || copies_to_shared(site)) &&
         (!is_strong(role.kind) || role.block_scope || role.cluster_scope || role.payload || role.passes_data) &&
         std::ranges::count(facts.plain_origins, site.origin) == 0) {
       facts.plain_origins.push_back(site.origin);

@@ -25,7 +25,7 @@ struct Role {
   bool read_only = false;        // A load through the cache that does not see the launch's stores.
   bool unchecked = false;        // A load that the compiler may have taken out of its condition.
   bool quiet_in_shared = false;  // Nothing that conflicts with it can run between the same two barriers.
-  bool copies = false;           // An asynchronous copy, of which only the store is checked.
+  bool copies = false;           // An asynchronous copy, whose `kind` is that of its store.
   bool completes_later = false;  // Such a copy that lasts until its thread waits for it.
   bool warp_wide = false;        // A matrix load or store or a bulk copy, for which the warp's lanes meet.
 
@@ -33,11 +33,15 @@ struct Role {
   bool acquires = false, releases = false;
   bool conditional = false;     // An atomic that writes only after a comparison: cas, min or max.
   std::uint16_t operation = 0;  // A bit for its AtomicOperation.
-  std::uint16_t guesses =
-      0;                 // Of a plain load: the operations of such atomics for which it guesses what they will find.
-  bool waits = false;    // A strong read that may be a wait for a signal.
-  bool payload = false;  // A volatile load whose value decides nothing, so that it is data and no signal.
+  // Of a plain load: it guesses what such an atomic will find at its own address, or perhaps for these operations.
+  bool guesses = false;
+  std::uint16_t may_guess = 0;
+  bool is_guessed = false;   // Of such an atomic: some load may do that for it.
+  bool waits = false;        // A strong read that may be a wait for a signal.
+  bool payload = false;      // A volatile load whose value decides nothing, so that it is data and no signal.
   bool passes_data = false;  // The same, or its value is also stored.
+  bool is_compared = false;  // Such data that is only compared. Against stores of a constant it is a flag after all.
+  bool stores_constant = false;
   bool updates = false;      // A volatile load whose value goes back to its address.
   bool plain_store = false;  // A store, as opposed to an atomic.
 
@@ -46,11 +50,13 @@ struct Role {
 
 struct SiteRoles {
   std::vector<Role> roles;              // For each site.
+  std::vector<Role> global_roles;       // The same in global memory, where a copy to shared memory reads.
   std::vector<std::uint32_t> accesses;  // The site for each Role::number.
   // Where the global accesses point that could race with a strong access of device scope.
   std::vector<engine::Origin> plain_origins;
   std::vector<engine::Origin> scattered_origins;  // Of the global stores whose address comes from data.
   bool hands_over = false;                        // Whether a thread can release to another.
+  bool orders_some_threads = false;  // It can order some threads of a block, or some blocks, and not the others.
   bool narrow_scopes = false, has_late_copy = false;
   bool has_barrier = false, has_fence = false, has_idle_fence = false, waits_for_signal = false;
   bool has_local_barrier = false;  // One that does not order global memory.

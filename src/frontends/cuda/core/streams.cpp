@@ -157,7 +157,7 @@ void submit(cudaStream_t handle, Work work) {
 void submit(cudaStream_t handle, runtime::Command command, bool is_hint) {
   Stream& stream = usable_stream(handle);
   if (stream.capture && is_hint) return;
-  require(!stream.capture, cudaErrorStreamCaptureUnsupported);
+  if (stream.capture) invalidate(*stream.capture, cudaErrorStreamCaptureUnsupported);
   append(stream, queue_command(std::move(command), {stream.queue, predecessors(stream)}));
 }
 

@@ -114,7 +114,8 @@ CUDART(cudaFreeHost)(void* pointer) {
 
 CUDART(cudaHostRegister)(void* pointer, std::size_t size, unsigned flags) {
   return api([&] {
-    require(pointer != nullptr && size != 0);
+    const engine::Allocation* const known = Context::get().memory().find(address_of(pointer));
+    require(pointer != nullptr && size != 0 && (known == nullptr || known->kind == engine::MemoryKind::host));
     adopt(pointer, size, Source::registered).flags = flags;
   });
 }
@@ -122,7 +123,8 @@ CUDART(cudaHostRegister)(void* pointer, std::size_t size, unsigned flags) {
 CUDART(cudaHostUnregister)(void* pointer) {
   return api([&] {
     finish_work();
-    MemoryObject& block = block_at(pointer, cudaErrorHostMemoryNotRegistered);
+    require(Context::get().memory().find(address_of(pointer)) != nullptr, cudaErrorHostMemoryNotRegistered);
+    MemoryObject& block = block_at(pointer);
     require(block.source == Source::registered);
     release(block);
   });

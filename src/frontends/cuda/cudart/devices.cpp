@@ -142,10 +142,13 @@ CUDART(cudaGetDeviceFlags)(unsigned* flags) {
 
 CUDART(cudaDeviceSetLimit)(cudaLimit which, std::size_t value) {
   return api([&] {
+    constexpr std::size_t kLargestStack = 512 << 10;
     const DeviceState& device = singleton<DeviceState>();
     const bool is_in_use = which == cudaLimitMallocHeapSize ? device.heap_was_used
                                                             : which == cudaLimitPrintfFifoSize && device.has_printed;
     if (is_in_use && limit(which) != value) refuse(cudaErrorInvalidValue, "a kernel has already used what it limits");
+    if (which == cudaLimitStackSize && value > kLargestStack)
+      refuse(cudaErrorInvalidValue, "a thread's stack cannot exceed 512 KiB");
     limit(which) = value;
     if (which == cudaLimitMallocHeapSize) Context::get().memory().set_heap_capacity(value);
   });

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <map>
 #include <utility>
 
 #include "frontends/cuda/core/memory.hpp"
@@ -64,6 +65,18 @@ void require_allocations_freed(const Graph& graph) {
     if (allocate != nullptr && block_at(allocate->memory->pointer()).in_use) {
       refuse(cudaErrorInvalidValue, "memory that the graph's previous launch allocated has not been freed");
     }
+  }
+}
+
+// Its allocations have fixed addresses, which two instances cannot share.
+void claim_allocations(const std::shared_ptr<Graph>& instance) {
+  struct Owners : std::map<const GraphMemory*, std::weak_ptr<Graph>> {};
+  auto& owners = singleton<Owners>();
+  std::erase_if(owners, [](const auto& entry) { return entry.second.expired(); });
+  for (const Node* node : instance->nodes) {
+    const auto* allocate = std::get_if<Allocate>(&node->work);
+    if (allocate != nullptr && !owners.try_emplace(allocate->memory.get(), instance).second)
+      refuse(cudaErrorNotSupported, "a graph that allocates can have only one instance at a time");
   }
 }
 
@@ -182,7 +195,9 @@ CUDART(cudaGraphInstantiateWithFlags)(cudaGraphExec_t* handle, cudaGraph_t graph
     const auto& source = lookup<Graph>(graph);
     source.in_order();
     runtime::new_queue_id();  // Its branches are as streams.
-    at(handle) = Handle{&(create<ExecutableGraph>() = {source.private_copy(), flags})};
+    const std::shared_ptr<Graph> instance = source.private_copy();
+    claim_allocations(instance);
+    at(handle) = Handle{&(create<ExecutableGraph>() = {instance, flags})};
   });
 }
 

@@ -50,6 +50,7 @@ void* imported(const void* handle) {
   }
   const auto pages = std::make_shared<SharedPages>(std::move(file), contents.size);
   adopt(pages->data(), pages->size(), MemoryObject::Source::mapped).pages = pages;
+  Context::get().leave_unchecked("races between the processes that share memory");
   return pages->data();
 }
 

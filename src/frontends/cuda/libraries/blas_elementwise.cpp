@@ -35,6 +35,7 @@ void add(const BlasHandle& handle, std::vector<Term> terms, const Matrix& sum) {
       std::vector<T> total(static_cast<std::size_t>(sum.rows * sum.columns));
       for (const Term& term : terms) {
         const T factor = narrowed_to<T>(term.factor.get());
+        if (factor != T()) term.matrix.expect_written();
         const std::vector<T> values = load<T>(term.matrix);
         const bool is_first = &term == terms.data();
         for (std::size_t i = 0; i < total.size(); ++i)
@@ -133,6 +134,7 @@ void reduce(In given, Reduction reduction, Matrix x, Out place, Type type) {
             .returns_to_host = result.is_on_host};
   call.effort.kernels = 2;
   call.compute = [=] {
+    x.expect_written();
     with_wide_type(x.type, [&]<class T>(T) { store(result, std::vector{reduced(reduction, load<T>(x))}); });
   };
   queue(handle.stream, std::move(call));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/gpu/checks/unwritten_bytes.hpp"
 #include "device/gpu.hpp"
 #include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/streams.hpp"
@@ -18,6 +19,7 @@ namespace {
 constexpr double kMostQuickOperations = 2e10;
 
 thread_local const char* entry_in_progress = "";
+thread_local const profile::LibraryCalls* call_in_progress = nullptr;
 
 // "cublasSgemm" for stridescope_cublasSgemm_v2.
 std::string entry_name() {
@@ -100,6 +102,30 @@ std::byte* bytes_of(const Operand& operand) {
   return allocation.data + (operand.address - allocation.address);
 }
 
+// Rows of padding may be left unwritten, if their results are not used.
+void expect_written(const Operand& operand) {
+  if (operand.span() == 0 || !Context::get().options().checks) return;
+  const engine::Allocation& allocation = allocation_of(operand);
+  const std::uint64_t start = operand.address - allocation.address;
+  if (allocation.exposed || allocation.defined.all(start, operand.span())) return;
+  profile::UninitializedCopy copy{.copied_bytes = static_cast<double>(operand.runs * operand.run_bytes),
+                                  .library_call = call_in_progress->name};
+  for (std::uint64_t run = operand.runs; run-- > 0;) {
+    const auto holes =
+        analysis::checks::unwritten_bytes(allocation.defined, start + run * operand.run_pitch, operand.run_bytes);
+    if (!holes) continue;
+    copy.offset = holes->offset;
+    copy.unwritten_bytes += holes->unwritten_bytes;
+  }
+  if (copy.unwritten_bytes == 0) return;
+  copy.may_be_ignored = copy.unwritten_bytes < copy.copied_bytes;
+  if (copy.may_be_ignored) Context::get().leave_unchecked("uses of what a library computed from unwritten bytes");
+  Context::get().record({.faults = {{.details = copy,
+                                     .where = call_in_progress->where,
+                                     .array = std::string(operand.name),
+                                     .space = profile::Space::global}}});
+}
+
 void queue(cudaStream_t stream, Call call, std::string name) {
   if (name.empty()) name = entry_name();
   double bytes = 0;
@@ -127,6 +153,7 @@ void queue(cudaStream_t stream, Call call, std::string name) {
   runtime::LibraryCall queued{.name = name, .duration_ns = time};
   queued.compute = [call, record] {
     if (!are_still_allocated(call, record)) return;
+    call_in_progress = &record;
     run(call);
     Context::get().record({.library_calls = {record}});
   };

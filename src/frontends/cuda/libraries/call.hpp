@@ -43,6 +43,9 @@ std::span<const std::byte> read_now(cudaStream_t stream, const Operand& operand)
 // The host's way to an operand's first byte, for a call's `compute`.
 std::byte* bytes_of(const Operand& operand);
 
+// For a call's `compute`: reports the bytes of an operand that nothing has written.
+void expect_written(const Operand& operand);
+
 // Thrown for a call that the library would refuse, with the library's own status.
 struct Failed {
   int status = 0;

@@ -146,7 +146,10 @@ std::vector<Complex> with_line_length(const std::vector<Complex>& values, size_t
 
 void compute(const Plan& plan, const std::vector<Matrix>& in, const std::vector<Matrix>& out, bool inverse) {
   std::vector<Complex> values;
-  for (const Matrix& plane : in) std::ranges::copy(load<Complex>(plane), std::back_inserter(values));
+  for (const Matrix& plane : in) {
+    plane.expect_written();
+    std::ranges::copy(load<Complex>(plane), std::back_inserter(values));
+  }
   const auto length = static_cast<size_t>(plan.shape.back()), kept = plan.is_real() ? length / 2 + 1 : length;
   const host::Fourier last_axis(length, inverse);
   if (is_complex(plan.out.type)) last_axis.transform(values);

@@ -130,6 +130,13 @@ Matrix Matrix::moved_by(std::int64_t elements) const {
   return result;
 }
 
+void Matrix::expect_written() const {
+  const Operand bytes = operand();
+  // The operand of a strided vector includes its gaps.
+  if (bytes.runs * bytes.run_bytes <= static_cast<std::uint64_t>(rows * columns) * bytes_of(type))
+    libraries::expect_written(bytes);
+}
+
 Operand Matrix::operand() const {
   if (rows == 0 || columns == 0 || is_on_host) return {name};
   // Each axis as its step and its length, the finer first. An axis of one element has no step.

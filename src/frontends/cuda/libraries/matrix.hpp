@@ -29,6 +29,7 @@ struct Matrix {
   Matrix conjugated() const;
   Matrix moved_by(std::int64_t elements) const;
   Operand operand() const;
+  void expect_written() const;
 
   std::string_view name;
   std::uint64_t address = 0;  // Of the first element.

@@ -100,6 +100,9 @@ void compute_product(const Product& p, const Factors& factors) {
   const T alpha = narrowed_to<T>(factors.alpha.get() * factors.a_scale.get() * factors.b_scale.get());
   const T beta = narrowed_to<T>(factors.beta.get() * factors.c_scale.get());
   // As in BLAS, an operand whose factor is zero may hold anything.
+  if (alpha != T() && p.a_stored == Fill::full) p.a.expect_written();
+  if (alpha != T() && p.b_stored == Fill::full) p.b.expect_written();
+  if (beta != T() && p.d_written == Fill::full) p.c.expect_written();
   std::vector<T> d = alpha == T() ? std::vector<T>(p.d.rows * p.d.columns)
                                   : host::multiply(p.d.rows, p.d.columns, p.a.columns,
                                                    load_factor<T>(p.a, p.a_stored, p, factors.compute),

@@ -6,6 +6,7 @@
 
 #include "device/gpu.hpp"
 #include "frontends/opencl/api/objects.hpp"
+#include "frontends/opencl/executable.hpp"
 #include "runtime/context.hpp"
 
 namespace stridescope::opencl {
@@ -111,7 +112,7 @@ std::map<cl_device_info, cl_ulong> wide_answers() {
                                                      CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP | CL_DEVICE_ATOMIC_SCOPE_DEVICE;
   std::map<cl_device_info, cl_ulong> answers = {
       {CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU},
-      {CL_DEVICE_MAX_WORK_GROUP_SIZE, gpu().limits.threads_per_block},
+      {CL_DEVICE_MAX_WORK_GROUP_SIZE, largest_work_group()},
       {CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE, gpu().warp_width},
       {CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest_buffer()},
       {CL_DEVICE_MAX_PARAMETER_SIZE, 4096},

@@ -287,7 +287,8 @@ void get_work_group_info(cl_kernel handle, cl_device_id device, cl_kernel_work_g
   if (device != nullptr) require_device(device);
   const Answer answer(size, value, size_out);
   switch (name) {
-    case CL_KERNEL_WORK_GROUP_SIZE: return answer.value<std::size_t>(function_of(kernel).max_block_threads());
+    case CL_KERNEL_WORK_GROUP_SIZE:
+      return answer.value<std::size_t>(largest_work_group(function_of(kernel), *kernel.signature));
     case CL_KERNEL_COMPILE_WORK_GROUP_SIZE: return answer.value<Sizes>(kernel.signature->required_size);
     case CL_KERNEL_LOCAL_MEM_SIZE: return answer.value<cl_ulong>(local_bytes(kernel));
     case CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: return answer.value<std::size_t>(gpu().warp_width);

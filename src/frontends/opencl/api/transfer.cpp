@@ -183,6 +183,9 @@ void unmap(cl_command_queue handle, cl_mem buffer, void* pointer, cl_uint count,
   const auto mapping = std::ranges::find(mappings, pointer, &Buffer::Mapping::pointer);
   require(mapping != mappings.end(), CL_INVALID_VALUE);
   const Part part(queue, buffer, range(mapping->offset, mapping->size));
+  const engine::Allocation& target = *runtime::Context::get().memory().find(part.region().address);
+  if (mapping->flags != CL_MAP_READ && !target.defined.all(part.region().address - target.address, mapping->size))
+    runtime::Context::get().leave_unchecked("bytes that the host left unwritten in a mapping");
   enqueue(queue, CL_COMMAND_UNMAP_MEM_OBJECT, {count, after, event},
           mapping->flags == CL_MAP_READ ? runtime::Command() : upload(part, pointer, range(0, mapping->size), false));
   mappings.erase(mapping);

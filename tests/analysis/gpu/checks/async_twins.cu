@@ -272,6 +272,47 @@ __global__ void __cluster_dims__(2) multicast_into_a_busy_tile(int*, int* out, i
   }
 }
 
+template <bool kFaulty>
+__global__ void updated_in_place(int* in, int*, int*) {
+  __shared__ alignas(128) int tile[kTile];
+  __shared__ std::uint64_t full;
+  prepare(full, 1);
+  int* const own = in + blockIdx.x * kTile;
+  if (threadIdx.x == 0) {
+    expect(full, kTileBytes);
+    LOAD(tile, own, kTileBytes, full);
+  }
+  __syncthreads();
+  if (!kFaulty) WAIT(full, 0);
+  own[8 * threadIdx.x] = 0;  // fault: data-race
+  WAIT(full, 0);
+}
+
+template <bool kFaulty>
+__global__ void source_of_another_block(int*, int*, int* zeros) {
+  __shared__ alignas(128) int tile[kTile];
+  __shared__ std::uint64_t full;
+  zeros[blockIdx.x * kTile + threadIdx.x] = 1;
+  prepare(full, 1);
+  if (threadIdx.x != 0) return;
+  expect(full, kTileBytes);
+  LOAD(tile, zeros + (blockIdx.x ^ kFaulty) * kTile, kTileBytes, full);  // fault: data-race
+  WAIT(full, 0);
+}
+
+template <bool kFaulty>
+__global__ void target_of_a_store(int* in, int* out, int*) {
+  __shared__ alignas(128) int tile[32];
+  tile[threadIdx.x] = threadIdx.x;
+  fence_proxy();
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  STORE(out, tile, 128);
+  if (!kFaulty) asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
+  *in = out[7];  // fault: data-race
+  asm volatile("cp.async.bulk.wait_group 0;" ::: "memory");
+}
+
 void encode_rows(Arrays& arrays, bool) {
   const CUtensorMap map = map_of(reinterpret_cast<half*>(arrays.in), 128, 64, 16, 128);
   cudaMemcpyToSymbol(rows, &map, sizeof map);
@@ -294,6 +335,9 @@ int main(int argc, char** argv) {
                     {TWINS(neighbour_leaves), 4, 64},
                     {TWINS(neighbour_not_started), 4, 64},
                     {TWINS(block_barrier_for_a_cluster), 8, 64},
-                    {TWINS(multicast_into_a_busy_tile), 4, 64, encode_rows}},
+                    {TWINS(multicast_into_a_busy_tile), 4, 64, encode_rows},
+                    {TWINS(updated_in_place), 4, 64},
+                    {TWINS(source_of_another_block), 2, 64},
+                    {TWINS(target_of_a_store), 1, 32}},
                    argc, argv);
 }

@@ -31,3 +31,10 @@ kernel void atomic_load_and_store(global int* in, global atomic_int* out, global
   if (get_global_id(0) == 0) atomic_store_explicit(out, 7, memory_order_relaxed, scope);
   spare[get_global_id(0)] = atomic_load_explicit(out, memory_order_relaxed, scope);  // fault: data-race
 }
+
+kernel void sum_without_a_start(global int* in, global int* out, global int* spare) {
+  int sum;
+  if (!FAULTY) sum = 0;
+  for (int i = 0; i < in[9]; ++i) sum += in[i];  // fault: uninitialized-read
+  out[get_global_id(0)] = sum;
+}

@@ -100,6 +100,52 @@ __global__ void down_a_tree(int* in, int* out, int* zeros) {
   }
 }
 
+template <bool kFaulty>
+__global__ void source_not_yet_written(int*, int* out, int* zeros) {
+  __shared__ int tile[64];
+  zeros[threadIdx.x] = threadIdx.x;
+  if (!kFaulty) __syncthreads();
+  __pipeline_memcpy_async(&tile[threadIdx.x], &zeros[63 - threadIdx.x], 4);  // fault: data-race
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  out[threadIdx.x] = tile[threadIdx.x];
+}
+
+template <bool kFaulty>
+__global__ void source_overwritten(int* in, int* out, int*) {
+  __shared__ int tile[64];
+  __pipeline_memcpy_async(&tile[threadIdx.x], &in[threadIdx.x], 4);
+  __pipeline_commit();
+  if (!kFaulty) __pipeline_wait_prior(0);
+  in[threadIdx.x] = 0;  // fault: data-race
+  __pipeline_wait_prior(0);
+  out[threadIdx.x] = tile[threadIdx.x];
+}
+
+template <bool kFaulty>
+__global__ void target_overwritten(int* in, int* out, int*) {
+  __shared__ int tile[64];
+  __pipeline_memcpy_async(&tile[threadIdx.x], &in[threadIdx.x], 4);
+  __pipeline_commit();
+  if (!kFaulty) __pipeline_wait_prior(0);
+  if (in[threadIdx.x] % 2 == 0) tile[threadIdx.x] = 0;  // fault: data-race
+  __pipeline_wait_prior(0);
+  out[threadIdx.x] = tile[threadIdx.x];
+}
+
+// Threads do return early, but not those that miss the barrier.
+template <bool kFaulty>
+__global__ void skipped_after_a_return(int* in, int* out, int*) {
+  __shared__ int tile[64];
+  if (threadIdx.x >= in[60]) return;
+  tile[threadIdx.x] = threadIdx.x;
+  if (!kFaulty) __syncthreads();
+  if (threadIdx.x < 32) {
+    if (kFaulty) __syncthreads();  // fault: barrier-divergence
+    out[threadIdx.x] = tile[threadIdx.x ^ 1];
+  }
+}
+
 int main(int argc, char** argv) {
   return run_cases({{TWINS(copy_still_in_flight), 1, 64},
                     {TWINS(barrier_before_the_wait), 1, 64},
@@ -108,6 +154,10 @@ int main(int argc, char** argv) {
                     {TWINS(down_a_tree), 1, 64},
                     {TWINS(barrier_inside_the_guard), 1, 128},
                     {TWINS(lane_outside_its_mask), 1, 64},
-                    {TWINS(tile_of_several_warps), 1, 256}},
+                    {TWINS(tile_of_several_warps), 1, 256},
+                    {TWINS(source_not_yet_written), 1, 64},
+                    {TWINS(source_overwritten), 1, 64},
+                    {TWINS(target_overwritten), 1, 64},
+                    {TWINS(skipped_after_a_return), 1, 64}},
                    argc, argv);
 }

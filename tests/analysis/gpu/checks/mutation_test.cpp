@@ -128,7 +128,8 @@ Verdict check(const Program& program) {
 
 TEST(Mutations, AreFoundWhereverTheyChangeTheResult) {
   std::array<int, 7> found{};
-  for (unsigned seed = 0; seed < 60; ++seed) {
+  const auto first = static_cast<unsigned>(GTEST_FLAG_GET(random_seed));  // 0, unless --gtest_random_seed is given.
+  for (unsigned seed = first; seed < first + 60; ++seed) {
     std::mt19937 random(seed);
     const Program program = correct_program(random);
     const Verdict original = check(program);

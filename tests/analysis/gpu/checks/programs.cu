@@ -72,6 +72,18 @@ __global__ void early_return(int* out, int count) {
   out[threadIdx.x] = tile[count - 1 - threadIdx.x];
 }
 
+__global__ void return_in_else(int* out, int count) {
+  __shared__ int tile[64];
+  if (threadIdx.x < count) {
+    tile[threadIdx.x] = threadIdx.x;
+    __syncthreads();
+    out[threadIdx.x] = tile[count - 1 - threadIdx.x];
+  } else {
+    return;
+  }
+  out[threadIdx.x] *= 2;
+}
+
 __global__ void fill_slab(float* whole, std::size_t first) { whole[first + threadIdx.x] = 1; }
 
 __block_size__((64, 1, 1)) __global__ void count_threads(int* out) { atomicAdd(out, 1); }
@@ -124,6 +136,36 @@ __global__ void fragment_of(half* out) {
   out[threadIdx.x] = a.x[0];
 }
 
+__global__ void product_of_tiles(float* out, int steps) {
+  using namespace nvcuda::wmma;
+  __shared__ alignas(32) half tile[64][64];
+  for (int i = threadIdx.x; i < 64 * 64; i += blockDim.x) tile[i / 64][i % 64] = 1.0F;
+  __syncthreads();
+  fragment<matrix_a, 16, 16, 16, half, row_major> a;
+  fragment<matrix_b, 16, 16, 16, half, col_major> b;
+  fragment<accumulator, 16, 16, 16, float> c;
+  fill_fragment(c, 0);
+  for (int k = 0; k < steps; ++k) {
+    load_matrix_sync(a, &tile[threadIdx.x / 32 % 4 * 16][k % 4 * 16], 64);
+    load_matrix_sync(b, &tile[k / 4 % 4 * 16][k % 4 * 16], 64);
+    mma_sync(c, a, b, c);
+  }
+  store_matrix_sync(out + (blockIdx.x * 8 + threadIdx.x / 32) * 256, c, 16, mem_row_major);
+}
+
+__global__ void fetch(cudaTextureObject_t texture, int* out) {
+  out[threadIdx.x] = tex1Dfetch<int>(texture, threadIdx.x);  // The texel.
+}
+
+cudaTextureObject_t texture_over(int* memory, std::size_t count) {
+  cudaResourceDesc resource{cudaResourceTypeLinear};
+  resource.res.linear = {memory, cudaCreateChannelDesc<int>(), count * sizeof(int)};
+  const cudaTextureDesc sampling{};
+  cudaTextureObject_t texture = 0;
+  cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);
+  return texture;
+}
+
 int* zeroed(std::size_t count) {
   int* memory = allocate<int>(count);
   cudaMemset(memory, 0, count * sizeof(int));
@@ -152,6 +194,11 @@ bool correct() {
     fill_slab<<<1, 32>>>(reinterpret_cast<float*>(reinterpret_cast<std::uintptr_t>(slab) - first * sizeof(float)),
                          first);
   ok &= first_of(slab) == 1;
+  float* const later = allocate<float>(32);
+  fill_slab<<<1, 32>>>(slab + 1, later - (slab + 1));  // As if its bias had put it there.
+  return_in_else<<<1, 64>>>(out, 32);
+  ok &= first_of(later) == 1 && first_of(out) == 62;
+  fetch<<<1, 32>>>(texture_over(zeroed(32), 32), out);
   count_threads<<<1, 1>>>(out = zeroed(1));
   subnormal_sum<<<1, 1>>>(slab, 1e-40F, true);
   ok &= first_of(out) == 64 && first_of(slab) == 1e-40F;
@@ -187,6 +234,12 @@ void pool(bool is_marked) {
   fill<<<4, 256>>>(whole + 1024, 1024);
 }
 
+void parts_that_were_filled(int count) {
+  int* const first = allocate<int>(1 << 16) + 1024;
+  for (int* part : {first, first + 960}) cudaMemset(part, 0, 960 * sizeof(int));
+  fill<<<4, 256>>>(first, count);
+}
+
 int main(int, char** argv) {
   const std::string name = argv[1];
   int* out = allocate<int>(1000);
@@ -199,5 +252,8 @@ int main(int, char** argv) {
     gather<<<1, 32>>>(allocate<unsigned char>(280000ULL * 8192), 270000, 8192, allocate<unsigned char>(32));
   if (name == "fragment") fragment_of<18><<<1, 32>>>(allocate<half>(32));
   if (name == "pool" || name == "marked-pool") pool(name == "marked-pool");
+  if (name == "parts" || name == "overrun-parts") parts_that_were_filled(name == "parts" ? 960 : 1024);
+  if (name == "tiles") product_of_tiles<<<4, 256>>>(allocate<float>(4 * 8 * 256), 48);
+  if (name == "texel") fetch<<<1, 32>>>(texture_over(allocate<int>(32), 32), out);
   std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
 }

@@ -119,6 +119,22 @@ class Programs(unittest.TestCase):
         self.assertIn("element 960", self.only_error("marked-pool", "out-of-bounds", "The pool's overrun")["message"])
         self.assertIn("only the pool's edges", str(self.run_program("pool").profile["notes"]))
 
+    def test_a_gate_does_not_pass_what_looks_like_an_overrun_in_an_unmarked_pool(self):
+        def gated(name, status):
+            return analyse(
+                self.SOURCE, "--", name, options=["--no-fix", "--fail-on", "error"], status=status, folder=SUITE
+            )
+
+        self.assertIn("writes 256 bytes into the next part", gated("overrun-parts", 125).stderr)
+        self.assertIn("Not checked: overruns from one part", gated("parts", 0).profile["verdict"])
+
+    def test_the_padding_of_a_fragments_tile_keeps_its_rows_aligned(self):
+        result = analyse(self.SOURCE, "--", "tiles", options=["--set", "sms=2"], folder=SUITE)
+        self.assertIn("from 128 to 144 bytes", result.findings("bank-conflict")[0]["fix"]["text"])
+
+    def test_an_unwritten_texel(self):
+        self.only_error("texel", "uninitialized-read", "The texel")
+
 
 class Launches(EndToEnd):
     def test_the_advice_covers_the_launch_whose_race_reaches_furthest(self):
@@ -134,6 +150,21 @@ class Launches(EndToEnd):
         }"""
         [race] = self.analyse(self.write("shift.cu", source), options=["--no-fix"]).findings("data-race")
         self.assertIn("Put __syncthreads()", race["fix"]["text"])
+
+    def test_a_variable_without_a_value_counts_where_a_kernel_uses_it(self):
+        source = """__global__ void total(int* cells, int count) {
+          int sum;
+          for (int i = 0; i < count; ++i) sum += cells[i];
+          cells[count] = sum;
+        }
+        __global__ void never_launched(int* cells) { int step; *cells += step; }
+        int main() {
+          int* cells;
+          cudaMalloc(&cells, 64), cudaMemset(cells, 0, 64);
+          total<<<1, 1>>>(cells, 8);
+        }"""
+        [error] = self.analyse(self.write("total.cu", source), options=["--no-fix"]).findings(severity="error")
+        self.assertEqual((error["rule"], error["line"], error["array"]), ("uninitialized-read", 3, "sum"))
 
 
 class SignalTrace(EndToEnd):

@@ -183,6 +183,128 @@ __global__ void in_factor(int*, int* out, int* zeros) {
   out[threadIdx.x] = sums[threadIdx.x % (kFaulty ? 16 : 8)][threadIdx.x / 2];
 }
 
+template <bool kFaulty>
+__global__ void argmax_in_one_array(int* in, int* out, int*) {
+  const int best = in[1], where = in[9];
+  atomicMax(&out[best], threadIdx.x);
+  if (!kFaulty) __syncthreads();
+  if (out[best] == threadIdx.x) atomicMax(&out[best + where], threadIdx.x);  // fault: data-race
+}
+
+template <bool kFaulty>
+__global__ void guess_as_a_result(int* in, int* out, int*) {
+  __shared__ int best;
+  if (threadIdx.x == 0) best = 0;
+  __syncthreads();
+  const int value = in[threadIdx.x], guess = best;  // fault: data-race
+  if (value > guess) atomicMax(&best, value);
+  __syncthreads();
+  out[threadIdx.x] = kFaulty ? max(guess, value) : best;
+}
+
+template <bool kFaulty>
+__global__ void volatile_sort(int* in, int* out, int*) {
+  __shared__ volatile int keys[128];
+  keys[threadIdx.x] = in[threadIdx.x] * 37 % 101;
+  __syncthreads();
+  for (unsigned gap = blockDim.x / 2; gap > 0; gap /= 2) {
+    const int own = keys[threadIdx.x], other = keys[threadIdx.x ^ gap];  // fault: data-race
+    if (!kFaulty) __syncthreads();
+    if (own > other) keys[threadIdx.x] = threadIdx.x * gap;
+    __syncthreads();
+  }
+  out[threadIdx.x] = keys[threadIdx.x];
+}
+
+// The correct twin only marks cells, and a thread may see a mark or not.
+template <bool kFaulty>
+__global__ void volatile_only_compared(int* in, int* out, int*) {
+  __shared__ volatile int cells[64];
+  cells[threadIdx.x] = 0;
+  __syncthreads();
+  cells[threadIdx.x] = kFaulty ? in[threadIdx.x] : 11;
+  if (cells[63 - threadIdx.x] > 10) atomicAdd(out, 1);  // fault: data-race
+}
+
+__device__ __noinline__ int peek(const volatile int* cell) { return *cell; }
+
+template <bool kFaulty>
+__global__ void count_while_it_grows(int*, int* out, int* count) {
+  atomicAdd(count, 1);
+  out[thread_in_grid()] = kFaulty ? *count : peek(count);  // fault: data-race
+}
+
+template <bool kFaulty>
+__global__ void third_reader(int* in, int* out, int*) {
+  __shared__ int tile[32];
+  const unsigned warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+  if (warp == 0) tile[lane] = in[lane];
+  __syncthreads();
+  for (unsigned turn = 0; turn < 3; ++turn) {
+    if (warp == turn) out[threadIdx.x] = tile[lane];  // fault: data-race
+  }
+  if (!kFaulty || warp != 0) asm volatile("bar.sync 1, %0;" ::"n"(kFaulty ? 96 : 128) : "memory");
+  if (warp == 3) tile[lane] = 0;
+}
+
+template <bool kFaulty>
+__global__ void one_reader_of_five(int* in, int* out, int* done) {
+  if (blockIdx.x == 5) {
+    while (atomicAdd(done, 0) < (kFaulty ? 4 : 5)) continue;
+    __threadfence();
+    in[threadIdx.x] = 0;
+    return;
+  }
+  out[thread_in_grid()] = in[threadIdx.x];  // fault: data-race
+  __syncwarp();
+  if (threadIdx.x == 0 && (!kFaulty || blockIdx.x != 1)) __threadfence(), atomicAdd(done, 1);
+}
+
+template <bool kFaulty>
+__global__ void half_of_a_pair(int*, int* out, int*) {
+  __shared__ half2 pairs[32];
+  pairs[threadIdx.x].x = 1.0F;
+  __syncthreads();
+  const half2 pair = __hadd2(pairs[threadIdx.x ^ 1], half2(1.0F, 1.0F));  // fault: uninitialized-read
+  out[threadIdx.x] = kFaulty ? __high2float(pair) : __low2float(pair);
+}
+
+template <bool kFaulty>
+__global__ void byte_of_a_local_word(int* in, int* out, int*) {
+  char digits[64];
+  for (int i = 0; i < in[kFaulty ? 30 : 32]; ++i) digits[i] = i;
+  out[threadIdx.x] = digits[in[threadIdx.x]] + 1;  // fault: uninitialized-read
+}
+
+void unwritten_flags(Arrays& arrays, bool) { cudaMalloc(&arrays.flags, kLength * sizeof(int)); }
+
+template <bool kFaulty>
+__global__ void bit_field(int*, int* out, int* fresh) {
+  struct Fields {
+    unsigned low : 4, high : 4;
+  };
+  if (!kFaulty) reinterpret_cast<Fields*>(fresh)[threadIdx.x].low = 3;
+  if (kFaulty) fresh[threadIdx.x] |= 3;  // fault: uninitialized-read
+  __syncthreads();
+  out[threadIdx.x] = reinterpret_cast<Fields*>(fresh)[threadIdx.x ^ 1].low;
+}
+
+template <bool kFaulty>
+__global__ void exchanged_for_nothing(int*, int* out, int* fresh) {
+  const int old = atomicExch(&fresh[threadIdx.x], 1);  // fault: uninitialized-read
+  out[threadIdx.x] = kFaulty ? old : fresh[threadIdx.x];
+}
+
+template <bool kFaulty>
+__global__ void managed_but_for_its_end(int*, int* sums, int*) {
+  sums[kLength - 1 - threadIdx.x] += 1;  // fault: uninitialized-read
+}
+
+void managed_one_short(Arrays& arrays, bool faulty) {
+  cudaMallocManaged(&arrays.out, kLength * sizeof(int));
+  std::iota(arrays.out, arrays.out + kLength - (faulty ? 1 : 0), 0);
+}
+
 void unwritten_input(Arrays& arrays, bool faulty) {
   if (!faulty) return;
   cudaMalloc(&arrays.in, kLength * sizeof(int));
@@ -195,7 +317,9 @@ void managed_output(Arrays& arrays, bool faulty) {
 }
 
 int main(int argc, char** argv) {
-  return run_cases({{TWINS(argmax), 1, 64},
+  // The host's stores are followed only while no other thread runs, so that case comes first.
+  return run_cases({{TWINS(managed_but_for_its_end), 1, 32, managed_one_short},
+                    {TWINS(argmax), 1, 64},
                     {TWINS(guess_for_a_neighbour), 4, 64},
                     {TWINS(volatile_between_warps), 1, 64},
                     {TWINS(volatile_maximum), 1, 128},
@@ -213,6 +337,17 @@ int main(int argc, char** argv) {
                     {TWINS(in_printf), 1, 32, unwritten_input},
                     {TWINS(in_local_array), 1, 32},
                     {TWINS(in_accumulator), 1, 32, unwritten_input},
-                    {TWINS(in_factor), 1, 32}},
+                    {TWINS(in_factor), 1, 32},
+                    {TWINS(argmax_in_one_array), 1, 64},
+                    {TWINS(guess_as_a_result), 1, 64},
+                    {TWINS(volatile_sort), 1, 128},
+                    {TWINS(volatile_only_compared), 1, 64},
+                    {TWINS(count_while_it_grows), 4, 64},
+                    {TWINS(third_reader), 1, 128},
+                    {TWINS(one_reader_of_five), 6, 32},
+                    {TWINS(half_of_a_pair), 1, 32},
+                    {TWINS(byte_of_a_local_word), 1, 32},
+                    {TWINS(bit_field), 1, 32, unwritten_flags},
+                    {TWINS(exchanged_for_nothing), 1, 32, unwritten_flags}},
                    argc, argv);
 }

@@ -337,10 +337,18 @@ void mistakes(cublasHandle_t blas) {
   cublasSsbmv(blas, CUBLAS_FILL_MODE_LOWER, 4, 1, &one, a.device, 2, a.device, 1, &one, c.device, 1);
 }
 
+void add_to_nothing(cublasHandle_t blas) {
+  Array<float> x(64);
+  float one = 1, *fresh = nullptr;
+  cudaMalloc(&fresh, 64 * sizeof(float));
+  cublasSaxpy(blas, 64, &one, x.device, 1, fresh, 1);  // It adds to nothing.
+}
+
 int main(int argc, char**) {
   cublasHandle_t blas;
   cublasLtHandle_t lt;
   if (cublasCreate(&blas) != 0 || cublasLtCreate(&lt) != 0) return 1;
+  if (argc > 2) return add_to_nothing(blas), 0;
   if (argc > 1) return mistakes(blas), 0;
   for (int round = 0; round < 16; ++round) {
     products<float, float>(blas, CUDA_R_32F, CUBLAS_COMPUTE_32F, 0);

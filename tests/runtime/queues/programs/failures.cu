@@ -1,4 +1,10 @@
 // Its argument names a way to fail.
+#include <aio.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
 #include <cassert>
 #include <cstdio>
 #include <mutex>
@@ -42,9 +48,27 @@ void misuse() {
   positive<<<1, 1>>>(0);
 }
 
+// None of these fails.
+void system_calls() {
+  int *memory, ends[2], copy = 0;
+  cudaMallocManaged(&memory, 4096);
+  const auto on_the_device = [&] { return touch<<<1, 1>>>(memory), cudaDeviceSynchronize(), memory; };
+  assert(stat("/", reinterpret_cast<struct stat*>(on_the_device())) == 0);
+  assert(getcwd(reinterpret_cast<char*>(on_the_device()), 4096) != nullptr);
+  assert(pipe(on_the_device()) == 0 && pipe(ends) == 0);
+  const iovec part{on_the_device(), sizeof copy};
+  assert(vmsplice(ends[1], &part, 1, 0) == sizeof copy && read(ends[0], &copy, sizeof copy) == sizeof copy &&
+         copy == 1);
+  aiocb request{};
+  request.aio_fildes = ends[1], request.aio_buf = on_the_device(), request.aio_nbytes = sizeof copy;
+  const aiocb* const requests[] = {&request};
+  assert(aio_write(&request) == 0 && aio_suspend(requests, 1, nullptr) == 0 && aio_return(&request) == sizeof copy);
+}
+
 int main(int, char** words) {
   const std::string way = words[1];
   if (way == "misuse") misuse();
+  if (way == "system-calls") system_calls();
   if (way == "trap") give_up<<<1, 1>>>();
   if (way == "flag") {
     int* flag;

@@ -1,4 +1,4 @@
-#include "source/complements.hpp"
+#include "source/diagnostics.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -20,17 +20,34 @@ int take_number(std::string_view& place) {
   return number;
 }
 
+// Only a use that no path sets the variable for.
+void add_unset_variable(std::string_view line, std::vector<profile::Fault>& faults) {
+  constexpr std::string_view kBefore = ": warning: variable '", kAfter = "' is uninitialized when used here";
+  const std::size_t start = line.find(kBefore), end = line.find(kAfter, start);
+  if (end == std::string_view::npos) return;
+  std::string_view place = line.substr(0, start);
+  take_number(place);
+  const int number = take_number(place);
+  faults.push_back({.details = profile::UninitializedRead{},
+                    .where = {std::string(place), number},
+                    .array = std::string(line.substr(start + kBefore.size(), end - start - kBefore.size())),
+                    .space = profile::Space::local});
+}
+
 }  // namespace
 
-std::vector<profile::Fault> bool_complements_in(std::string_view diagnostics) {
+std::vector<profile::Fault> faults_in(std::string_view diagnostics) {
   std::vector<profile::Fault> faults;
   for (const std::string_view line : split_lines(diagnostics)) {
+    add_unset_variable(line, faults);
     const std::size_t end = line.find(kDiagnostic);
     if (end == std::string_view::npos) continue;
     std::string_view place = line.substr(0, end);
     const int column = take_number(place), number = take_number(place);
     const SourceLine where{std::string(place), number};
-    auto fault = std::ranges::find(faults, where, &profile::Fault::where);
+    auto fault = std::ranges::find_if(faults, [&](const profile::Fault& known) {
+      return known.where == where && known.rule() == profile::Rule::bool_complement;
+    });
     if (fault == faults.end()) fault = faults.insert(fault, {.details = profile::BoolComplement{}, .where = where});
     if (line.find("always evaluates", end) == std::string_view::npos) continue;
     std::vector<double>& columns = std::get<profile::BoolComplement>(fault->details).always_true_columns;

@@ -135,6 +135,17 @@ void Outputs::check() const {
   }
 }
 
+void Outputs::check_against(const std::function<std::vector<std::string>()>& included_files) const {
+  for (const fs::path path : {json_, html_, sarif_, callgrind_, trace_}) {
+    const fs::path ending = path.extension();
+    if (!fs::is_regular_file(path) || ending == ".json" || ending == ".html" || ending == ".sarif") continue;
+    for (const std::string& file : included_files()) {
+      if (std::error_code missing; fs::equivalent(file, path, missing))
+        throw Error("an output would overwrite {}, which the program includes", path.string());
+    }
+  }
+}
+
 void Outputs::write(const profile::Profile& profile, std::FILE* terminal) const {
   std::string failures;
   const auto write_to = [&](const std::string& path, std::string (*render)(const profile::Profile&)) {

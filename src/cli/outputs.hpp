@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 
 #include "cli/command.hpp"
 #include "profile/profile.hpp"
@@ -14,6 +15,8 @@ class Outputs {
 
   // Refuses now what would otherwise fail after a long run.
   void check() const;
+  // The same for a file that a source includes, whatever its name. The list is asked for only if there is a doubt.
+  void check_against(const std::function<std::vector<std::string>()>& included_files) const;
   // Prints the report and writes each file. A file that cannot be written does not cost the others.
   void write(const profile::Profile& profile, std::FILE* terminal) const;
   bool wants_trace() const { return !trace_.empty(); }

@@ -152,6 +152,12 @@ Session::Session(const SessionOptions& options, std::optional<device::Kind> prog
 }
 
 void Session::run(process::Command command) {
+  options_.outputs.check_against([&] {
+    std::vector<std::string> files;
+    for (const source::Parsed* unit : reader_.all_units())
+      files.insert(files.end(), unit->facts.files.begin(), unit->facts.files.end());
+    return files;
+  });
   run_options_.trace = options_.outputs.wants_trace();
   command.environment.merge(run_options_.to_environment());
   command.environment["LD_LIBRARY_PATH"] = process::prepended(toolchain::library_folder(), "LD_LIBRARY_PATH");

@@ -134,5 +134,8 @@ class Outputs(EndToEnd):
                 result = self.stridescope(*words)
                 self.assertEqual((result.status, path.read_text()), (125, text), words)
                 self.assertIn("would overwrite", result.stderr)
+        table = self.write("table.txt", "1, 2")
+        self.write("b.c", 'volatile int x[] = {\n#include "table.txt"\n}; int main(void) { x[0] = 1; }')
+        self.assertEqual((self.stridescope("run", "--json", table, "b.c").status, table.read_text()), (125, "1, 2"))
         for _ in range(2):
             self.assertEqual(self.stridescope("run", "--html", "page", "--json", "data", "a.c").status, 0)

@@ -144,6 +144,8 @@ TEST(Arrays, KnowWhetherAUseCanSeeTheirRows) {
       {"for (int k = 0; k < 128; ++k) A[0][k] = 0;", flat},
       {"for (int k = 0; k < n; ++k) A[0][k] = 0;", flat},
       {"A[n][n * 16 + n] = 0;", flat},
+      {"A[0][20] = 0;", flat},
+      {"for (int j = 0; j < 16; ++j) A[n][j - 1] = 0;", flat},
       {"int* p = &A[0][0]; p[n] = 0;", flat},
       {"int* row = A[n]; row[n] = 0;", flat},
       {"int& first = A[0][0]; (&first)[n] = 0;", flat},

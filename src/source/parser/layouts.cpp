@@ -188,11 +188,11 @@ void Layouts::use_array(const Cursors& path) {
     if (shape.extents.empty()) continue;
     if (const Place place = files_.place(path.back()); place.file == array.place.file)
       array.use_lines.insert(place.line);
-    if (shape.extents.size() > 1) array.row_use = std::max(array.row_use, row_use(path, shape));
+    if (shape.extents.size() > 1) array.row_use = std::max(array.row_use, row_use(path, shape, array.storage));
   }
 }
 
-RowUse Layouts::row_use(const Cursors& path, const Shape& shape) {
+RowUse Layouts::row_use(const Cursors& path, const Shape& shape, Storage storage) {
   std::size_t at = path.size() - 1;
   Range row, column;
   for (std::size_t dimension = 0; dimension < shape.extents.size(); ++dimension) {
@@ -206,9 +206,10 @@ RowUse Layouts::row_use(const Cursors& path, const Shape& shape) {
   const double columns = shape.extents.back() > 0 ? static_cast<double>(shape.extents.back()) : Range::kUnbounded;
   if (column.low >= 0 && column.high < columns && std::isfinite(columns)) return RowUse::within_rows;
   // A thread's index is often guarded, or bounded by the block, and a GPU's patch is also run.
-  const bool leaves_row = !column.is_lane && ((std::isfinite(column.low) && column.low < 0) ||
-                                              (std::isfinite(column.high) && column.high >= columns));
-  const bool walks_from_one_row = row.low == row.high && !std::isfinite(column.high) && !column.is_lane;
+  const bool is_lane = column.is_lane && storage == Storage::shared;
+  const bool leaves_row = !is_lane && ((std::isfinite(column.low) && column.low < 0) ||
+                                       (std::isfinite(column.high) && column.high >= columns));
+  const bool walks_from_one_row = row.low == row.high && !std::isfinite(column.high) && !is_lane;
   return leaves_row || walks_from_one_row || column.largest_factor >= columns ? RowUse::flat : RowUse::subscripted;
 }
 

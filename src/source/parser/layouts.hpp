@@ -20,7 +20,7 @@ class Layouts {
   void add_record(CXCursor declaration);
   Place read_declarator(CXCursor declaration, Shape& shape);
   void use_array(const Cursors& path);
-  RowUse row_use(const Cursors& path, const Shape& shape);
+  RowUse row_use(const Cursors& path, const Shape& shape, Storage storage);
   bool element_escapes(const Cursors& path, std::size_t at);
   void convert(const Cursors& path);
   void take_address(const Cursors& path);

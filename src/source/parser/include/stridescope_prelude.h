@@ -13,4 +13,10 @@ extern "C" cudaError_t cudaConfigureCall(dim3 grid, dim3 block, size_t shared = 
 #undef __cluster_dims__
 #define __cluster_dims__(...)
 
+// clang has these only for the device.
+template <class A, class B>
+__host__ auto min(A a, B b) -> decltype(a + b);
+template <class A, class B>
+__host__ auto max(A a, B b) -> decltype(a + b);
+
 #include <cuda_legacy.h>

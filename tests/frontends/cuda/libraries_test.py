@@ -15,7 +15,7 @@ TOOLKIT = Path(shutil.which("nvcc") or BUILD / "env/cuda/bin/nvcc").resolve().pa
 class StandIns(EndToEnd):
     def test_results_agree_with_plain_loops(self):
         result = self.analyse(PROGRAM, *LINKED, options=["--no-fix"])
-        self.assertEqual(result.stdout, "400 checks\n")
+        self.assertEqual(result.stdout, "600 checks\n")
         self.assertEqual(result.findings(severity="error"), [])
         [scaling] = [calls for calls in result.profile["library_calls"] if calls["name"] == "cublasSscal"]
         self.assertEqual((scaling["calls"], scaling["where"]["line"]), (2, line_of(PROGRAM, "cublasSscal")))
@@ -26,11 +26,15 @@ class StandIns(EndToEnd):
         [unwritten] = result.findings("uninitialized-read", "error")
         self.assertEqual((unwritten["array"], unwritten["line"]), ("y", line_of(PROGRAM, "It adds to nothing")))
 
+    def test_cublaslt_refuses_what_it_does_on_a_card(self):
+        result = self.analyse(PROGRAM, *LINKED, "--", "statuses", options=["--no-fix"])
+        self.assertEqual(result.stdout.splitlines(), PROGRAM.with_name("lt_statuses.txt").read_text().splitlines())
+
     def test_mistakes_are_named_on_their_lines(self):
         result = self.analyse(PROGRAM, *LINKED, "--", "mistakes", options=["--no-fix"], status=125)
         self.assertEqual(result.stdout.split(), ["7", "13"])
         [overrun] = result.findings("out-of-bounds")
-        self.assertEqual((overrun["array"], overrun["line"]), ("C", line_of(PROGRAM, "cublasSgemm(")))
+        self.assertEqual((overrun["array"], overrun["line"]), ("C", line_of(PROGRAM, "return cublasSgemm(")))
         self.assertIn("256 bytes from byte 0 of C, which holds 252", overrun["message"])
         self.assertIn("leading dimension of 7", result.findings("failed-call")[0]["message"])
         self.assertIn(f"{line_of(PROGRAM, 'cublasSsbmv')}: The call cublasSsbmv", result.profile["failures"][0])

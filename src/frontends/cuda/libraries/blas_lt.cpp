@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "device/gpu.hpp"
 #include "frontends/cuda/libraries/product.hpp"
 
 namespace stridescope::cuda::libraries {
@@ -64,7 +65,9 @@ enum Epilogue : std::uint16_t {
   kHasAuxiliary = 128,
   kSumsA = 256,
   kSumsB = 512,
+  kUsesBias = kAddsBias | kSumsResult | kSumsA | kSumsB,
 };
+constexpr int kMostWorkspaceBytes = 1;  // Of cublasLtMatmulPreferenceAttributes_t.
 
 // Behind every kind of descriptor. An attribute is at most a 64-bit number or pointer.
 struct Descriptor {
@@ -171,6 +174,76 @@ Factors factors_of(const Descriptor& d, In alpha, In beta) {
           scale(kScaleD)};
 }
 
+// The checks below follow cuBLASLt 13.1 on an H100 (tests/frontends/cuda/programs/lt_statuses.txt).
+void require_support(bool condition, std::string_view what) {
+  if (!condition) throw Failed{kNotSupported, fmt::format("cuBLASLt has no kernel for {}", what)};
+}
+
+bool is_fp8(cudaDataType type) { return type == CUDA_R_8F_E4M3 || type == CUDA_R_8F_E5M2; }
+
+bool has_types(Compute compute, cudaDataType a, cudaDataType b, cudaDataType c, cudaDataType d) {
+  if (is_fp8(a) && is_fp8(b))
+    return (a != CUDA_R_8F_E5M2 || b != a) && bytes_of(c) > 1 && (d == c || (is_fp8(d) && bytes_of(c) == 2));
+  if (a != b || c != d) return false;
+  using enum Compute;
+  if (compute == fp16 || compute == fp16_pedantic) return a == CUDA_R_16F && c == a;
+  if (compute == fp64 || compute == fp64_pedantic) return is_double(a) && c == a;
+  if (compute == int32 || compute == int32_pedantic) return a == CUDA_R_8I && (c == a || c == CUDA_R_32I);
+  if (real_part_of(a) == CUDA_R_32F && compute != fp32 && compute != fp32_pedantic) return true;
+  return !is_double(a) && (real_part_of(c) == CUDA_R_32F || (c == a && bytes_of(a) == 2));
+}
+
+struct Layouts {
+  const Descriptor &a, &b, &c, &d;
+};
+
+bool needs_workspace(const Descriptor& how) { return (how.get(kEpilogue) & kSumsResult) != 0; }
+
+// What a search for algorithms refuses too.
+void check_description(const Descriptor& how, const Layouts& layouts, size_t workspace_bytes) {
+  const auto type = [](const Descriptor& layout) { return layout.type(kType, CUDA_R_32F); };
+  const cudaDataType a = type(layouts.a), d = type(layouts.d);
+  const int64_t epilogue = how.get(kEpilogue);
+  const bool transposes_a = how.get(kOperationA) != 0, transposes_b = how.get(kOperationB) != 0;
+  require_argument(layouts.c.get(kOrder) == layouts.d.get(kOrder), "C and D are in different orders");
+  require_support(how.get(kOperationC) == 0, "a transposed C");
+  require_support(has_types(static_cast<Compute>(how.get(kCompute)), a, type(layouts.b), type(layouts.c), d),
+                  "these types of matrices and arithmetic");
+  require_support((epilogue & kSumsA) == 0 || !transposes_a, "the bias gradient of a transposed A");
+  require_support((epilogue & kSumsB) == 0 || transposes_b, "the bias gradient of a B that is not transposed");
+  require_argument(is_fp8(a) || how.type(kBiasType, d) == d, "the bias is not of D's type");
+  require_argument((epilogue & kHasAuxiliary) == 0 || how.get(kAuxiliaryLeading) >= layouts.d.get(kRows) ||
+                       how.get(kAuxiliaryLeading) == 0,
+                   "the auxiliary matrix's leading dimension is less than its rows");
+  require_support(epilogue <= 1 || (!is_complex(d) && d != CUDA_R_32I), "an epilogue on integers or complex numbers");
+  require_support(layouts.d.get(kOrder) != 1 || (epilogue & (kUsesBias | kHasAuxiliary)) == 0,
+                  "a bias or an auxiliary matrix with a D in row order");
+  require_support(!needs_workspace(how) || workspace_bytes > 0, "the gradients of GELU and the bias with no workspace");
+  const auto is_aligned = [&](const Descriptor& layout, int64_t bytes) {
+    return layout.get(kLeading) * static_cast<int64_t>(bytes_of(type(layout))) % bytes == 0;
+  };
+  require_support(d != CUDA_R_32I || (is_aligned(layouts.a, 4) && is_aligned(layouts.b, 4)),
+                  "8-bit integers whose leading dimension is no multiple of 4");
+  if (!is_fp8(a)) return;
+  require_support(is_aligned(layouts.a, 16) && is_aligned(layouts.b, 16) && is_aligned(layouts.d, 16),
+                  "8-bit floats in matrices whose leading dimension is no multiple of 16 bytes");
+  const bool runs_along_the_sum = transposes_a != (layouts.a.get(kOrder) == 1) && transposes_b == (layouts.b.get(kOrder) == 1);
+  require_support(runs_along_the_sum || Context::get().gpu().compute_major > 9,
+                  "8-bit floats unless A is transposed and B is not");
+}
+
+void check_pointers(const Descriptor& how) {
+  const int64_t epilogue = how.get(kEpilogue);
+  const bool uses_bias = (epilogue & kUsesBias) != 0, has_auxiliary = how.get(kAuxiliary) != 0;
+  require_argument(uses_bias == (how.get(kBias) != 0),
+                   uses_bias ? "the epilogue's bias is not set" : "a bias is set that the epilogue does not use");
+  require_argument(has_auxiliary || (epilogue & (kGeluGradient | kReluGradient)) == 0,
+                   "the epilogue's auxiliary matrix is not set");
+  require_support((epilogue & (kRelu | kGelu)) == 0 || has_auxiliary == ((epilogue & kHasAuxiliary) != 0),
+                  has_auxiliary ? "an auxiliary matrix that the epilogue does not use"
+                                : "an epilogue whose auxiliary matrix is not set");
+}
+
 // cublasLtMatmulHeuristicResult_t.
 struct Heuristic {
   std::uint64_t algorithm[8] = {};
@@ -206,31 +279,37 @@ STRIDESCOPE_LT(MatrixLayoutInit_internal,
 STRIDESCOPE_LT(MatmulPreferenceCreate, (Out * handle), make(handle, {}))
 STRIDESCOPE_LT(MatmulPreferenceInit_internal, (In handle), make_at(handle, {}))
 
-// There is one algorithm, which needs no workspace.
-STRIDESCOPE_EXPORT int stridescope_cublasLtMatmulAlgoGetHeuristic(In handle, In product, In /*a*/, In /*b*/, In /*c*/,
-                                                                  In /*d*/, In /*preference*/, int room,
-                                                                  Heuristic* results, int* count) {
+// There is one algorithm. It asks for a workspace only where the library's all do.
+STRIDESCOPE_EXPORT int stridescope_cublasLtMatmulAlgoGetHeuristic(In handle, In product, In a, In b, In c, In d,
+                                                                  In preference, int room, Heuristic* results,
+                                                                  int* count) {
   return blas_entry([&] {
     blas_handle(handle);
-    descriptor(product);
     require_argument(room > 0 && results != nullptr && count != nullptr, "there is no room for a result");
-    *results = {};
+    *count = 0;
+    const Descriptor& how = descriptor(product);
+    const auto offered = static_cast<size_t>(descriptor(preference).get(kMostWorkspaceBytes));
+    check_description(how, {descriptor(a), descriptor(b), descriptor(c == nullptr ? d : c), descriptor(d)}, offered);
+    *results = {.workspace_bytes = needs_workspace(how) ? std::min<size_t>(offered, 256) : 0};
     *count = 1;
   });
 }
 
 STRIDESCOPE_EXPORT int stridescope_cublasLtMatmul(In handle, In product, In alpha, In a, In a_layout, In b, In b_layout,
                                                   In beta, In c, In c_layout, Out d, In d_layout, In /*algorithm*/,
-                                                  Out /*workspace*/, size_t /*workspace_bytes*/, cudaStream_t stream) {
+                                                  Out /*workspace*/, size_t workspace_bytes, cudaStream_t stream) {
   return blas_entry([&] {
     blas_handle(handle);
     const Descriptor& how = descriptor(product);
+    const Layouts layouts{descriptor(a_layout), descriptor(b_layout),
+                          descriptor(c_layout == nullptr ? d_layout : c_layout), descriptor(d_layout)};
+    check_description(how, layouts, workspace_bytes);
+    check_pointers(how);
     std::vector<Product> products;
-    for (int64_t i = 0; i < descriptor(d_layout).get(kBatchCount); ++i) {
-      Product p{matrix_of("A", a, descriptor(a_layout), how.get(kOperationA), i),
-                matrix_of("B", b, descriptor(b_layout), how.get(kOperationB), i),
-                matrix_of("C", c, descriptor(c_layout == nullptr ? d_layout : c_layout), how.get(kOperationC), i),
-                matrix_of("D", d, descriptor(d_layout), 0, i)};
+    for (int64_t i = 0; i < layouts.d.get(kBatchCount); ++i) {
+      Product p{matrix_of("A", a, layouts.a, how.get(kOperationA), i),
+                matrix_of("B", b, layouts.b, how.get(kOperationB), i), matrix_of("C", c, layouts.c, 0, i),
+                matrix_of("D", d, layouts.d, 0, i)};
       require_argument(p.a.columns == p.b.rows && p.a.rows == p.d.rows && p.b.columns == p.d.columns &&
                            p.c.rows == p.d.rows && p.c.columns == p.d.columns,
                        "the matrices' shapes do not agree");

@@ -3,20 +3,28 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "analysis/gpu/checks/unwritten_bytes.hpp"
 #include "device/gpu.hpp"
 #include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/streams.hpp"
+#include "frontends/cuda/libraries/repeated_calls.hpp"
 #include "runtime/quick.hpp"
 #include "runtime/state.hpp"
 
 namespace stridescope::cuda::libraries {
 namespace {
 
-// With --quick, a call of more operations than this is not computed.
-constexpr double kMostQuickOperations = 2e10;
+// With --quick, a call is not computed if it alone, or the run's calls so far, take more operations than this. The host
+// converts a byte in the time of many operations.
+constexpr double kMostQuickOperations = 2e10, kMostQuickOperationsInAll = 2e11, kOperationsOfAByte = 50;
+
+struct CallHistory {
+  RepeatedCalls repeats;
+  double operations = 0;
+};
 
 thread_local const char* entry_in_progress = "";
 thread_local const profile::LibraryCalls* call_in_progress = nullptr;
@@ -48,24 +56,50 @@ bool are_still_allocated(const Call& call, const profile::LibraryCalls& record) 
   return true;
 }
 
-void run(const Call& call) {
-  const auto is_uncomputed = [](const Operand& operand) { return allocation_of(operand).uncomputed; };
-  const bool is_long = Context::get().options().quick && call.effort.operations > kMostQuickOperations;
-  const bool is_left_out =
-      call.compute && (std::ranges::any_of(call.reads, is_uncomputed) || (is_long && !call.returns_to_host));
-  if (call.returns_to_host) {
-    for (const Operand& operand : call.reads) runtime::before_host_reads(allocation_of(operand));
+std::vector<engine::Allocation*> allocations_of(const std::vector<Operand>& operands) {
+  std::vector<engine::Allocation*> allocations;
+  std::ranges::transform(operands, std::back_inserter(allocations),
+                         [](const Operand& operand) { return &allocation_of(operand); });
+  std::ranges::sort(allocations, {}, &engine::Allocation::id);
+  allocations.erase(std::ranges::unique(allocations).begin(), allocations.end());
+  return allocations;
+}
+
+void compute(const Call& call, bool is_left_out) {
+  if (call.compute && !is_left_out) {
+    call.compute();
+    singleton<CallHistory>().operations += call.effort.operations + kOperationsOfAByte * call.effort.bytes;
   }
-  if (call.compute && !is_left_out) call.compute();
   for (const Operand& operand : call.writes) {
     engine::Allocation& allocation = allocation_of(operand);
     engine::DeviceMemory::settle(allocation);
-    for (std::uint64_t i = 0, offset = operand.address - allocation.address; i < operand.runs; ++i) {
+    for (std::uint64_t i = 0, offset = operand.address - allocation.address; i < operand.runs; ++i)
       allocation.defined.define(offset + i * operand.run_pitch, operand.run_bytes);
-      Context::get().written(allocation, offset + i * operand.run_pitch, operand.run_bytes);
-    }
     engine::DeviceMemory::changed(allocation);
     if (is_left_out) runtime::leave_uncomputed(allocation);
+  }
+}
+
+void run(const Call& call) {
+  auto& history = singleton<CallHistory>();
+  const std::vector<engine::Allocation*> reads = allocations_of(call.reads);
+  const bool is_long = Context::get().options().quick && (call.effort.operations > kMostQuickOperations ||
+                                                          history.operations > kMostQuickOperationsInAll);
+  const bool is_left_out = call.compute && (std::ranges::any_of(reads, &engine::Allocation::uncomputed) ||
+                                            (is_long && !call.returns_to_host));
+  if (call.returns_to_host) {
+    for (const engine::Allocation* allocation : reads) runtime::before_host_reads(*allocation);
+  }
+  if (call.command && !is_left_out && !call.returns_to_host && !Context::get().options().exact) {
+    history.repeats.run(call.command(), reads, allocations_of(call.writes), call.effort.bytes,
+                        [&] { compute(call, false); });
+  } else {
+    compute(call, is_left_out);
+  }
+  for (const Operand& operand : call.writes) {
+    const engine::Allocation& allocation = allocation_of(operand);
+    for (std::uint64_t i = 0, offset = operand.address - allocation.address; i < operand.runs; ++i)
+      Context::get().written(allocation, offset + i * operand.run_pitch, operand.run_bytes);
   }
 }
 

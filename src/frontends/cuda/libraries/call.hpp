@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/content_version.hpp"
 #include "frontends/cuda/core/api.hpp"
 #include "frontends/cuda/libraries/roofline.hpp"
 
@@ -28,6 +29,8 @@ struct Call {
   Effort effort;
   // Empty if the host has already put the results in place.
   std::function<void()> compute;
+  // If set, stands for all that the result depends on but the memory that is read. A repeat is then not computed again.
+  std::function<engine::ContentVersion()> command;
   bool returns_to_host = false;  // The call then waits for its result.
 };
 

@@ -131,6 +131,21 @@ void add_operands(const Product& p, const Factors& factors, Call& call) {
   }
 }
 
+engine::ContentVersion command_of(const std::vector<Product>& products, const Factors& factors) {
+  std::vector<std::int64_t> words;
+  const auto add = [&](auto... values) { (words.push_back(static_cast<std::int64_t>(values)), ...); };
+  add(factors.compute);
+  for (const Scalar& scalar : factors.scalars())
+    add(std::bit_cast<std::int64_t>(scalar.get().real()), std::bit_cast<std::int64_t>(scalar.get().imag()));
+  for (const Product& p : products) {
+    add(p.a_stored, p.b_stored, p.d_written, p.activation, p.summed);
+    for (const Matrix& m : {p.a, p.b, p.c, p.d, p.bias.value_or(Matrix()), p.activation_input.value_or(Matrix()),
+                            p.bias_gradient.value_or(Matrix()), p.largest.value_or(Matrix())})
+      add(m.address, m.type, m.rows, m.columns, m.row_step, m.column_step, m.is_conjugated);
+  }
+  return engine::ContentVersion().with_bytes(std::as_bytes(std::span(words)));
+}
+
 }  // namespace
 
 cudaDataType scale_type(Compute compute, cudaDataType result) {
@@ -152,10 +167,9 @@ void queue_products(cudaStream_t stream, std::vector<Product> products, const Fa
                                      static_cast<double>(first.a.columns) * (complex ? 4 : 1),
                                      static_cast<double>(products.size())),
             .returns_to_host = first.d.is_on_host};
-  for (const Scalar& scalar :
-       {factors.alpha, factors.beta, factors.a_scale, factors.b_scale, factors.c_scale, factors.d_scale})
-    call.reads.push_back(scalar.operand());
+  for (const Scalar& scalar : factors.scalars()) call.reads.push_back(scalar.operand());
   for (const Product& product : products) add_operands(product, factors, call);
+  call.command = [products, factors] { return command_of(products, factors); };
   call.compute = [products = std::move(products), factors, wide, complex] {
     with_number_type(wide, complex, [&]<class T>(T) {
       for (const Product& product : products) compute_product<T>(product, factors);

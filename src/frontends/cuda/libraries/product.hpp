@@ -1,6 +1,7 @@
 // D = alpha A B + beta C, which every product in cuBLAS and cuBLASLt comes down to.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -29,6 +30,8 @@ struct Factors {
   Scalar alpha, beta;
   Compute compute = Compute::fp32;
   Scalar a_scale{1}, b_scale{1}, c_scale{1}, d_scale{1};
+
+  std::array<Scalar, 6> scalars() const { return {alpha, beta, a_scale, b_scale, c_scale, d_scale}; }
 };
 
 // The type of alpha and beta.

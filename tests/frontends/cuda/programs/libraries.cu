@@ -1,5 +1,5 @@
 // Checks cuBLAS, cuBLASLt, cuFFT and cuRAND against plain loops, on seeded random shapes. It prints each check that
-// fails, and then how many ran. With an argument it makes mistakes instead.
+// fails, and then how many ran. With an argument it makes mistakes, or prints cuBLASLt's statuses, instead.
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_bf16.h>
@@ -211,7 +211,7 @@ void triangles(cublasHandle_t blas) {
 
 void epilogue(cublasLtHandle_t lt, cublasLtEpilogue_t kind) {
   constexpr int m = 16, n = 8, k = 24;
-  Array<float> a(m * k), b(k * n), d(m * n), bias(m), input(m * n);
+  Array<float> a(m * k), b(k * n), d(m * n), bias(m), input(m * n), workspace(1 << 16);
   cublasLtMatmulDesc_t product;
   cublasLtMatrixLayout_t a_layout, b_layout, d_layout;
   cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F);
@@ -221,14 +221,14 @@ void epilogue(cublasLtHandle_t lt, cublasLtEpilogue_t kind) {
   set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
   set(CUBLASLT_MATMUL_DESC_EPILOGUE, kind);
   set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias.device);
-  set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, input.device);
+  if (kind != CUBLASLT_EPILOGUE_RELU_BIAS) set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, input.device);
   set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, std::int64_t{m});
   cublasLtMatrixLayoutCreate(&a_layout, CUDA_R_32F, k, m, k);
   cublasLtMatrixLayoutCreate(&b_layout, CUDA_R_32F, k, n, k);
   cublasLtMatrixLayoutCreate(&d_layout, CUDA_R_32F, m, n, m);
   const float one = 1, zero = 0;
   check(cublasLtMatmul(lt, product, &one, a.device, a_layout, b.device, b_layout, &zero, d.device, d_layout, d.device,
-                       d_layout, nullptr, nullptr, 0, nullptr) == 0,
+                       d_layout, nullptr, workspace.device, 4 << 16, nullptr) == 0,
         "cublasLtMatmul's status");
   const auto gelu = [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))); };
   std::vector<Complex> wanted(m * n), sums(m), inputs = input.widened();
@@ -245,6 +245,74 @@ void epilogue(cublasLtHandle_t lt, cublasLtEpilogue_t kind) {
   d.expect(wanted, 1e-4, "an epilogue's result");
   input.expect(inputs, 0, "an epilogue's auxiliary matrix");
   bias.expect(kind == CUBLASLT_EPILOGUE_DGELU_BGRAD ? sums : bias.widened(), 1e-4, "an epilogue's bias");
+}
+
+struct LtCall {
+  cudaDataType ab = CUDA_R_32F, cd = CUDA_R_32F, scale = CUDA_R_32F;
+  cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
+  int transposes[3] = {1, 0, 0}, orders[4] = {}, m = 32, k = 32, bias_type = -1;
+  bool has_workspace = true, flips_bias = false, flips_auxiliary = false;
+  std::int64_t auxiliary_leading = 64;
+};
+
+// The statuses of the search for an algorithm and of the product.
+void print_statuses(cublasLtHandle_t lt, const LtCall& call, int epilogue, char* memory) {
+  const auto part = [&](int index) { return memory + (index << 16); };
+  cublasLtMatmulDesc_t product;
+  cublasLtMatmulDescCreate(&product, call.compute, call.scale);
+  const auto set = [&](int attribute, auto value) {
+    cublasLtMatmulDescSetAttribute(product, cublasLtMatmulDescAttributes_t(attribute), &value, sizeof value);
+  };
+  for (int i = 0; i < 3; ++i) set(CUBLASLT_MATMUL_DESC_TRANSA + i, call.transposes[i]);
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
+  set(CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE, call.bias_type);
+  set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, call.auxiliary_leading);
+  if (((epilogue & 0x314) != 0) != call.flips_bias) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, part(4));
+  if (((epilogue & 0x80) != 0) != call.flips_auxiliary) set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, part(5));
+  const int shapes[4][2] = {{call.m, call.k}, {call.k, 32}, {call.m, 32}, {call.m, 32}};
+  cublasLtMatrixLayout_t l[4];
+  for (int i = 0; i < 4; ++i) {
+    const int swaps = i < 2 && call.transposes[i], rows = shapes[i][swaps], columns = shapes[i][!swaps];
+    cublasLtMatrixLayoutCreate(l + i, i < 2 ? call.ab : call.cd, rows, columns, call.orders[i] ? columns : rows);
+    cublasLtMatrixLayoutSetAttribute(l[i], CUBLASLT_MATRIX_LAYOUT_ORDER, call.orders + i, sizeof(int));
+  }
+  const std::size_t bytes = call.has_workspace ? 1 << 20 : 0;
+  cublasLtMatmulPreference_t preference;
+  cublasLtMatmulPreferenceCreate(&preference);
+  cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &bytes, sizeof bytes);
+  cublasLtMatmulHeuristicResult_t found;
+  int count;
+  const double zero[2] = {};
+  std::printf(" %d/", cublasLtMatmulAlgoGetHeuristic(lt, product, l[0], l[1], l[2], l[3], preference, 1, &found, &count));
+  std::printf("%d", cublasLtMatmul(lt, product, zero, part(0), l[0], part(1), l[1], zero, part(2), l[2], part(3), l[3],
+                                   nullptr, call.has_workspace ? part(6) : nullptr, bytes, nullptr));
+}
+
+void lt_statuses(cublasLtHandle_t lt) {
+  char* memory;
+  cudaMalloc(&memory, 2 << 20), cudaMemset(memory, 0, 2 << 20);
+  const auto row = [&](const char* name, const LtCall& call) {
+    std::printf("%s:", name);
+    for (const int epilogue : {1, 2, 4, 6, 32, 36, 160, 164, 192, 208, 256, 512}) print_statuses(lt, call, epilogue, memory);
+    std::puts("");
+  };
+  constexpr cudaDataType kHalf = CUDA_R_16F, kBfloat = CUDA_R_16BF, kFp8 = CUDA_R_8F_E4M3, kInt = CUDA_R_32I;
+  row("TN", {}), row("NN", {.transposes = {0, 0}}), row("NT", {.transposes = {0, 1}}), row("TT", {.transposes = {1, 1}});
+  row("transposed C", {.transposes = {1, 0, 1}});
+  row("all in row order", {.orders = {1, 1, 1, 1}}), row("C in row order", {.orders = {0, 0, 1, 0}});
+  row("no workspace", {.has_workspace = false});
+  row("bias set or unset wrongly", {.flips_bias = true});
+  row("auxiliary matrix set or unset wrongly", {.flips_auxiliary = true});
+  row("short auxiliary matrix", {.auxiliary_leading = 16});
+  row("bias of halves", {.bias_type = kHalf});
+  row("halves", {kHalf, kHalf}), row("bfloat16 to float", {kBfloat}), row("halves to bfloat16", {kHalf, kBfloat});
+  row("floats to halves", {.cd = kHalf}), row("doubles summed as floats", {CUDA_R_64F, CUDA_R_64F});
+  row("complex", {CUDA_C_32F, CUDA_C_32F, CUDA_C_32F});
+  row("integers", {CUDA_R_8I, kInt, kInt, CUBLAS_COMPUTE_32I});
+  row("33 integers", {.ab = CUDA_R_8I, .cd = kInt, .scale = kInt, .compute = CUBLAS_COMPUTE_32I, .k = 33});
+  row("fp8", {kFp8, kBfloat}), row("fp8 NN", {.ab = kFp8, .cd = kBfloat, .transposes = {0, 0}});
+  row("24 fp8", {.ab = kFp8, .cd = kBfloat, .k = 24}), row("36 rows of fp8", {.ab = kFp8, .cd = kBfloat, .m = 36});
+  row("e5m2", {CUDA_R_8F_E5M2, kBfloat});
 }
 
 void transforms() {
@@ -325,6 +393,28 @@ void graph(cublasHandle_t blas) {
   x.expect(wanted, 0, "a graph's two launches");
 }
 
+// A product is made again and again, while now and then a factor, an input or the output changes.
+void repeats(cublasHandle_t blas) {
+  cublasSetStream(blas, nullptr);
+  Array<float> a(32), c(32), one(1);
+  const float identity = 1;
+  cudaMemcpy(one.device, &identity, sizeof identity, cudaMemcpyHostToDevice);
+  std::vector<Complex> column = a.widened(), result = c.widened();
+  float alpha = 1, beta = 0;
+  for (int turn = 0; turn < 200; ++turn) {
+    const int change = between(0, 15);
+    if (change == 0) alpha = 3 - alpha;
+    if (change == 1) beta = 1 - beta;
+    if (change == 2 || change == 3) {
+      add_one<<<1, 32>>>(change == 2 ? a.device : c.device);
+      for (Complex& value : change == 2 ? column : result) value += 1;
+    }
+    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 32, 1, 1, &alpha, a.device, 32, one.device, 1, &beta, c.device, 32);
+    for (int i = 0; i < 32; ++i) result[i] = double{alpha} * column[i] + double{beta} * result[i];
+    c.expect(result, 0, "a repeated product");
+  }
+}
+
 void mistakes(cublasHandle_t blas) {
   Array<float> a(64), c(63);
   const float one = 1;
@@ -344,12 +434,12 @@ void add_to_nothing(cublasHandle_t blas) {
   cublasSaxpy(blas, 64, &one, x.device, 1, fresh, 1);  // It adds to nothing.
 }
 
-int main(int argc, char**) {
+int main(int argc, char** argv) {
   cublasHandle_t blas;
   cublasLtHandle_t lt;
   if (cublasCreate(&blas) != 0 || cublasLtCreate(&lt) != 0) return 1;
   if (argc > 2) return add_to_nothing(blas), 0;
-  if (argc > 1) return mistakes(blas), 0;
+  if (argc > 1) return argv[1][0] == 'm' ? mistakes(blas) : lt_statuses(lt), 0;
   for (int round = 0; round < 16; ++round) {
     products<float, float>(blas, CUDA_R_32F, CUBLAS_COMPUTE_32F, 0);
     products<float, float>(blas, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, 0);
@@ -360,6 +450,6 @@ int main(int argc, char**) {
   }
   for (const auto kind : {CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_EPILOGUE_GELU_AUX_BIAS, CUBLASLT_EPILOGUE_DGELU_BGRAD})
     epilogue(lt, kind);
-  random_numbers(), graph(blas);
+  random_numbers(), graph(blas), repeats(blas);
   std::printf("%d checks\n", checks);
 }

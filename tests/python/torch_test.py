@@ -14,4 +14,4 @@ class PyTorch(ScriptsCase):
             calls = {(call["name"], call["where"]["line"]) for call in result.profile["library_calls"]}
             self.assertIn(("aten::convolution_backward", line_of(script, "loss.backward()")), calls)
             [fused] = [kernel for kernel in result.profile["kernels"] if kernel.get("language") == "generated"]
-            self.assertEqual(fused["line"], line_of(script, "torch.compile(norm)"))
+            self.assertEqual(fused["line"], line_of(script, "torch.compile(norm"))

@@ -209,7 +209,9 @@ def _copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False
         return target.fill_(source)
     alike = all(getattr(target, fact)() == getattr(source, fact)() for fact in ("size", "is_conj", "is_neg"))
     plain = alike and target.dtype == source.dtype and target.is_contiguous() and source.is_contiguous()
-    if plain or target.device != source.device:
+    # What torch.compile uploads to trace its patterns is none of the script's traffic.
+    is_traced = target.is_cuda and torch._guards.CompileContext.try_get() is not None
+    if not is_traced and (plain or target.device != source.device):
         return operator.redispatch(AS_ON_CPU, target, source, non_blocking)  # One kernel serves all devices.
     return _run(operator, (target, source), {})
 
@@ -246,13 +248,43 @@ def _replace_operators() -> None:
             library.impl("_thnn_fused_gru_cell", _gru_cell, key, allow_override=True)
 
 
+def _keep_from_choosing_the_devices_own() -> None:
+    """cuDNN and the fused forms of attention have operators that the CPU lacks, so a script cannot turn them on."""
+
+    def ignore(_: bool) -> None:
+        pass
+
+    for name in ("cudnn_enabled", "sdp_use_flash", "sdp_use_mem_efficient", "sdp_use_cudnn", "sdp_use_math"):
+        getattr(torch._C, f"_set_{name}")(name == "sdp_use_math")
+        setattr(torch._C, f"_set_{name}", ignore)
+    vars(type(torch.backends.cudnn))["enabled"].setter = ignore
+
+
+def _profile_the_host_only() -> None:
+    """The device's side would need CUPTI, which reads a card's driver."""
+
+    @model.wrap(torch.autograd.profiler.profile, "__init__")
+    def start(original: Callable[..., None], self: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, *args, **kwargs)
+        if self.use_device == "cuda":
+            model.note("torch.profiler saw only the host. The device's times are in this report, and in --trace.")
+            self.use_device, self.kineto_activities = None, {torch.autograd.ProfilerActivity.CPU}
+
+
+def launch_without_graphs(compile_fx: Any) -> None:
+    """Inductor's graphs need PyTorch's own pool, and would capture operators that run on the host."""
+
+    @model.wrap(compile_fx, "cudagraphify")
+    def cudagraphify(_: Any, function: Any, *_args: Any, **_kwargs: Any) -> Any:
+        model.note("torch.compile ran without CUDA graphs, so its launches cost more than they would on a card.")
+        return function
+
+
 def fit(_: Any) -> None:
     if torch.version.cuda is None:
         return
     torch.cuda._lazy_call(_replace_operators)
-    # These would choose operators that the CPU lacks.
-    torch.backends.cudnn.enabled = False
-    for backend in ("flash", "mem_efficient", "cudnn"):
-        getattr(torch.backends.cuda, f"enable_{backend}_sdp")(False)
+    _keep_from_choosing_the_devices_own()
+    _profile_the_host_only()
     # A backward pass then runs on the thread that has the script's line.
     torch.autograd.set_multithreading_enabled(False)

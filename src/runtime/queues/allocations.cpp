@@ -53,7 +53,7 @@ void Allocations::add(const engine::Allocation& allocation, AllocationKind kind)
   queues().timeline.place_on_host({.kind = WorkKind::allocation,
                                    .bytes = static_cast<double>(allocation.size),
                                    .duration_ns = allocation_ns(kind, change_of_blocks(kind, allocation.size, true)),
-                                   .repeats = site.freed != 0},
+                                   .repeats = site.freed != 0 && kind != AllocationKind::pooled},
                                   activity);
   ++activity.count;
 }

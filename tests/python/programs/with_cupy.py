@@ -30,4 +30,6 @@ assert np.allclose((small @ small).get(), host[:64, :64] @ host[:64, :64])
 assert np.allclose(float(small.sum()), host[:64, :64].sum())
 assert np.allclose(cp.fft.rfft(small).get(), np.fft.rfft(host[:64, :64]), atol=1e-4)
 assert (cp.sort(small).get() == np.sort(host[:64, :64])).all()
+drawn, again = (cp.random.default_rng(1).random(4096, dtype=cp.float32).get() for _ in range(2))
+assert (drawn == again).all() and drawn.dtype == np.float32 and abs(drawn.mean() - 0.5) < 0.05
 print("ok")

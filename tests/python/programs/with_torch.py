@@ -8,6 +8,7 @@ import triton.language as tl
 from torch import nn
 from torch.utils.cpp_extension import load_inline
 
+torch.backends.cudnn.enabled = True
 torch.manual_seed(0)
 a = torch.rand(2048, 2048)
 x = a.cuda()
@@ -44,6 +45,10 @@ for recurrent in (nn.LSTM(10, 4), nn.GRU(10, 4)):
     assert torch.allclose(
         copy.deepcopy(recurrent).cuda()(images[0].cuda())[0].cpu(), recurrent(images[0])[0], atol=1e-6
     )
+heads = a[:64, :32].reshape(1, 2, 32, 32)
+with nn.attention.sdpa_kernel(nn.attention.SDPBackend.FLASH_ATTENTION):
+    attended = nn.functional.scaled_dot_product_attention(*[heads.half().cuda()] * 3)
+assert torch.allclose(attended.cpu().float(), nn.functional.scaled_dot_product_attention(*[heads] * 3), atol=1e-2)
 
 
 @triton.jit
@@ -59,7 +64,7 @@ def norm(x):
     return nn.functional.gelu(x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6))
 
 
-assert torch.allclose(torch.compile(norm)(x[:64]).cpu(), norm(a[:64]), atol=1e-4)
+assert torch.allclose(torch.compile(norm, mode="reduce-overhead")(x[:64]).cpu(), norm(a[:64]), atol=1e-4)
 
 SOURCE = r"""
 #include <ATen/core/Tensor.h>

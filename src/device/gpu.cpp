@@ -158,7 +158,8 @@ Gpu::Tensor read_tensor(Fields& fields, const Gpu& gpu) {
   return {{half, half_sum, rate("tf32", half / 2), rate("byte", 2 * half_sum),
            rate("fp64", gpu.lanes_per_cycle[static_cast<std::size_t>(Pipe::fp64)])},
           rate("warpgroup_gain", 1),
-          fields.has("tensor.pads_rows") && fields.flag("tensor.pads_rows")};
+          fields.has("tensor.pads_rows") && fields.flag("tensor.pads_rows"),
+          rate("clock_mhz", gpu.clock_mhz)};
 }
 
 Gpu::Dispatch read_dispatch(Fields& fields) {
@@ -197,7 +198,7 @@ Gpu::Async read_async(Fields& fields, const Gpu& gpu) {
           cycles("product_latency", 3 * latency.shared),
           cycles("handover_cycles", 4.8 * latency.shared),
           cycles("cluster_barrier_cycles", 2.6 * latency.l2),
-          cycles("test_cycles", 3.3 * latency.shared)};
+          cycles("test_cycles", 1.5 * latency.shared)};
 }
 
 }  // namespace

@@ -1,9 +1,19 @@
 """Triton, CuPy and Numba from their wheels, and how `run` starts Python."""
 
 import os
+import shutil
+from pathlib import Path
 
 from scripts_case import PROGRAMS, ScriptsCase
 from support.end_to_end import line_of
+
+TRITON = Path(__file__).parents[2] / "validation/triton"
+TIMED_ATTENTION = """
+import cupy, triton, triton.language, triton.testing, tutorials, types
+arrays = [cupy.zeros((8, 512, 128), "e") for _ in range(4)]
+tensors = [types.SimpleNamespace(dtype=triton.language.float16, data_ptr=lambda a=a: a.data.ptr) for a in arrays]
+print(triton.testing.do_bench(lambda: tutorials.attention[(8, 8)](*tensors, 512, 0.1, 128, 64, 64, num_stages=2)))
+"""
 
 
 class Libraries(ScriptsCase):
@@ -19,6 +29,13 @@ class Libraries(ScriptsCase):
             self.assertIn("tl.arange", strided["fix"]["text"])
             self.assertIn("mask=", result.findings("out-of-bounds")[0]["fix"]["text"])
             self.assertEqual(result.findings("redundant-store"), [])
+
+    def test_a_pipeline_of_unequal_blocks_takes_the_cards_time(self):
+        shutil.copy(TRITON / "tutorials.py", self.folder)
+        self.write("a.py", TIMED_ATTENTION)
+        rows = (TRITON / "h100.csv").read_text().splitlines()
+        [card] = [row for row in rows if row.startswith("short_attention,1,BM=64 BN=64 num_warps=4 num_stages=2")]
+        self.assertAlmostEqual(float(self.run_python("a.py").stdout) * 1e6 / float(card.split(",")[3]), 1, delta=0.2)
 
     def test_cupy(self):
         for _ in range(2):
@@ -49,7 +66,7 @@ class Libraries(ScriptsCase):
 
 class Refusals(ScriptsCase):
     def test_machine_code_in_a_wheel_is_named_with_the_scripts_line(self):
-        self.write("a.py", "import cupy\n\ncupy.random.default_rng(0).random(4)\n")
+        self.write("a.py", "import cupy\n\ncupy.random.Generator(cupy.random.XORWOW(0)).random(4)\n")
         [failure] = self.run_python("a.py", status=125).profile["failures"]
         self.assertRegex(failure, r"a\.py:3: A call into _generator_api.* on the CPU")
 
@@ -70,4 +87,4 @@ class Start(ScriptsCase):
             "run", "a b.py", "--", "-x", environment={"PYTHONPATH": os.fspath(self.folder / "site")}
         )
         self.assertEqual(result.stdout, "mine ['-x']\n")
-        self.assertIn("no CUDA", result.stderr)
+        self.assertNotIn("h100", result.stderr)

@@ -55,7 +55,14 @@ analysis::Placement Timeline::add(TimelineStep step, const std::vector<Ticket>& 
   catch_up_with_the_host();
   step.activity = activity.id;
   step.after.reserve(after.size());
-  for (const Ticket& ticket : after) step.after.push_back({ticket->step, ticket->end_ns, ticket->on_copy_engine});
+  for (const Ticket& ticket : after) {
+    // A kernel's start overlaps the end of the one before it, but not an event that takes the time.
+    const bool waits_in_full = step.kind == WorkKind::kernel && !step.is_in_graph && ticket->step >= first_step_ &&
+                               ticket->step - first_step_ < steps_.size() &&
+                               steps_[ticket->step - first_step_].is_timed;
+    const double gap_ns = waits_in_full ? Context::get().gpu().dispatch.queue_gap_ns : 0;
+    step.after.push_back({ticket->step, ticket->end_ns + gap_ns, ticket->on_copy_engine});
+  }
   if (step.kind == WorkKind::release && !steps_.empty() && steps_.back().kind == WorkKind::wait) {
     steps_.back().repeats = latest_->site == activity.site;
   }

@@ -164,7 +164,7 @@ void run(const Fill& fill, const Ticket& ticket, analysis::TimelineStep& step, a
   for_each_row(extent, [&](std::uint64_t y, std::uint64_t z) {
     const std::uint64_t offset = fill.to.row(y, z) - target->address;
     DeviceMemory::fill(*target, offset, extent.row_bytes, fill.pattern);
-    if (is_on_device(target)) Context::get().written(*target, offset, extent.row_bytes);
+    if (is_on_device(target)) Context::get().state().cost_model.note_transfer(*target, offset, extent.row_bytes, true);
   });
   add_use(fill.to, extent, target, fill.is_signal ? UseKind::signal : UseKind::write, footprint);
   queues().copies.device_writes(target->id, footprint.back().bytes.get());

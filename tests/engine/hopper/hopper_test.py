@@ -60,7 +60,7 @@ class Products(unittest.TestCase):
         result = run(VALIDATION / "products.cu", "1024", "3", name)
         model = result.stdout.strip().split(",")
         self.assertEqual(model[3:], card[3:])
-        self.assertAlmostEqual(float(model[2]) / float(card[2]), 1, delta=0.35)  # docs/accuracy.md has the worst case.
+        self.assertAlmostEqual(float(model[2]) / float(card[2]), 1, delta=0.2)  # docs/accuracy.md has the worst case.
         self.assertEqual(result.findings(severity="error"), [])
         found = [rule for rule in ("shallow-pipeline", "missing-swizzle") if result.findings(rule)]
         self.assertEqual(found, list(rules))

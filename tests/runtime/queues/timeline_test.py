@@ -64,6 +64,7 @@ class Events(EndToEnd):
         # An H100 gives 5.2 ms, 0.11 ms and 285 cycles.
         self.assertTrue(5 < times["sleep"] and 0.09 < times["spin"] and 250 < times["load"] < 350, times)
         self.assertGreater(times["host"], 19)
+        self.assertGreater(times["queued"], 0.0045)  # An H100 gives 5 us for a tiny kernel, also in a busy stream.
         self.assertRegex(result.stderr, r"The program on h100: about [\d.]+ ms: \d+% kernels")
 
         events = json.loads((self.folder / "trace.json").read_text())["traceEvents"]

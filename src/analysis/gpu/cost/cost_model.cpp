@@ -219,12 +219,12 @@ void CostModel::note_unobserved(const Counters& counters) {
   if (!state_->cold) state_->sweeps.add(sweep_of(counters));
 }
 
-void CostModel::note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes) {
+void CostModel::note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes, bool is_fill) {
   if (state_->cold || bytes == 0) return;
   const std::uint64_t end = to.physical + offset + bytes,
                       first = (end - std::min(bytes, state_->gpu.l2.bytes)) / kLineBytes;
   const auto lines = static_cast<std::uint32_t>((end - 1) / kLineBytes - first + 1);
-  state_->sweeps.add({{static_cast<std::uint32_t>(first), lines, lines}});
+  state_->sweeps.add({{static_cast<std::uint32_t>(first), lines, lines, false, is_fill}});
 }
 
 LaunchShape shape_of(const engine::Launch& launch) {

@@ -48,8 +48,8 @@ class CostModel {
   // Leaves L2 about as a launch with these counters would.
   void note_unobserved(const Counters& counters);
 
-  // A copy or fill passes through L2 and leaves its last bytes there.
-  void note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes);
+  // A copy passes through L2 and leaves its last bytes there. A fill is a kernel, whose last bytes stay dirty.
+  void note_transfer(const engine::Allocation& to, std::uint64_t offset, std::uint64_t bytes, bool is_fill = false);
 
  private:
   struct State;

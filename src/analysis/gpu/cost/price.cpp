@@ -13,9 +13,9 @@ namespace stridescope::analysis {
 namespace {
 
 constexpr std::array<Limit, kServers> kLimitOfServer = {
-    Limit::issue,    Limit::fp32,      Limit::integer, Limit::integer,  Limit::fp16, Limit::fp64,
-    Limit::special,  Limit::tensor,    Limit::l1,      Limit::constant, Limit::link, Limit::link,
-    Limit::l2_reads, Limit::l2_writes, Limit::atomics, Limit::dram,     Limit::dram};
+    Limit::issue,    Limit::fp32,     Limit::integer,   Limit::integer,  Limit::fp16, Limit::fp64,
+    Limit::special,  Limit::tensor,   Limit::l1,        Limit::constant, Limit::link, Limit::link,
+    Limit::l2_reads, Limit::l2_reads, Limit::l2_writes, Limit::atomics,  Limit::dram, Limit::dram};
 
 double& bound(Price& price, Limit limit) { return price.bounds_ns[static_cast<std::size_t>(limit)]; }
 
@@ -71,18 +71,14 @@ Limit limit_of(Server server) { return kLimitOfServer[static_cast<std::size_t>(s
 
 Price price(const device::Gpu& gpu, const CompiledKernel& compiled, const LaunchShape& shape,
             const Counters& counters) {
+  if (const std::optional<device::Gpu> slowed = slowed_for(gpu, compiled, counters))
+    return price(*slowed, compiled, shape, counters);
+  const Launched launch = launched(gpu, compiled, shape, counters);
   Price result;
-  result.occupancy = occupancy(gpu, {compiled.resources, shape.threads, shape.dynamic_shared_bytes});
+  result.occupancy = launch.occupancy;
   const std::uint64_t blocks = std::max<std::uint64_t>(shape.blocks, 1);
   const auto on_busiest = static_cast<double>(divide_up(blocks, gpu.sms));
   const double places = std::max(result.occupancy.blocks_per_sm, 1U);
-  const Launched launch{gpu,
-                        compiled,
-                        counters,
-                        result.occupancy,
-                        static_cast<double>(divide_up(shape.threads, gpu.warp_width)),
-                        std::min(places, on_busiest),
-                        static_cast<double>(std::min<std::uint64_t>(blocks, gpu.sms))};
   result.waves = static_cast<double>(blocks) / places / gpu.sms;
   result.resident_warps = launch.resident_blocks * launch.warps_per_block;
 
@@ -112,9 +108,7 @@ Price price(const device::Gpu& gpu, const CompiledKernel& compiled, const Launch
   bound(result, Limit::latency) =
       latency * std::max(std::ceil(on_busiest / places), counters.balance.longest_block) / ghz;
   bound(result, Limit::dispatch) = static_cast<double>(blocks - 1) * gpu.dispatch.block_ns;
-  double instructions = 0;
-  for (const Item& item : work.items) instructions += item.cost.instructions;
-  price_overlap(gpu, *compiled.kernel, shape, counters, instructions, result);
+  price_overlap(launch, work, blocks, result);
   divide_time(total, server_ns, static_cast<double>(blocks) * per_block, work, result);
   add_outside_waits(gpu, counters, static_cast<double>(blocks), result);
   name_limits(result);

@@ -227,7 +227,8 @@ void check_description(const Descriptor& how, const Layouts& layouts, size_t wor
   if (!is_fp8(a)) return;
   require_support(is_aligned(layouts.a, 16) && is_aligned(layouts.b, 16) && is_aligned(layouts.d, 16),
                   "8-bit floats in matrices whose leading dimension is no multiple of 16 bytes");
-  const bool runs_along_the_sum = transposes_a != (layouts.a.get(kOrder) == 1) && transposes_b == (layouts.b.get(kOrder) == 1);
+  const bool runs_along_the_sum =
+      transposes_a != (layouts.a.get(kOrder) == 1) && transposes_b == (layouts.b.get(kOrder) == 1);
   require_support(runs_along_the_sum || Context::get().gpu().compute_major > 9,
                   "8-bit floats unless A is transposed and B is not");
 }

@@ -12,6 +12,7 @@
 #include "frontends/cuda/python/script_lines.hpp"
 #include "runtime/queues/queue.hpp"
 #include "runtime/quick.hpp"
+#include "runtime/state.hpp"
 #include "toolchain/nvidia/fat_binary.hpp"
 
 namespace stridescope::cuda::python {
@@ -85,7 +86,7 @@ STRIDESCOPE_EXPORT void stridescope_python_fill_l2() {
     Context& context = Context::get();
     engine::Allocation* const other = context.memory().allocate(context.gpu().l2.bytes, engine::MemoryKind::device);
     if (other == nullptr) return;
-    context.written(*other, 0, other->size);
+    context.state().cost_model.note_transfer(*other, 0, other->size, true);
     context.free(*other);
   });
 }
@@ -96,10 +97,10 @@ STRIDESCOPE_EXPORT double stridescope_python_busy_ns() {
   return time;
 }
 
-// What a pair of events in a busy stream measures beside the work between them: 1.7 us on an H100.
+// What a pair of events in a busy stream measures beside the work between them: their own time, and the gap before it.
 STRIDESCOPE_EXPORT double stridescope_python_event_overhead_ns() {
   double time = 0;
-  query([&] { time = Context::get().gpu().dispatch.queue_gap_ns; });
+  query([&] { time = Context::get().gpu().host.event_ns + Context::get().gpu().dispatch.queue_gap_ns; });
   return time;
 }
 

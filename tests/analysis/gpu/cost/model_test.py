@@ -67,6 +67,15 @@ __global__ void uneven(float* out, int rounds, int first_block_rounds) {
   for (int r = 0; r < (blockIdx.x == 0 ? first_block_rounds : rounds); ++r) v = v * v + 1;
   out[blockIdx.x * 32 + threadIdx.x] = v;
 }
+__global__ void multiply(float* out, int rounds) {
+  float sums[4] = {};
+  for (int r = 0; r < rounds; ++r)
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%4}, {%4}, {%0,%1,%2,%3};"
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) : "r"(r));
+  out[threadIdx.x] = sums[0];
+}
+template <bool kAfterFill>
+__global__ void clear(int* out) { out[blockIdx.x * blockDim.x + threadIdx.x] = 0; }
 int main() {
   int *in = zeros<int>(1 << 18), *out = zeros<int>(1 << 18);
   merged<<<1, 256>>>((float*)out);
@@ -82,6 +91,10 @@ int main() {
   copy<<<1024, 256>>>(in, out);
   uneven<<<200, 32>>>((float*)out, 110, 110);
   uneven<<<200, 32>>>((float*)out, 10, 20000);
+  multiply<<<1, 32>>>((float*)out, 4000);
+  clear<false><<<1024, 256>>>(out);
+  zeros<char>(64 << 20);
+  clear<true><<<1024, 256>>>(out);
 }
 """
 )
@@ -140,6 +153,18 @@ class Mechanisms(unittest.TestCase):
         self.assertEqual([m["dram_read_bytes"] for m in self.launches("copy")], [0, 0])
         self.assertEqual([m["dram_read_bytes"] for m in self.launches("copy", "--cold")], [1 << 20, 1 << 20])
         self.assertLess(self.launches("copy")[1]["duration_ns"], self.launches("copy", "--cold")[1]["duration_ns"])
+
+    def test_stores_after_a_large_fill_displace_its_dirty_lines(self):
+        self.assertNotIn("DRAM bandwidth", run_with().kernel("clear<false>")["facts"]["bounds_ns"])
+        self.assertAlmostEqual(run_with().kernel("clear<true>")["facts"]["bounds_ns"]["DRAM bandwidth"], 323, delta=9)
+
+    def test_only_tensor_cores_lower_the_clock(self):
+        def slowing(name):
+            at_full_clock = self.launches(name, "--set", "tensor.clock_mhz=1980")
+            return self.launches(name)[-1]["duration_ns"] / at_full_clock[-1]["duration_ns"]
+
+        self.assertAlmostEqual(slowing("multiply"), 1980 / 1800, delta=0.01)
+        self.assertEqual(slowing("uneven"), 1)
 
     def test_one_long_block_decides_the_time(self):
         even, uneven = (metrics["duration_ns"] for metrics in self.launches("uneven"))

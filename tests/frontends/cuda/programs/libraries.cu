@@ -283,7 +283,8 @@ void print_statuses(cublasLtHandle_t lt, const LtCall& call, int epilogue, char*
   cublasLtMatmulHeuristicResult_t found;
   int count;
   const double zero[2] = {};
-  std::printf(" %d/", cublasLtMatmulAlgoGetHeuristic(lt, product, l[0], l[1], l[2], l[3], preference, 1, &found, &count));
+  std::printf(" %d/",
+              cublasLtMatmulAlgoGetHeuristic(lt, product, l[0], l[1], l[2], l[3], preference, 1, &found, &count));
   std::printf("%d", cublasLtMatmul(lt, product, zero, part(0), l[0], part(1), l[1], zero, part(2), l[2], part(3), l[3],
                                    nullptr, call.has_workspace ? part(6) : nullptr, bytes, nullptr));
 }
@@ -293,11 +294,13 @@ void lt_statuses(cublasLtHandle_t lt) {
   cudaMalloc(&memory, 2 << 20), cudaMemset(memory, 0, 2 << 20);
   const auto row = [&](const char* name, const LtCall& call) {
     std::printf("%s:", name);
-    for (const int epilogue : {1, 2, 4, 6, 32, 36, 160, 164, 192, 208, 256, 512}) print_statuses(lt, call, epilogue, memory);
+    for (const int epilogue : {1, 2, 4, 6, 32, 36, 160, 164, 192, 208, 256, 512})
+      print_statuses(lt, call, epilogue, memory);
     std::puts("");
   };
   constexpr cudaDataType kHalf = CUDA_R_16F, kBfloat = CUDA_R_16BF, kFp8 = CUDA_R_8F_E4M3, kInt = CUDA_R_32I;
-  row("TN", {}), row("NN", {.transposes = {0, 0}}), row("NT", {.transposes = {0, 1}}), row("TT", {.transposes = {1, 1}});
+  row("TN", {}), row("NN", {.transposes = {0, 0}}), row("NT", {.transposes = {0, 1}}),
+      row("TT", {.transposes = {1, 1}});
   row("transposed C", {.transposes = {1, 0, 1}});
   row("all in row order", {.orders = {1, 1, 1, 1}}), row("C in row order", {.orders = {0, 0, 1, 0}});
   row("no workspace", {.has_workspace = false});

@@ -47,6 +47,12 @@ void show_times(float* data) {
     for (cudaStream_t stream : streams) spin<<<1, 1, 0, stream>>>(200000);
   });
   show_time("host", [] { usleep(20000); });
+  cudaEvent_t start, end;
+  float ms = 0;
+  cudaEventCreate(&start), cudaEventCreate(&end);
+  spin<<<1, 1>>>(200000), cudaEventRecord(start), spin<<<1, 1>>>(0), cudaEventRecord(end), cudaEventSynchronize(end);
+  cudaEventElapsedTime(&ms, start, end);
+  printf("queued %g\n", ms);
   int cycles;
   chase<<<1, 1>>>(reinterpret_cast<int*>(data), reinterpret_cast<int*>(data) + 1);
   cudaMemcpy(&cycles, data + 1, sizeof cycles, kDown);

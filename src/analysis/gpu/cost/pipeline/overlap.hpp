@@ -7,9 +7,11 @@
 
 namespace stridescope::analysis {
 
-// Corrects the duration and the bounds of a price. `machine_instructions` are those of the counted blocks.
-void price_overlap(const device::Gpu& gpu, const engine::Kernel& kernel, const LaunchShape& shape,
-                   const Counters& counters, double machine_instructions, Price& price);
+struct Launched;
+struct Workload;
+
+// Corrects the duration and the bounds of a price.
+void price_overlap(const Launched& launch, const Workload& work, std::uint64_t blocks, Price& price);
 
 std::optional<profile::PipelineFacts> pipeline_facts(const device::Gpu& gpu, const CompiledKernel& compiled,
                                                      const LaunchShape& shape, const Counters& counters,

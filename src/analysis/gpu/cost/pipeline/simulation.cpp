@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <deque>
 #include <functional>
 #include <queue>
@@ -17,7 +18,6 @@ using Step = PipelineTrace::Step;
 using GateKind = PipelineTrace::Gate::Kind;
 
 constexpr double kSharedBytesPerCycle = 128;
-constexpr double kCyclesOfALoneWarp = 2;  // For each of its instructions, some of which depend on the one before.
 
 // Serves requests in turn.
 struct Server {
@@ -61,10 +61,11 @@ struct Block {
 class Simulation {
  public:
   Simulation(const device::Gpu& gpu, const engine::Kernel& kernel, const PipelineTrace& trace,
-             const PipelineSetting& setting)
+             const Stretches& stretches, const PipelineSetting& setting)
       : gpu_(gpu),
         kernel_(kernel),
         trace_(trace),
+        stretches_(stretches),
         setting_(setting),
         tensor_cores_(gpu.sm.partitions),
         schedulers_(gpu.sm.partitions) {
@@ -72,7 +73,6 @@ class Simulation {
       for (const Step& step : steps) {
         if (step.kind == Step::Kind::load) loads_.push_back(&step);
         if (step.kind == Step::Kind::product) multiply_adds_ += kernel.sites[step.site].multiply_adds;
-        instructions_ += step.instructions;
         reads_ += step.loads + step.small_copies + (step.kind == Step::Kind::load ? requests_of(step, false) : 0);
         writes_ += step.stores + (step.kind == Step::Kind::store ? requests_of(step, false) : 0);
       }
@@ -151,22 +151,24 @@ class Simulation {
                                       : (kind == GateKind::barrier ? gpu_.latency.barrier : 0);
   }
 
-  // The ordinary work before a step.
+  // The ordinary work before a step. Warps that share a scheduler get in each other's way before they fill it.
   void run_up_to(Warp& warp, std::uint32_t index, const Step& step) {
     const double start = warp.time;
-    if (step.instructions != 0) {
-      const double issued = schedulers_[index % schedulers_.size()].serve(
-          start, step.instructions / instructions_ * setting_.issue_cycles * gpu_.sm.partitions);
-      warp.time = std::max(start + step.instructions * setting_.machine_instructions * kCyclesOfALoneWarp, issued);
+    if (const Stretch& work = stretches_[index][warp.next]; work.latency + work.scheduler > 0) {
+      const double issued = schedulers_[index % schedulers_.size()].serve(start, work.scheduler) - start;
+      const double latency = std::max(work.latency, work.scheduler);
+      warp.time += std::sqrt(latency * latency + issued * issued - work.scheduler * work.scheduler);
+      if (work.l1 > 0) warp.time = std::max(warp.time, l1_.serve(start, work.l1));
     }
     if (step.small_copies != 0) {
-      warp.small_copies.last_end = std::max(warp.time, move(start, step.small_copies / reads_ * setting_.read_cycles)) +
-                                   gpu_.latency.l2 + setting_.miss_cycles;
+      const double arrived = std::max(copy_engine_.serve(start, step.small_copies * gpu_.async.row_cycles),
+                                      move(start, step.small_copies / reads_ * setting_.read_cycles));
+      warp.small_copies.last_end = std::max(warp.time, arrived) + gpu_.async.copy_latency + setting_.miss_cycles;
     }
     if (step.loads + step.stores == 0) return;
     const double moved = move(start, step.loads / std::max(reads_, 1.0) * setting_.read_cycles +
                                          step.stores / std::max(writes_, 1.0) * setting_.write_cycles);
-    warp.time = std::max(warp.time, moved + (step.loads != 0 ? gpu_.latency.l2 + setting_.miss_cycles : 0));
+    warp.time = step.loads != 0 ? warp.time + std::max(moved - start, 0.0) : std::max(warp.time, moved);
   }
 
   // False if the warp has to wait.
@@ -193,7 +195,6 @@ class Simulation {
       case Step::Kind::arrive: {
         const PipelineTrace::Gate& gate = trace_.gates[step.gate];
         if (gate.copies == 0 || setting_.extra_stages == 0) reach(block, step.gate, warp.time + delay_of(gate.kind));
-        warp.time += gate.kind == GateKind::mbarrier ? gpu_.async.test_cycles : 0;
         break;
       }
       case Step::Kind::pass: return pass(blocks_[block].gates[step.gate], warp, index, step);
@@ -209,7 +210,7 @@ class Simulation {
     }
     const PipelineTrace::Gate& traced = trace_.gates[step.gate];
     if (traced.copies != 0) result_.waiting[step.site] += std::max(gate.opens_at - warp.time, 0.0);
-    warp.time = std::max(warp.time + (traced.kind == GateKind::mbarrier ? gpu_.async.test_cycles : 0), gate.opens_at);
+    warp.time = std::max(warp.time, gate.opens_at);
     return true;
   }
 
@@ -244,24 +245,25 @@ class Simulation {
   const device::Gpu& gpu_;
   const engine::Kernel& kernel_;
   const PipelineTrace& trace_;
+  const Stretches& stretches_;
   const PipelineSetting& setting_;
   std::vector<const Step*> loads_;       // Stage by stage.
   std::vector<std::size_t> stage_ends_;  // In those.
   double reads_ = 0, writes_ = 0;        // One block's requests.
-  double multiply_adds_ = 0, instructions_ = 0;
+  double multiply_adds_ = 0;
 
   std::deque<Block> blocks_;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> ready_;
   std::vector<Server> tensor_cores_, schedulers_;
-  Server copy_engine_, memory_;
+  Server copy_engine_, memory_, l1_;
   PipelineTime result_;
 };
 
 }  // namespace
 
 PipelineTime simulate(const device::Gpu& gpu, const engine::Kernel& kernel, const PipelineTrace& trace,
-                      const PipelineSetting& setting) {
-  return Simulation(gpu, kernel, trace, setting).run();
+                      const Stretches& stretches, const PipelineSetting& setting) {
+  return Simulation(gpu, kernel, trace, stretches, setting).run();
 }
 
 }  // namespace stridescope::analysis

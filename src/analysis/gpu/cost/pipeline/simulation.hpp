@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <map>
 
-#include "analysis/gpu/cost/pipeline/trace.hpp"
+#include "analysis/gpu/cost/pipeline/stretches.hpp"
 #include "device/gpu.hpp"
 #include "engine/kernel.hpp"
 
@@ -14,10 +14,8 @@ struct PipelineSetting {
   std::uint32_t blocks = 1, resident_blocks = 1;
   // The cycles for which one block's reads and writes keep L2 and DRAM, while all SMs do the same.
   double read_cycles = 0, write_cycles = 0;
-  double tensor_cycles = 0;         // For which its products keep the tensor cores.
-  double issue_cycles = 0;          // For which its other work keeps the SM's busiest unit.
-  double machine_instructions = 1;  // For each PTX instruction.
-  double miss_cycles = 0;           // What DRAM adds to a typical copy's latency.
+  double tensor_cycles = 0;  // For which its products keep the tensor cores.
+  double miss_cycles = 0;    // What DRAM and the far side of L2 add to a typical stage's latency.
 
   // Changes to try.
   std::uint32_t extra_stages = 0;  // Copies start this many stages earlier.
@@ -35,6 +33,6 @@ struct PipelineTime {
 inline constexpr std::uint32_t kWidestRow = 128;
 
 PipelineTime simulate(const device::Gpu& gpu, const engine::Kernel& kernel, const PipelineTrace& trace,
-                      const PipelineSetting& setting);
+                      const Stretches& stretches, const PipelineSetting& setting);
 
 }  // namespace stridescope::analysis

@@ -30,9 +30,9 @@ struct PipelineTrace {
     std::uint32_t site = 0;
     std::uint32_t gate = 0;
     std::uint32_t bytes = 0, rows = 0;
-    // Since the warp's step before: PTX instructions, and requests to global memory.
+    // Since the warp's step before: PTX instructions, and the lines that its accesses to global memory would fill.
     std::uint32_t instructions = 0, loads = 0, stores = 0;
-    std::uint32_t small_copies = 0;  // Those of cp.async, for which the warp waits only later.
+    std::uint32_t small_copies = 0;  // The lines that cp.async brings, for which the warp waits only later.
   };
 
   std::vector<std::vector<Step>> warps;

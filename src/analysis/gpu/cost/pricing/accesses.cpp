@@ -39,6 +39,13 @@ Merging merging_of(const Launched& launch, const AccessCounters& access, std::sp
   return merging;
 }
 
+// Such a copy takes one turn in L1, and its bytes reach shared memory beside the warps' own accesses
+// (validation/h100-hopper/small_copies.txt).
+bool is_copied_past_l1(const Launched& launch, const AccessCounters& access) {
+  const engine::Site& site = launch.compiled.kernel->sites[access.site];
+  return site.is(engine::SiteKind::async_copy) && site.bypasses_l1;
+}
+
 void price_shared(const Launched& launch, const AccessCounters& access, std::span<const double> executions,
                   Item& item) {
   SiteCost& cost = item.cost;
@@ -56,7 +63,7 @@ void price_shared(const Launched& launch, const AccessCounters& access, std::spa
         narrow * cost.transactions + eight * access[Count::wavefronts_8] + sixteen * access[Count::wavefronts_16];
     cost.ideal = narrow * cost.ideal + eight * access[Count::ideal_8] + sixteen * access[Count::ideal_16];
   }
-  item.demand[Server::l1] = cost.transactions;
+  item.demand[Server::l1] = is_copied_past_l1(launch, access) ? 0 : cost.transactions;
   const double passes = code.retries ? kRetryWavefronts : std::max(ratio(cost.transactions, cost.requests), 1.0);
   item.delay = Delay::fixed(launch.gpu.latency.shared + kPassLatency * (passes - 1));
 }
@@ -152,6 +159,11 @@ Demand demand_past_l1(const Launched& launch, const AccessCounters& access) {
   demand[Server::dram_bytes] = per_ns * (access[Count::dram_read_bytes] / gpu.dram.read_gb_per_s +
                                          access[Count::dram_write_bytes] / gpu.dram.write_gb_per_s);
   demand[Server::dram_pages] = per_ns * access[Count::dram_activations] / gpu.dram.activations_per_ns;
+  if (is_copied_past_l1(launch, access)) {
+    demand[Server::l1] = access[Count::requests];
+    demand[Server::fill_link] = requests * gpu.async.row_cycles;
+    std::swap(demand[Server::l2_reads], demand[Server::l2_copies]);
+  }
   return demand;
 }
 

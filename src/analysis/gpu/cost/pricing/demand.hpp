@@ -23,6 +23,7 @@ enum class Server : std::uint8_t {
   write_link,
   // All SMs share these. Reads and writes take turns in the same slices of L2.
   l2_reads,
+  l2_copies,  // Reads by cp.async, for which no warp waits at once.
   l2_writes,
   hot_atomics,
   dram_bytes,

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "analysis/gpu/cost/pricing/workload.hpp"
+#include "support/bits.hpp"
 
 namespace stridescope::analysis {
 namespace {
@@ -132,6 +133,32 @@ class DemandFinder {
 
 }  // namespace
 
+Launched launched(const device::Gpu& gpu, const CompiledKernel& compiled, const LaunchShape& shape,
+                  const Counters& counters) {
+  const Occupancy fit = occupancy(gpu, {compiled.resources, shape.threads, shape.dynamic_shared_bytes});
+  const std::uint64_t blocks = std::max<std::uint64_t>(shape.blocks, 1);
+  return {gpu,
+          compiled,
+          counters,
+          fit,
+          static_cast<double>(divide_up(shape.threads, gpu.warp_width)),
+          static_cast<double>(std::min<std::uint64_t>(std::max(fit.blocks_per_sm, 1U), divide_up(blocks, gpu.sms))),
+          static_cast<double>(std::min<std::uint64_t>(blocks, gpu.sms))};
+}
+
+std::optional<device::Gpu> slowed_for(const device::Gpu& gpu, const CompiledKernel& compiled,
+                                      const Counters& counters) {
+  const auto slows = [&](const Step& step) {
+    return step.pipe == Pipe::tensor && step.matrix_type != device::MatrixType::fp64 &&
+           counters.basic_blocks[compiled.kernel->sites[step.site].basic_block].executions > 0;
+  };
+  if (gpu.tensor.clock_mhz >= gpu.clock_mhz || std::ranges::none_of(compiled.schedule->steps, slows))
+    return std::nullopt;
+  device::Gpu slowed = gpu;
+  slowed.clock_mhz = gpu.tensor.clock_mhz;
+  return slowed;
+}
+
 double peak_flops_per_cycle(const device::Gpu& gpu, const Step& step) {
   if (step.pipe != Pipe::tensor)
     return (step.pipe == Pipe::fp16 ? 4 : 2) * gpu.lanes_per_cycle[static_cast<std::size_t>(step.pipe)];
@@ -168,7 +195,8 @@ void add_step_demand(const device::Gpu& gpu, const Step& step, double executions
       break;
     case Pipe::tensor: demand[Server::tensor] += executions * tensor_cycles(gpu, step); break;
     case Pipe::memory:
-      if (step.unit == Unit::shuffle) demand[Server::l1] += executions * gpu.warp_width / gpu.sm.banks;
+      if (step.unit == Unit::shuffle || step.unit == Unit::mbarrier)
+        demand[Server::l1] += executions * gpu.warp_width / gpu.sm.banks;
       if (step.unit == Unit::texture) demand[Server::l1] += executions * gpu.warp_width / kTextureLanesPerCycle;
       break;
     case Pipe::constant:

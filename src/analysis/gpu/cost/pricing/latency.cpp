@@ -101,6 +101,7 @@ class Walk {
       }
       case Unit::parameter: return Delay::fixed(latency.constant);
       case Unit::shuffle: return Delay::fixed(latency.shuffle);
+      case Unit::mbarrier: return Delay::fixed(gpu_.async.test_cycles);
       case Unit::reduction: return Delay::fixed(2 * latency.shuffle);
       case Unit::match: return Delay::fixed(latency.constant + gpu_.constant.replay_latency * gpu_.warp_width / 2);
       case Unit::texture: return Delay::fixed(latency.l2);
@@ -122,6 +123,8 @@ class Walk {
   void charge(std::uint32_t step, std::uint32_t item, double cycles) {
     work_.segments[work_.segment_of_step[step]].latency += cycles;
     work_.items[item].stalled += cycles;
+    if (const std::uint32_t run = schedule_.run_of_step[step]; executions_[run] > 0)
+      work_.items[item].waited += cycles * work_.run_executions[run] / executions_[run];
   }
 
   // `presence` is the chance that a trip of the enclosing loop passes this step.
@@ -145,6 +148,9 @@ class Walk {
 
   // A warp's accesses pass through L1 in order. Returns when this one, or its last copy, enters.
   double queue_for_l1(const Item& item, const Step& step, double presence) {
+    // The copy engine and the mbarriers have queues of their own.
+    if (launch_.compiled.kernel->sites[step.site].is(engine::SiteKind::bulk_copy) || step.unit == Unit::mbarrier)
+      return now_;
     const double start = std::max(l1_free_, now_);
     const double cycles =
         std::max({item.demand[Server::l1], item.demand[Server::fill_link], item.demand[Server::write_link]});

@@ -4,9 +4,12 @@
 #include "analysis/gpu/cost/pricing/waves.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <queue>
 #include <random>
+#include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "support/bits.hpp"
@@ -22,8 +25,8 @@ double cube(double x) { return x * x * x; }
 double fourth_power(double x) { return x * x * x * x; }
 double fourth_root(double x) { return std::sqrt(std::sqrt(x)); }
 
-// What one block needs of the busiest servers: those that its warps wait for, and those that take stores and let the
-// warps go on.
+// What one block needs of the busiest servers: those that its warps wait for, and those that take stores and copies and
+// let the warps go on.
 struct Throughput {
   double awaited = 0, posted = 0;
 };
@@ -32,7 +35,8 @@ Throughput throughput_of(Demand demand, double per_block, double sharing_sms) {
   for (std::size_t i = 0; i < kServers; ++i)
     demand.cycles[i] *= per_block * (i >= kFirstSharedServer ? sharing_sms : 1);
   const auto take = [&](Server server) { return std::exchange(demand[server], 0); };
-  const double slices = demand[Server::l2_writes] > 0 ? take(Server::l2_writes) + demand[Server::l2_reads] : 0;
+  const double unawaited = take(Server::l2_writes) + take(Server::l2_copies);
+  const double slices = unawaited > 0 ? unawaited + demand[Server::l2_reads] : 0;
   const double posted = std::max(std::cbrt(cube(slices) + cube(take(Server::hot_atomics))), take(Server::write_link));
   double sum = 0;
   for (const double cycles : demand.cycles) sum += fourth_power(cycles);
@@ -130,11 +134,12 @@ class BlockSimulation {
   double mean_total_ = 0, mean_longest_ = 0;
 };
 
-// How much longer the launch takes than if its blocks were alike. A card does not go round its SMs in one fixed order,
-// which would even out the heavy side of a grid, so each turn of blocks is shuffled.
-double imbalance(const Launched& launch, const BlockTime& typical, std::uint64_t blocks) {
+// A card does not go round its SMs in one fixed order, which would even out the heavy side of a grid, so each turn of
+// blocks is shuffled.
+double simulated_imbalance(const Launched& launch, double load) {
+  const BlockTime typical{1, {.awaited = load}};
   const std::vector<Balance::BlockWork>& uneven = launch.counters.balance.blocks;
-  if (uneven.size() != blocks || typical.alone == 0) return 1;
+  const std::size_t blocks = uneven.size();
   const std::vector<Balance::BlockWork> even(blocks, {1, 1});
   const auto sms = static_cast<std::size_t>(launch.busy_sms);
   std::vector<Balance::BlockWork> shuffled = uneven;
@@ -148,6 +153,22 @@ double imbalance(const Launched& launch, const BlockTime& typical, std::uint64_t
 }
 
 }  // namespace
+
+// Launches of one kind ask much the same again and again, so the load is rounded and recent answers are kept.
+double imbalance(const Launched& launch, double alone, double busy, std::uint64_t blocks) {
+  constexpr double kStepsInAnOctave = 16, kLeastLoad = 1e-6;
+  const std::vector<Balance::BlockWork>& uneven = launch.counters.balance.blocks;
+  if (uneven.size() != blocks || alone == 0) return 1;
+  const double load =
+      std::exp2(std::round(std::log2(std::max(busy / alone, kLeastLoad)) * kStepsInAnOctave) / kStepsInAnOctave);
+  const std::size_t hash = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(uneven.data()), uneven.size() * sizeof(Balance::BlockWork)});
+  const std::tuple question(hash, load, launch.busy_sms, launch.resident_blocks);
+  thread_local std::array<std::pair<std::remove_const_t<decltype(question)>, double>, 64> answers;
+  auto& [asked, answer] = answers[(hash + std::hash<double>()(load)) % answers.size()];
+  if (std::exchange(asked, question) != question) answer = simulated_imbalance(launch, load);
+  return answer;
+}
 
 double launch_cycles(const Launched& launch, const Workload& work, std::uint64_t blocks) {
   const device::Gpu& gpu = launch.gpu;
@@ -163,8 +184,9 @@ double launch_cycles(const Launched& launch, const Workload& work, std::uint64_t
   const double later = block.alone + gpu.dispatch.block_cycles, full_waves = std::floor(on_busiest / resident);
   const double even =
       first + (full_waves - 1) * wave(later, resident) + wave(later, on_busiest - full_waves * resident);
-  const double running =
-      std::max(even * imbalance(launch, block, blocks), block.alone * launch.counters.balance.longest_block);
+  const double busy = std::max(block.throughput.awaited, block.throughput.posted);
+  const double running = std::max(even * imbalance(launch, block.alone, busy, blocks),
+                                  block.alone * launch.counters.balance.longest_block);
   const double drain = kDrain * std::min(block.alone, running - block.alone);
   const double dispatching = static_cast<double>(blocks - 1) * gpu.dispatch.block_ns * gpu.clock_ghz() + block.alone;
   return std::max(running + drain, dispatching);

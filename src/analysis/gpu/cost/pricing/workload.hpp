@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "analysis/gpu/cost/price.hpp"
@@ -27,6 +28,7 @@ struct Item {
   Demand demand;
   Delay delay;
   double stalled = 0;  // Cycles of a block's slowest warp.
+  double waited = 0;   // Cycles of all warps, if nothing were in their way.
 };
 
 // A stretch of the code in which a block's warps run freely: it ends at a barrier, or where an outermost loop begins
@@ -57,6 +59,12 @@ struct Launched {
   double resident_blocks = 1;  // On a busy SM.
   double busy_sms = 1;
 };
+
+Launched launched(const device::Gpu& gpu, const CompiledKernel& compiled, const LaunchShape& shape,
+                  const Counters& counters);
+
+// The device with the clock that it has during this launch, if that is not its usual one.
+std::optional<device::Gpu> slowed_for(const device::Gpu& gpu, const CompiledKernel& compiled, const Counters& counters);
 
 // What a step asks apart from its access.
 void add_step_demand(const device::Gpu& gpu, const Step& step, double executions, Demand& demand);

@@ -27,6 +27,7 @@ enum class Unit : std::uint8_t {
   match,
   texture,
   barrier,
+  mbarrier,
   fence,
   copy_group,  // Stands for the asynchronous copies before it.
 };

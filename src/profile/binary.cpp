@@ -1,5 +1,8 @@
 #include "profile/binary.hpp"
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 
 #include "profile/fields.hpp"
@@ -18,12 +21,16 @@ struct Writer {
   void extra(const char* /*name*/, const auto& value) { write(value); }
 
   void write(const Metrics& metrics) {
+    std::array<char, kMetrics.size() * (1 + sizeof(double)) + 1> entries;
+    char* end = entries.data();
     for (std::size_t i = 0; i < kMetrics.size(); ++i) {
       if (!metrics.has(static_cast<Metric>(i))) continue;
-      write(static_cast<std::uint8_t>(i + 1));
-      write(metrics[static_cast<Metric>(i)]);
+      *end++ = static_cast<char>(i + 1);
+      end =
+          std::ranges::copy(std::bit_cast<std::array<char, sizeof(double)>>(metrics[static_cast<Metric>(i)]), end).out;
     }
-    write(std::uint8_t{0});
+    *end++ = 0;
+    bytes.append(entries.data(), end - entries.data());
   }
 
   template <class T>

@@ -1,9 +1,11 @@
-// A record is a mapped file: a header, then profiles one after the other. Adding a part appends it and then moves the
-// header's end mark, so the file is whole at every instant and no system call is needed. A full file is replaced, in
-// one rename, by a new one that starts with the sum of all the parts.
+// A record is a mapped file: a header, then profiles one after the other, each with how often it counts. Adding a part
+// appends it and then moves the header's end mark, or raises the count of an equal one. So the file is whole at every
+// instant and no system call is needed. A full file is replaced, in one rename, by a new one that starts with the sum
+// of all the parts.
 #include "profile/recorder.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,9 +16,12 @@
 #include <chrono>
 #include <cstring>
 #include <mutex>
+#include <unordered_map>
+#include <utility>
 
 #include "profile/binary.hpp"
 #include "profile/merge.hpp"
+#include "support/bits.hpp"
 #include "support/error.hpp"
 #include "support/files.hpp"
 
@@ -37,6 +42,22 @@ struct Header {
   Activity activity;
 };
 
+using Count = std::uint64_t;
+constexpr Count kMostRepeats = 1ULL << 40;
+
+// By doubling, since a part may stand for millions of launches.
+void add_times(Merger& merger, Profile part, Count times) {
+  for (; times != 0; times /= 2) {
+    if (times % 2 != 0) merger.add(part);
+    if (times == 1) break;
+    Merger twice;
+    twice.add(part);
+    twice.add(part);
+    part = twice.total();
+    part.launches.clear();
+  }
+}
+
 class RecordFile {
  public:
   RecordFile(const fs::path& path, std::size_t size) : size_(size) {
@@ -53,12 +74,15 @@ class RecordFile {
 
   Header& header() { return *static_cast<Header*>(memory_); }
 
-  bool append(std::string_view bytes) {
-    const std::uint64_t end = header().bytes + bytes.size();
-    if (sizeof(Header) + end > size_) return false;
-    std::ranges::copy(bytes, static_cast<char*>(memory_) + sizeof(Header) + header().bytes);
+  // Returns the part's count, which its bytes follow, or null if there is no room.
+  Count* append(std::string_view bytes) {
+    const std::uint64_t end = header().bytes + sizeof(Count) + round_up(bytes.size(), sizeof(Count));
+    if (sizeof(Header) + end > size_) return nullptr;
+    auto* const count = reinterpret_cast<Count*>(static_cast<char*>(memory_) + sizeof(Header) + header().bytes);
+    *count = 1;
+    std::ranges::copy(bytes, reinterpret_cast<char*>(count + 1));
     std::atomic_ref(header().bytes).store(end, std::memory_order_release);
-    return true;
+    return count;
   }
 
  private:
@@ -71,22 +95,36 @@ class Record {
  public:
   explicit Record(const fs::path& folder) {
     const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-    path_ = folder / fmt::format("{:020}-{}{}", now.count(), process_, kExtension);
+    path_ = folder / fmt::format("{:020}-{}{}", now.count(), getpid(), kExtension);
     start_file();
   }
 
-  pid_t process() const { return process_; }
   void set(const Activity& activity) { file_->header().activity = activity; }
 
   void add(const Profile& part) {
-    merger_.add(part);
     bytes_.clear();
     append_binary(bytes_, part);
-    if (!file_->append(bytes_)) start_file();
+    const bool has_no_order =
+        !part.timeline && (part.launches.empty() || merger_.total().launches.size() == kListedLaunches);
+    if (const auto known = counts_.find(bytes_); known != counts_.end()) {
+      ++*known->second;
+      return;
+    }
+    merger_.add(part);
+    Count* const count = file_->append(bytes_);
+    if (count == nullptr) return start_file();
+    if (has_no_order) counts_.emplace(std::string_view(reinterpret_cast<const char*>(count + 1), bytes_.size()), count);
   }
 
  private:
   void start_file() {
+    // In the file's order, so that sums are the same in every run.
+    std::vector<std::pair<Count*, std::string_view>> repeated;
+    for (const auto& [bytes, count] : std::exchange(counts_, {})) {
+      if (*count > 1) repeated.emplace_back(count, bytes);
+    }
+    std::ranges::sort(repeated);
+    for (auto [count, bytes] : repeated) add_times(merger_, take_binary(bytes), *count - 1);
     bytes_.clear();
     append_binary(bytes_, merger_.total());
     const fs::path draft = fs::path(path_).replace_extension(".draft");
@@ -97,9 +135,9 @@ class Record {
     file_ = std::move(file);
   }
 
-  pid_t process_ = getpid();
   fs::path path_;
-  Merger merger_;
+  Merger merger_;                                        // It has each part once.
+  std::unordered_map<std::string_view, Count*> counts_;  // Both lie in the file.
   std::string bytes_;
   std::unique_ptr<RecordFile> file_;
 };
@@ -112,7 +150,16 @@ Profile read_record(const fs::path& path) {
     if (file.size() < sizeof header) throw Error("the record is truncated");
     std::memcpy(&header, file.data(), sizeof header);
     std::string_view bytes = std::string_view(file).substr(sizeof header, header.bytes);
-    while (!bytes.empty()) merger.add(take_binary(bytes));
+    while (bytes.size() >= sizeof(Count)) {
+      Count count = 0;
+      std::memcpy(&count, bytes.data(), sizeof count);
+      bytes.remove_prefix(sizeof count);
+      const std::size_t before = bytes.size();
+      Profile part = take_binary(bytes);
+      if (count == 0 || count > kMostRepeats || (part.timeline && count > 1)) throw Error("the record is damaged");
+      add_times(merger, std::move(part), count);
+      bytes.remove_prefix(std::min((bytes.size() - before) % sizeof(Count), bytes.size()));
+    }
     const auto& [busy, name] = header.activity;
     const std::string_view kernel(name.begin(), std::ranges::find(name, '\0'));
     merger.add({.complete = !busy});
@@ -128,12 +175,15 @@ Profile read_record(const fs::path& path) {
 
 struct Recorder::State {
   Record& own_record() {
-    if (!record || record->process() != getpid()) record = std::make_unique<Record>(folder);
+    // Asking for the process's id each time would be a large part of a short launch.
+    static std::atomic<unsigned> forks = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+    if (std::exchange(forks_seen, forks) != forks || !record) record = std::make_unique<Record>(folder);
     return *record;
   }
 
   fs::path folder;
   std::mutex mutex;
+  unsigned forks_seen = 0;
   std::unique_ptr<Record> record;
 };
 

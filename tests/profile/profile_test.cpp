@@ -145,6 +145,20 @@ TEST(Recorder, StaysSmallOverManyLaunches) {
   EXPECT_LT(std::filesystem::directory_iterator(folder.path())->file_size(), 2 << 20);
 }
 
+TEST(Recorder, CountsEqualPartsAsIfEachWereMerged) {
+  const TemporaryFolder folder;
+  Recorder recorder(folder.path());
+  Merger plain;
+  std::mt19937 random(1);
+  for (int i = 0; i < 20'000; ++i) {
+    // The rare ones fill the file several times.
+    const Profile part = launch(random() % 2 == 0 ? "k" : "other", 3, random() % 4 == 0 ? i : random() % 3);
+    recorder.add(part);
+    plain.add(part);
+  }
+  EXPECT_EQ(to_json(read_records(folder.path()).at(0)), to_json(plain.total()));
+}
+
 TEST(Recorder, GivesAForkedChildARecordThatOutlivesAKill) {
   const TemporaryFolder folder;
   Recorder recorder(folder.path());

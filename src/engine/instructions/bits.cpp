@@ -89,14 +89,15 @@ void insert_field(Builder& b) {
                      {b.read(1, b.type()), b.read(2, b.type()), b.read(3, ptx::kU32), b.read(4, ptx::kU32)}));
 }
 
-U32 distance_from_top(U32 position, U32 top) { return position == ~0U ? position : top - position; }
-
+// The highest bit that differs from the sign, or all ones.
 void find_highest_bit(Builder& b) {
   const ptx::Type type = b.type();
-  const Value wide = b.resize(b.read(1, type), RegisterClass::wide, type.is_signed());
-  const Value position = type.is_signed() ? compute_each<integer::find_highest_bit<S64>>(b, {wide})
-                                          : compute_each<integer::find_highest_bit<U64>>(b, {wide});
-  b.assign(b.has("shiftamt") ? compute_each<distance_from_top>(b, {position, b.constant(type.bits() - 1)}) : position);
+  const Value top = b.constant(type.bits() - 1);
+  Value value = b.read(1, type);
+  if (type.is_signed()) value = b.compute(on_bits("xor", type), {value, b.compute(on_type("shr", type), {value, top})});
+  const Value zeros = b.compute(on_bits("clz", type), {value}), position = b.compute("sub.b32", {top, zeros});
+  b.assign(b.has("shiftamt") ? b.compute("or.b32", {zeros, b.compute("shr.s32", {position, b.constant(31)})})
+                             : position);
 }
 
 void find_nth_set_bit(Builder& b) {

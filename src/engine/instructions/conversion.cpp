@@ -32,9 +32,6 @@ U32 encode(double value, U32 format, U32 rounding, U32 finite) {
   return narrow::encode(value, kFormats[format].format, static_cast<narrow::Rounding>(rounding), finite != 0);
 }
 float decode(U32 bits, U32 format) { return narrow::decode(bits, kFormats[format].format); }
-U32 round_to_tf32_away(U32 bits) {
-  return (std::isfinite(floating::from_bits(bits)) ? bits + 0x1000 : bits) & ~0x1FFFU;
-}
 float rectify(float value) { return floating::canonical(value <= 0 ? 0 : value); }
 
 // Keeps a sticky last bit, so that a later rounding to a narrow format is the only one.
@@ -88,7 +85,7 @@ Value round_to(Builder& b, Value value, ptx::Type to) {
   }
   if (to.bits() == 16 && !is_double && rounding.empty() && !b.has("satfinite"))
     return b.compute(to == ptx::kF16 ? "cvt.f16.f32" : "cvt.bf16.f32", {value});
-  if (rounding == "rna" && !b.has("satfinite")) return compute_each<round_to_tf32_away>(b, {value});
+  if (rounding == "rna" && !b.has("satfinite")) return b.compute("cvt.tf32.f32", {value});
   using enum narrow::Rounding;
   const auto mode = rounding == "rz"    ? to_zero
                     : rounding == "rm"  ? down

@@ -41,7 +41,8 @@ class Element {
   }
 
   Value apply(std::string_view name, Values operands) {
-    if (name == "fma" && type_.element_bits < 32) return b_.compute("fma.odd.f32", operands);
+    if (name == "fma" && type_.element_bits < 32)
+      return b_.compute(type_.element() == ptx::kF16 ? "fma.odd.f16" : "fma.odd.f32", operands);
     if (!flushes()) return b_.compute(on_type(name, wide_), operands);
     if (const auto* fused = simd::find_operation(fmt::format("{}.ftz.f32", name))) return b_.compute(*fused, operands);
     for (Value& operand : operands) operand = b_.compute("flush.f32", {operand});
@@ -107,8 +108,7 @@ class Element {
   }
 
   Value approximation(std::string_view name, Value value) {
-    if (wide_ == ptx::kF64 && name == "rsqrt" && !b_.has("ftz"))
-      return compute_each<special::scaled::reciprocal_root_of_double>(b_, {value});
+    if (wide_ == ptx::kF64 && name == "rsqrt" && !b_.has("ftz")) return b_.compute("rsqrt.approx.f64", {value});
     if (name == "tanh") return compute_each<special::hyperbolic_tangent>(b_, {value});
     const bool takes_turns = name == "sin" || name == "cos";
     if (takes_turns)

@@ -33,6 +33,7 @@ const LaneFunction& lane_function(Opcode opcode) {
 
 bool ignores_nan_payloads(Opcode opcode) {
   using enum Opcode;
+  if (opcode >= rcp_approx_ftz_f32 && opcode <= cos_approx_ftz_f32) return true;
   switch (opcode) {
     case add_f32:
     case sub_f32:
@@ -64,6 +65,8 @@ bool ignores_nan_payloads(Opcode opcode) {
     case num_f32:
     case cvt_s32_f32:
     case cvt_u32_f32:
+    case fma_odd_f16:
+    case fma_odd_f32:
     case cvt_f16_f32:
     case cvt_bf16_f32: return true;
     default: return false;
@@ -72,7 +75,6 @@ bool ignores_nan_payloads(Opcode opcode) {
 
 bool is_bulky(Opcode opcode) {
   using enum Opcode;
-  if (opcode >= rcp_approx_ftz_f32 && opcode <= rsqrt_approx_ftz_f64) return true;
   switch (opcode) {
     case mul_hi_u64:
     case mul_hi_s64:

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "engine/semantics/integer.hpp"
 
@@ -66,14 +67,20 @@ T copy_sign(T sign, T magnitude) {
   return std::copysign(magnitude, sign);
 }
 
+// The rounded sum, and exactly what that left out.
+template <class T>
+std::pair<T, T> add_with_error(T a, T b) {
+  const T sum = a + b, part = sum - a;
+  return {sum, (a - (sum - part)) + (b - part)};
+}
+
 // a * b + c rounded to nearest, and a number with the sign of what that left out.
 struct Rounded {
   float nearest;
   double error;
 };
 inline Rounded multiply_add_with_error(float a, float b, float c) {
-  const double product = double{a} * b, sum = product + c;
-  const double part = sum - product, lost = (product - (sum - part)) + (c - part);
+  const auto [sum, lost] = add_with_error<double>(double{a} * b, c);
   const auto rounded = static_cast<float>(sum);
   return {rounded, (sum - rounded) + lost};
 }

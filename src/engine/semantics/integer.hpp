@@ -149,8 +149,8 @@ T insert_field(T field, T base, U32 position, U32 length) {
 }
 
 inline U32 permute_bytes(U32 a, U32 b, U32 selectors) {
-  const auto pick = [&](U32 selector) {
-    const U32 byte = ((selector & 4) != 0 ? b : a) >> (8 * (selector & 3)) & 0xFF;
+  const auto pick = [=](U32 selector) {
+    const U32 second = -(selector >> 2 & 1), byte = ((a & ~second) | (b & second)) >> (8 * (selector & 3)) & 0xFF;
     return (selector & 8) != 0 ? -(byte >> 7) & 0xFF : byte;
   };
   return pick(selectors) | pick(selectors >> 4) << 8 | pick(selectors >> 8) << 16 | pick(selectors >> 12) << 24;
@@ -176,13 +176,6 @@ T reverse_bits(T a) {
     a = (a >> step & mask) | (a & mask) << step;
   }
   return a;
-}
-// The highest bit that differs from the sign, or all ones.
-template <class T>
-U32 find_highest_bit(T a) {
-  return std::bit_width(
-             static_cast<Unsigned<T>>(std::is_signed_v<T> && static_cast<std::make_signed_t<T>>(a) < 0 ? ~a : a)) -
-         1;
 }
 
 inline U32 find_nth_set_bit(U32 mask, U32 base, S32 offset) {

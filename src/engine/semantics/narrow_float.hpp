@@ -40,12 +40,23 @@ inline U32 to_bfloat(float value) {
   return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
+inline U32 to_tf32_away(U32 bits) { return ((bits & 0x7F800000) != 0x7F800000 ? bits + 0x1000 : bits) & ~0x1FFFU; }
+
+// `error` is what rounding left out.
+inline float round_to_odd(float rounded, auto error) {
+  const U32 bits = floating::bits_of(rounded), odd = (bits - U32{error * rounded < 0}) | 1;
+  return floating::from_bits(floating::differ<decltype(error)>(error, 0) ? odd : bits);
+}
+
 // a * b + c for narrow operands, rounded to an odd last bit so that the final rounding still sees what was lost.
 inline float multiply_add_to_odd(float a, float b, float c) {
   const auto [rounded, error] = floating::multiply_add_with_error(a, b, c);
-  const U32 bits = floating::bits_of(rounded);
-  const U32 odd = (bits - U32{error * rounded < 0}) | 1;
-  return floating::from_bits(floating::differ(error, 0.0) ? odd : bits);
+  return round_to_odd(rounded, error);
+}
+// Single precision holds the product of two halves exactly.
+inline float multiply_add_halves_to_odd(float a, float b, float c) {
+  const auto [sum, error] = floating::add_with_error(a * b, c);
+  return round_to_odd(sum, error);
 }
 
 }  // namespace stridescope::engine::narrow

@@ -5,7 +5,7 @@
 namespace stridescope::engine::special {
 
 // clang-format off
-const std::array<Segment, 128> kReciprocal = {{
+constexpr Table<128> kReciprocal = {{
     {0x80000007E7, -65534, 1013}, {0x7F01FC47E7, -64522, 989}, {0x7E07E0C7E7, -63533, 966},
     {0x7D1196A7E7, -62567, 945}, {0x7C1F07C7E7, -61622, 923}, {0x7B301F07E7, -60699, 902},
     {0x7A44C707E6, -59797, 883}, {0x795CEB47E7, -58914, 863}, {0x78787887E7, -58051, 845},
@@ -51,7 +51,7 @@ const std::array<Segment, 128> kReciprocal = {{
     {0x40810227E7, -16643, 131}, {0x40404067E7, -16513, 130},
 }};
 
-const std::array<Segment, 128> kReciprocalRoot = {{
+constexpr Table<128> kReciprocalRoot = {{
     {0xFFFFFFBFFE, -65531, 3016}, {0xFE05EBBFFC, -64024, 2900}, {0xFC17643FFF, -62575, 2792},
     {0xFA33F93FFF, -61179, 2688}, {0xF85B427FFE, -59835, 2592}, {0xF68CDBBFFF, -58539, 2500},
     {0xF4C866BFFF, -57289, 2412}, {0xF30D89BFFF, -56083, 2328}, {0xF15BEF3FFF, -54919, 2248},
@@ -97,7 +97,7 @@ const std::array<Segment, 128> kReciprocalRoot = {{
     {0x81030A3FFF, -16775, 396}, {0x8080C23FFE, -16578, 388},
 }};
 
-const std::array<Segment, 128> kRoot = {{
+constexpr Table<128> kRoot = {{
     {0x10000007FFF, 65535, -1012}, {0x101FE047FFC, 65029, -988}, {0x103F81FFFFE, 64534, -964},
     {0x105EE697FFF, 64051, -944}, {0x107E0F6FFFE, 63578, -922}, {0x109CFDD7FFC, 63116, -904},
     {0x10BBB30FFFE, 62664, -886}, {0x10DA3057FFD, 62221, -868}, {0x10F876D7FFD, 61787, -848},
@@ -143,7 +143,7 @@ const std::array<Segment, 128> kRoot = {{
     {0x1FBFBF87FFE, 66054, -522}, {0x1FDFEFF7FFC, 65794, -518},
 }};
 
-const std::array<Segment, 64> kPowerOfTwo = {{
+constexpr Table<64> kPowerOfTwo = {{
     {0x40000077E2, 22713, 494}, {0x40B26957E2, 22960, 501}, {0x4166C3D7E2, 23210, 506},
     {0x421D14B7E2, 23463, 511}, {0x42D56257E2, 23718, 518}, {0x438FB137E2, 23977, 521},
     {0x444C0797E2, 24238, 527}, {0x450A6B37E2, 24502, 532}, {0x45CAE197E2, 24768, 541},
@@ -168,7 +168,7 @@ const std::array<Segment, 64> kPowerOfTwo = {{
     {0x7E9F0697E0, 44936, 980},
 }};
 
-const std::array<Segment, 64> kLogarithm = {{
+constexpr Table<64> kLogarithm = {{
     {0x7344, 47272, -1454}, {0x16E79A345, 46545, -1410}, {0x2D75B0344, 45840, -1370},
     {0x43ACEA344, 45156, -1330}, {0x598FE5344, 44492, -1292}, {0x6F2112345, 43847, -1254},
     {0x8462CC345, 43221, -1220}, {0x995753344, 42612, -1184}, {0xAE00DB344, 42020, -1152},
@@ -193,7 +193,7 @@ const std::array<Segment, 64> kLogarithm = {{
     {0x3F469C4345, 23823, -372},
 }};
 
-const std::array<Segment, 64> kSine = {{
+constexpr Table<64> kSine = {{
     {0x0, 25737, -14}, {0xC90A7000, 25730, -48}, {0x191F64000, 25706, -76},
     {0x25AA3E000, 25668, -110}, {0x322F4A000, 25613, -137}, {0x3EAC9A000, 25544, -171},
     {0x4B203D000, 25459, -201}, {0x57884E000, 25358, -229}, {0x63E2DD000, 25243, -262},

@@ -5,7 +5,7 @@
 // CUDA cards; with coefficients fitted to Hopper, it gives Hopper's results bit for bit.
 //
 // So that a warp's lanes go through in vectors, each function works out its usual result for any operand, and only
-// then chooses. The unit's fixed-point numbers have at most 42 bits, which a double holds exactly.
+// then chooses.
 #pragma once
 
 #include "engine/semantics/floating.hpp"
@@ -26,6 +26,7 @@ inline float flip_sign(float a, U32 sign) { return from_bits(bits_of(a) ^ (sign 
 
 // With ?: the compiler would copy the rest of a function into both branches, and then fail to vectorise it.
 inline U32 choose_bits(bool first, U32 a, U32 b) { return (a & -U32{first}) | (b & ~-U32{first}); }
+inline U64 choose_bits(bool first, U64 a, U64 b) { return (a & -U64{first}) | (b & ~-U64{first}); }
 inline float choose(bool first, float a, float b) { return from_bits(choose_bits(first, bits_of(a), bits_of(b))); }
 
 // The squarer keeps the products of bits i and j where i + j >= 18: all among the top 8 bits, and some with the others.
@@ -37,18 +38,28 @@ inline U32 truncated_square(U32 offset) {
   return square;
 }
 
+// One of the unit's fixed-point numbers, which have at most 42 bits.
+struct Fixed {
+  static constexpr unsigned kFineBits = SplitSegment::kFineBits;
+  S32 coarse, fine;
+
+  S32 shifted_right(unsigned bits) const { return coarse >> (bits - kFineBits); }
+  double exact() const { return coarse * double{1 << kFineBits} + fine; }
+};
+
 template <unsigned kOffsetBits = 17, std::size_t kSegments>
-double interpolate(const std::array<Segment, kSegments>& table, U32 position) {
-  const auto index = static_cast<S32>(position >> kOffsetBits);
-  const U32 offset = position & ((1U << kOffsetBits) - 1);
+Fixed interpolate(const Table<kSegments>& table, U32 position) {
+  constexpr S32 kFine = (1 << Fixed::kFineBits) - 1;
+  const auto offset = static_cast<S32>(position & ((1U << kOffsetBits) - 1));
   const auto square = static_cast<S32>(truncated_square(offset << (17 - kOffsetBits)));
-  const Segment& segment = table[index];
-  return segment.constant + static_cast<double>(segment.linear) * static_cast<S32>(offset) + segment.quadratic * square;
+  const SplitSegment segment = table[static_cast<S32>(position >> kOffsetBits)];
+  const S32 fine = segment.fine + segment.linear * (offset & kFine) + segment.quadratic * square;
+  return {segment.coarse + segment.linear * (offset >> Fixed::kFineBits) + (fine >> Fixed::kFineBits), fine & kFine};
 }
 
 // significand * 2^(exponent - 23), for a significand from 2^23 to 2^24. Too small a result is zero.
-inline float assemble(double significand, S32 exponent) {
-  const auto bits = static_cast<S32>(static_cast<S32>(significand) + (static_cast<U32>(exponent + 126) << 23));
+inline float assemble(S32 significand, S32 exponent) {
+  const auto bits = static_cast<S32>(significand + (static_cast<U32>(exponent + 126) << 23));
   return from_bits(bits <= S32{kFraction} ? 0 : bits);
 }
 
@@ -58,7 +69,8 @@ inline float truncate(double value) { return static_cast<float>(std::bit_cast<do
 inline U32 position_in_two_octaves(float a) { return (bits_of(a) & 0xFFFFFF) ^ 1U << 23; }
 
 inline float reciprocal(float a) {
-  const float usual = assemble(interpolate<16>(kReciprocal, bits_of(a) & kFraction) * 0x1p-15, -exponent_of(a) - 1);
+  const float usual =
+      assemble(interpolate<16>(kReciprocal, bits_of(a) & kFraction).shifted_right(15), -exponent_of(a) - 1);
   const float result = flip_sign(is_tiny(a) ? kInfinity : usual, bits_of(a));
   return std::isnan(a) ? kNotANumber : result;
 }
@@ -71,13 +83,13 @@ inline float on_positive(float a, float usual, float at_zero, float at_infinity)
 
 inline float reciprocal_root(float a) {
   const U32 position = position_in_two_octaves(a);
-  const float usual = assemble(interpolate(kReciprocalRoot, position) * 0x1p-16, -(exponent_of(a) >> 1) - 1);
+  const float usual = assemble(interpolate(kReciprocalRoot, position).shifted_right(16), -(exponent_of(a) >> 1) - 1);
   const float exact = from_bits(static_cast<U32>(127 - (exponent_of(a) >> 1)) << 23);
   return on_positive(a, position == 0 ? exact : usual, flip_sign(kInfinity, bits_of(a)), 0);
 }
 
 inline float root(float a) {
-  const float usual = assemble(interpolate(kRoot, position_in_two_octaves(a)) * 0x1p-17, exponent_of(a) >> 1);
+  const float usual = assemble(interpolate(kRoot, position_in_two_octaves(a)).shifted_right(17), exponent_of(a) >> 1);
   return on_positive(a, usual, flip_sign(0, bits_of(a)), kInfinity);
 }
 
@@ -86,13 +98,14 @@ inline float power_of_two(float a) {
   auto fixed = static_cast<S32>(choose(in_range, a * 0x1p23F, 0));
   // A negative fraction is complemented rather than negated.
   fixed += (fixed & kFraction) != 0 ? fixed >> 31 : 0;
-  const float usual = assemble(interpolate(kPowerOfTwo, fixed & kFraction) * 0x1p-15, fixed >> 23);
+  const float usual = assemble(interpolate(kPowerOfTwo, fixed & kFraction).shifted_right(15), fixed >> 23);
   const float beyond = a < 0 ? 0 : floating::canonical(a * kInfinity);
   return choose(in_range, usual, beyond);
 }
 
 inline float logarithm(float a) {
-  const double fixed = std::floor(interpolate(kLogarithm, bits_of(a) & kFraction) / 4) + exponent_of(a) * 0x1p36;
+  const double fixed =
+      std::floor(interpolate(kLogarithm, bits_of(a) & kFraction).exact() / 4) + exponent_of(a) * 0x1p36;
   const float usual = truncate(fixed - (exponent_of(a) >> 31)) * 0x1p-36F;
   return on_positive(a, choose(a == 1, 0, usual), -kInfinity, kInfinity);
 }
@@ -101,7 +114,7 @@ inline float logarithm(float a) {
 inline float sine_of_magnitude(float turns, U32 quarters) {
   const float part = std::abs(turns) - std::floor(std::abs(turns));
   const U32 angle = static_cast<S32>(choose(part < 1, part * 0x1p25F, 0)) + (quarters << 23);
-  const float magnitude = truncate(interpolate(kSine, (angle ^ -(angle >> 23 & 1)) & kFraction)) * 0x1p-37F;
+  const float magnitude = truncate(interpolate(kSine, (angle ^ -(angle >> 23 & 1)) & kFraction).exact()) * 0x1p-37F;
   return flip_sign(magnitude, angle << 7);
 }
 
@@ -121,11 +134,12 @@ double on_upper_word(double a) {
   constexpr S32 kBiases = 1023 - 127;
   const auto upper = static_cast<U32>(bits_of(a) >> 32);
   const S32 field = static_cast<S32>(upper >> 20 & 0x7FF), exponent = (field - 1023) & ~1;
-  const U32 near_one = choose_bits(field == 0 || field == 0x7FF, field & 0xFF, field - exponent - kBiases);
+  const U32 near_one =
+      choose_bits(field == 0 || field == 0x7FF, static_cast<U32>(field & 0xFF), field - exponent - kBiases);
   const U32 result = bits_of(kFunction(from_bits((upper & kSign) | near_one << 23 | (upper & 0xFFFFF) << 3)));
   const auto result_field = static_cast<S32>(result >> 23 & 0xFF),
              moved = result_field + kBiases - (exponent >> kShift);
-  const U32 usual = choose_bits(std::min(result_field, moved) <= 0, 0, moved << 20 | (result & kFraction) >> 3);
+  const U32 usual = choose_bits(std::min(result_field, moved) <= 0, 0U, moved << 20 | (result & kFraction) >> 3);
   const U32 magnitude = result_field == 0xFF ? 0x7FF00000 | (result & kFraction) >> 3 : usual;
   return std::bit_cast<double>(U64{(result & kSign) | magnitude} << 32);
 }
@@ -160,10 +174,13 @@ inline float power_of_two(float a) {
 
 // One step of third order from the unit's estimate.
 inline double reciprocal_root_of_double(double a) {
-  if (!(a > 0) || std::isinf(a)) return 1 / std::sqrt(a);
-  if (!std::isnormal(a)) return reciprocal_root_of_double(a * 0x1p54) * 0x1p27;
-  const double estimate = reciprocal_root_high(a), error = std::fma(a, -(estimate * estimate), 1);
-  return std::fma(std::fma(error, 0.375, 0.5), estimate * error, estimate);
+  const bool is_subnormal = a < std::numeric_limits<double>::min();
+  const double normal = a * (is_subnormal ? 0x1p54 : 1);
+  const double estimate = reciprocal_root_high(normal), error = std::fma(normal, -(estimate * estimate), 1);
+  const double usual = std::fma(std::fma(error, 0.375, 0.5), estimate * error, estimate) * (is_subnormal ? 0x1p27 : 1);
+  constexpr U64 kDefaultNan = 0xFFF8ULL << 48;
+  const U64 number = choose_bits(std::isnan(error), bits_of(estimate), bits_of(usual));
+  return std::bit_cast<double>(choose_bits(a >= 0, number, choose_bits(a < 0, kDefaultNan, bits_of(normal))));
 }
 
 }  // namespace scaled

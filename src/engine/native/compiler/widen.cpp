@@ -1,6 +1,7 @@
 #include "engine/native/compiler/widen.hpp"
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -57,14 +58,22 @@ bool can_widen(Value function) {
     }
     for (Value step = LLVMGetFirstInstruction(*block); step != last; step = LLVMGetNextInstruction(step)) {
       const LLVMOpcode opcode = LLVMGetInstructionOpcode(step);
-      const bool may_trap = opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMURem || opcode == LLVMSRem;
+      const bool may_trap =
+          opcode == LLVMUDiv || opcode == LLVMSDiv || opcode == LLVMURem || opcode == LLVMSRem || opcode == LLVMLoad;
       const bool is_known = is_cast(opcode) || is_binary(opcode) || opcode == LLVMFNeg || opcode == LLVMICmp ||
                             opcode == LLVMFCmp || opcode == LLVMSelect || opcode == LLVMFreeze || opcode == LLVMPHI ||
+                            opcode == LLVMGetElementPtr || opcode == LLVMLoad ||
                             (opcode == LLVMCall && is_elementwise(name_of(LLVMGetCalledValue(step))));
       if (!is_known || (may_trap && block != blocks.begin())) return false;
     }
   }
   return true;
+}
+
+bool reads_a_table(Value function) {
+  Value step = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
+  while (step != nullptr && LLVMIsALoadInst(step) == nullptr) step = LLVMGetNextInstruction(step);
+  return step != nullptr;
 }
 
 // The x of `isnan(x) ? NaN : x`, which is how floating::canonical ends a function, or else null.
@@ -109,7 +118,7 @@ class Widener {
     return LLVMBuildBitCast(builder_, width_ > 1 ? spread(result) : result, LLVMTypeOf(call_), "");
   }
 
-  // For a function with loops or tables.
+  // For a function with loops.
   Value call_for_each_lane(Value function) {
     Value result = LLVMGetPoison(LLVMTypeOf(call_));
     for (unsigned lane = 0; lane < width_; ++lane) {
@@ -174,11 +183,24 @@ class Widener {
     return result;
   }
 
+  Value load(Value step, Value address) const {
+    if (!is_vector(address)) return LLVMBuildLoad2(builder_, LLVMTypeOf(step), address, "");
+    constexpr std::string_view kGather = "llvm.masked.gather";
+    std::array types{LLVMVectorType(LLVMTypeOf(step), width_), LLVMTypeOf(address)};
+    std::array in{address, number(LLVMGetAlignment(step)), spread(truth(true)), LLVMGetPoison(types[0])};
+    Value gather = LLVMGetIntrinsicDeclaration(module_, LLVMLookupIntrinsicID(kGather.data(), kGather.size()),
+                                               types.data(), types.size());
+    return LLVMBuildCall2(builder_, LLVMGlobalGetValueType(gather), gather, in.data(), in.size(), "");
+  }
+
   // What depends only on scalars stays a scalar.
   Value widen(Value step) const {
     const LLVMOpcode opcode = LLVMGetInstructionOpcode(step);
     std::vector<Value> in(opcode == LLVMCall ? LLVMGetNumArgOperands(step) : LLVMGetNumOperands(step));
     for (unsigned i = 0; i < in.size(); ++i) in[i] = copy_of(LLVMGetOperand(step, i));
+    if (opcode == LLVMLoad) return load(step, in[0]);
+    if (opcode == LLVMGetElementPtr)
+      return LLVMBuildGEP2(builder_, LLVMGetGEPSourceElementType(step), in[0], &in[1], in.size() - 1, "");
     const bool varies = std::ranges::any_of(in, is_vector);
     for (unsigned i = 0; varies && i < in.size(); ++i) {
       if (opcode != LLVMCall || !is_immediate(LLVMGetCalledValue(step), i)) in[i] = spread(in[i]);
@@ -205,6 +227,30 @@ class Widener {
   std::vector<std::pair<Edge, Value>> edges_;
 };
 
+void replace(LLVMModuleRef module, LLVMBuilderRef builder, Value call, Value function, bool inlines) {
+  Widener widener(module, builder, call);
+  const bool is_raw = name_of(LLVMGetCalledValue(call)).ends_with("raw");
+  LLVMReplaceAllUsesWith(call, inlines ? widener.inline_body(function, is_raw) : widener.call_for_each_lane(function));
+  LLVMInstructionEraseFromParent(call);
+}
+
+// Gives a declared function a body that calls it, and returns that call.
+Value define_by_itself(LLVMBuilderRef builder, Value declared) {
+  // The attributes decide which registers pass vectors.
+  Value caller = LLVMGetBasicBlockParent(LLVMGetInstructionParent(LLVMGetUser(LLVMGetFirstUse(declared))));
+  std::vector<LLVMAttributeRef> attributes(LLVMGetAttributeCountAtIndex(caller, LLVMAttributeFunctionIndex));
+  LLVMGetAttributesAtIndex(caller, LLVMAttributeFunctionIndex, attributes.data());
+  for (LLVMAttributeRef attribute : attributes)
+    LLVMAddAttributeAtIndex(declared, LLVMAttributeFunctionIndex, attribute);
+  std::vector<Value> parameters(LLVMCountParams(declared));
+  LLVMGetParams(declared, parameters.data());
+  LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlock(declared, ""));
+  Value call =
+      LLVMBuildCall2(builder, LLVMGlobalGetValueType(declared), declared, parameters.data(), parameters.size(), "");
+  LLVMBuildRet(builder, call);
+  return call;
+}
+
 }  // namespace
 
 void widen_lane_calls(LLVMModuleRef module) {
@@ -217,13 +263,12 @@ void widen_lane_calls(LLVMModuleRef module) {
     const std::string pointer = "lane_" + std::string(name.substr(0, name.find('.')));
     Value function = LLVMGetInitializer(LLVMGetNamedGlobal(module, pointer.c_str()));
     const bool inlines = can_widen(function);
-    while (LLVMUseRef use = LLVMGetFirstUse(declared)) {
-      Value call = LLVMGetUser(use);
-      Widener widener(module, builder, call);
-      LLVMReplaceAllUsesWith(
-          call, inlines ? widener.inline_body(function, name.ends_with("raw")) : widener.call_for_each_lane(function));
-      LLVMInstructionEraseFromParent(call);
+    // The special function unit is too long to copy to each use.
+    if (inlines && reads_a_table(function) && LLVMGetFirstUse(declared) != nullptr) {
+      replace(module, builder, define_by_itself(builder, declared), function, true);
+      continue;
     }
+    while (LLVMUseRef use = LLVMGetFirstUse(declared)) replace(module, builder, LLVMGetUser(use), function, inlines);
   }
   LLVMDisposeBuilder(builder);
 }

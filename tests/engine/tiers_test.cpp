@@ -135,6 +135,24 @@ TEST(Tiers, DivideIndicesByTheLengthOfARow) {
   }
 }
 
+TEST(Tiers, DivideWideIndicesAsNvidiasCompilerDoes) {
+  for (const std::uint64_t start : {0ULL, (1ULL << 32) - 3200, -3200ULL}) {
+    for (const std::int64_t length : {7, 96, 2100}) {
+      const Result result = expect_agreement(around(
+          fmt::format(
+              ".reg .b64 C; and.b64 B, q, 0; add.u64 B, B, {}; cvt.u64.u32 A, i; add.u64 A, A, {}; or.b64 C, A, B; "
+              "and.b64 C, C, "
+              "-4294967296; setp.eq.s64 x, C, 0; @x bra narrow; div.s64 C, A, B; bra joined;\nnarrow: cvt.u32.u64 "
+              "a, A; cvt.u32.u64 b, B; div.u32 a, a, b; cvt.u64.u32 C, a;\njoined: cvt.u32.u64 a, C; "
+              "st.global.u32 [own], a;",
+              length, start),
+          100));
+      for (const std::uint64_t i : {0, 3199, 3200, 6399})
+        EXPECT_EQ(result.input[i], static_cast<std::uint32_t>(static_cast<std::int64_t>(start + i) / length));
+    }
+  }
+}
+
 TEST(Tiers, CodeForOneLaunchIsNotUsedForAnUnlikeOne) {
   Fixture fixture({kernel_around(
       "mov.u32 a, %envreg0; add.u32 a, a, i; cvt.u32.u64 b, q; rem.u32 a, a, b; st.global.u32 [own], a;")});

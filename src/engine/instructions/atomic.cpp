@@ -74,6 +74,17 @@ bool reduce_each_lane(const Reduction& reduction) {
   std::byte* const base = reduction.base;
   const std::int32_t* const offsets = reduction.offsets;
   T changes = 0;
+  if (reduction.lanes == low_bits(32) && offsets[0] != offsets[1]) {
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < 32; ++lane) {
+      T old;
+      std::memcpy(&old, base + offsets[lane], sizeof old);
+      const T value = kUpdate(old, static_cast<T>(values[lane]));
+      std::memcpy(base + offsets[lane], &value, sizeof value);
+      changes |= value ^ old;
+    }
+    return changes != 0;
+  }
   for (LaneMask lanes = reduction.lanes; lanes != 0;) {
     const std::int32_t offset = offsets[std::countr_zero(lanes)];
     T value;

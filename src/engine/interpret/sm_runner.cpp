@@ -23,11 +23,6 @@ void start_warp(const LaunchState& run, ThreadBlock& block, std::uint32_t index)
   warp.info.live = low_bits(threads);
   warp.info.instructions = &warp.instructions;
   warp.registers = reinterpret_cast<std::byte*>(block.registers.data()) + std::size_t{index} * run.code.warp_bytes;
-  if (run.program != nullptr) warp.packing = run.program->blocks[run.kernel.entry_block].packing;
-  warp.paths.clear();
-  Path& path = warp.paths.emplace_back();
-  path.block = run.kernel.entry_block;
-  path.lanes = low_bits(threads);
   warp.undefined.clear();
   warp.saved.clear();
   warp.exchanged.clear();
@@ -37,6 +32,26 @@ void start_warp(const LaunchState& run, ThreadBlock& block, std::uint32_t index)
   if (!warp.undefined_locals.empty()) warp.undefined_locals.clear();
   warp.local.clear();
   warp.local.resize(std::size_t{run.code.stack_bytes} / 4 * width);
+}
+
+void restart_plain_warp(Warp& warp) {
+  warp.instructions = warp.clock_offset = 0;
+  warp.last_store_site = kNoSite;
+  warp.last_store_lanes = 0;
+  warp.partings.clear();
+  if (!warp.local.empty()) std::ranges::fill(warp.local, 0);
+}
+
+void put_warps_at_entry(const LaunchState& run, ThreadBlock& block) {
+  block.is_fresh = block.is_plain = false;
+  for (Warp& warp : block.warps) {
+    warp.ready = true;
+    warp.packing = run.program != nullptr ? run.program->blocks[run.kernel.entry_block].packing : 0;
+    warp.paths.clear();
+    Path& path = warp.paths.emplace_back();
+    path.block = run.kernel.entry_block;
+    path.lanes = warp.info.live;
+  }
 }
 
 // Returns where the bytes begin.
@@ -73,15 +88,22 @@ std::unique_ptr<ThreadBlock> start_block(Executor& x, std::uint64_t index, std::
   std::fill_n(block->barriers.begin(), std::exchange(block->barriers_used, 0), Barrier{});
   block->exited_warps = 0;
   block->departures.clear();
-  block->warps.resize(warps);
-  for (std::uint32_t warp = 0; warp < warps; ++warp) start_warp(run, *block, warp);
+  if (block->is_plain) {
+    for (Warp& warp : block->warps) restart_plain_warp(warp);
+  } else {
+    block->warps.resize(warps);
+    for (std::uint32_t warp = 0; warp < warps; ++warp) start_warp(run, *block, warp);
+  }
+  block->is_fresh = true;
+  block->is_plain = run.program != nullptr && run.program->keeps_warps_plain;
+  if (size > 1 || !native::WholeWarps::can_run(x)) put_warps_at_entry(run, *block);
   for (Observer* observer : x.observers) observer->block_started(block->info);
   return block;
 }
 
 void retire(Executor& x, ThreadBlock& block) {
   std::array<std::uint64_t, 64> instructions;
-  std::ranges::transform(block.warps, instructions.begin(), &Warp::instructions);
+  if (!x.observers.empty()) std::ranges::transform(block.warps, instructions.begin(), &Warp::instructions);
   for (Observer* observer : x.observers) observer->block_finished(block.info, {instructions.data(), block.info.warps});
   SmState::Slot& slot = x.sm->slots[block.info.slot * x.run.launch.cluster_size() + block.info.rank];
   x.idle_blocks.push_back(std::move(slot.block));

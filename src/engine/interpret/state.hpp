@@ -141,6 +141,9 @@ struct ThreadBlock {
   std::vector<Departure> departures;  // Since the last barrier.
   std::vector<ThreadBlock*> cluster;  // By rank; empty if it is alone.
   bool woke_warps = false;
+  // While it is fresh, its warps have no paths yet. While it is plain, they have changed only by compiled code that ran
+  // them whole, so little has to be reset for the next block.
+  bool is_fresh = false, is_plain = false;
 
   CycleDetector states;
   bool cycling = false;

@@ -1,6 +1,7 @@
 #include "engine/native/accesses.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <numeric>
 
@@ -16,6 +17,10 @@ constexpr std::uint64_t kFurthestOffset = 1 << 28;
 bool may_overlap(Space a, Space b) { return a == b || a == Space::generic || b == Space::generic; }
 RegisterClass class_of(unsigned element_bytes) { return element_bytes == 8 ? wide : word; }
 std::int64_t field(std::size_t offset) { return static_cast<std::int64_t>(offset); }
+
+std::size_t service_for(std::size_t table, unsigned element_bytes) {
+  return offsetof(Frame, services) + table + std::countr_zero(element_bytes) * sizeof(void*);
+}
 
 // Local memory is interleaved by word.
 std::int64_t local_offset(unsigned byte, unsigned width) { return std::int64_t{byte} / 4 * 4 * width + byte % 4; }
@@ -177,14 +182,13 @@ std::string Accesses::offsets_and_step(const Group& group) {
 
 std::vector<std::string> Accesses::gather(const Group& group, std::int64_t offset, unsigned element_bytes,
                                           unsigned count) {
-  std::string text =
-      fmt::format("call void {}(ptr %frame, ptr {}, {}, i32 {}, i32 {})",
-                  v_.frame_field("ptr", offsetof(Frame, services) + offsetof(Services, gather)),
-                  v_.at(group.host, offset - group.host_offset), offsets_and_step(group), element_bytes, count);
+  std::string text = fmt::format("$.at = call ptr {}(ptr %frame, ptr {}, {}, i32 {})",
+                                 v_.frame_field("ptr", service_for(offsetof(Services, gather), element_bytes)),
+                                 v_.at(group.host, offset - group.host_offset), offsets_and_step(group), count);
   const std::size_t bytes = std::size_t{v_.plan.width} * std::max(element_bytes, 4U);
   for (unsigned i = 0; i < count; ++i)
-    text += fmt::format("\n  $.{} = load {}, ptr {}, align 64", i, v_.vector_type(class_of(element_bytes)),
-                        v_.at("%frame", field(offsetof(Frame, lanes) + i * bytes)));
+    text += fmt::format("\n  $.at{0} = getelementptr i8, ptr $.at, i64 {1}\n  $.{0} = load {2}, ptr $.at{0}, align 4",
+                        i, i * bytes, v_.vector_type(class_of(element_bytes)));
   const std::string name = v_.text.values(std::move(text));
   std::vector<std::string> elements;
   for (unsigned i = 0; i < count; ++i) elements.push_back(fmt::format("{}.{}", name, i));
@@ -309,9 +313,9 @@ void Accesses::scatter(const Group& group, std::int64_t offset, unsigned element
   const std::size_t bytes = std::size_t{v_.plan.width} * std::max(element_bytes, 4U);
   for (std::size_t i = 0; i < data.size(); ++i)
     v_.set_frame_field(v_.vector_type(data[i].kind), offsetof(Frame, lanes) + i * bytes, v_.vector(data[i]));
-  v_.text.line("call void {}(ptr %frame, ptr {}, {}, i32 {}, i32 {}, i64 {}, ptr {})",
-               v_.frame_field("ptr", offsetof(Frame, services) + offsetof(Services, scatter)),
-               v_.at(group.host, offset - group.host_offset), offsets_and_step(group), element_bytes, data.size(),
+  v_.text.line("call void {}(ptr %frame, ptr {}, {}, i32 {}, i64 {}, ptr {})",
+               v_.frame_field("ptr", service_for(offsetof(Services, scatter), element_bytes)),
+               v_.at(group.host, offset - group.host_offset), offsets_and_step(group), data.size(),
                v_.resized_mask(group.mask, true), v_.load("ptr", group.window, offsetof(Window, unwritten)));
 }
 

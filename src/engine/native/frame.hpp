@@ -55,10 +55,14 @@ struct Services {
   // These two return false unless every active lane passes.
   bool (*place_indices)(Frame&, const Window&, const Reach&, LaneMask, Placement&);
   bool (*place_addresses)(Frame&, const Window&, const Reach&, LaneMask, Placement&);
-  void (*gather)(Frame&, const std::byte* base, const std::int32_t* offsets, std::int64_t step, unsigned element_bytes,
-                 unsigned count);
-  void (*scatter)(Frame&, std::byte* base, const std::int32_t* offsets, std::int64_t step, unsigned element_bytes,
-                  unsigned count, LaneMask, Allocation* unwritten);
+  // These two are for elements of 1, 2, 4 and 8 bytes. A gather returns where it has the lanes.
+  std::array<
+      const void* (*)(Frame&, const std::byte* base, const std::int32_t* offsets, std::int64_t step, unsigned count), 4>
+      gather;
+  std::array<void (*)(const Frame&, std::byte* base, const std::int32_t* offsets, std::int64_t step, unsigned count,
+                      LaneMask, Allocation* unwritten),
+             4>
+      scatter;
   // Runs the interpreter's handlers of Code::ops from `first` to `end`. False if the interpreter has to go on.
   bool (*interpret)(Frame&, std::uint32_t first, std::uint32_t end, LaneMask);
   // Runs a reduction whose lanes are placed.

@@ -28,6 +28,14 @@ bool has_only_plain_barriers(const Plan& plan) {
          std::ranges::none_of(kernel.sites, [](const Site& site) { return site.is(SiteKind::mbarrier); });
 }
 
+bool keeps_warps_plain(const Plan& plan) {
+  const auto is_plain = [&](const Op& op) {
+    return !plan.of(op).is_interpreted || is_lane_operation(op.opcode) || op.opcode == Opcode::shuffle ||
+           op.opcode == Opcode::set_rounding;
+  };
+  return std::ranges::all_of(plan.code.ops, is_plain);
+}
+
 class BlockWriter {
  public:
   BlockWriter(WarpValues& values, std::uint32_t index)
@@ -370,6 +378,7 @@ Generated generate(const LaunchState& run) {
   }
   write_stops(v);
   v.program.has_only_plain_barriers = has_only_plain_barriers(plan);
+  v.program.keeps_warps_plain = keeps_warps_plain(plan);
   v.program.patterns = plan.rules.patterns;
   v.program.reads_fresh_registers = plan.liveness.at_start(run.kernel.entry_block) != SlotSet(plan.slots.size());
   std::string text = fmt::format(R"(%Reach = type {{i64, i32, i32, i32, i8}}

@@ -2,6 +2,7 @@
 #include "engine/native/lane_moves.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstring>
 
@@ -29,7 +30,8 @@ using Eight [[gnu::vector_size(32)]] = U32;
 alignas(64) constexpr std::array<std::byte, 4 * std::size_t{kLongestReach}> kNowhere{};
 
 bool place_nothing(Placement& placement) {
-  placement = {.base = const_cast<std::byte*>(kNowhere.data())};
+  placement.base = const_cast<std::byte*>(kNowhere.data());
+  placement.step = 0;
   return true;
 }
 
@@ -52,84 +54,118 @@ HWY_INLINE std::byte* on_host(const Frame& frame, const Window& window, U64 addr
                                       (reinterpret_cast<std::uintptr_t>(frame.shared) & window.shared_bits));
 }
 
-// Most accesses whose pattern could not be proved are contiguous all the same. Lanes are `step` apart in those.
-template <unsigned kWidth, class T>
-HWY_INLINE bool is_contiguous(const T* values, T step) {
-  const lanes::Tag<T> d;
-  auto expected = hn::Set(d, values[0]), differences = hn::Zero(d);
-  alignas(64) std::array<T, 16> steps;
-  for (U32 lane = 0; lane < hn::Lanes(d); ++lane) steps[lane] = U64{lane} * static_cast<U32>(step);
-  expected = hn::Add(expected, hn::Load(d, steps.data()));
-  lanes::each_vector(d, kWidth, [&](std::size_t lane) HWY_ATTR {
-    differences = hn::Or(differences, hn::Xor(hn::Load(d, values + lane), expected));
-    expected = hn::Add(expected, hn::Set(d, static_cast<T>(step * hn::Lanes(d))));
-  });
-  return hn::AllTrue(d, hn::Eq(differences, hn::Zero(d)));
-}
+// How lanes differ from the first. Most accesses whose pattern could not be proved are one of the first two all the
+// same.
+enum class Spread : std::uint8_t { none, even, other };
 
 template <unsigned kWidth>
-HWY_INLINE bool place_contiguous(const Frame& frame, const Window& window, const Reach& reach, U64 first,
-                                 Placement& placement) {
-  const U32 step = reach.alignment;
+HWY_INLINE Spread spread_of(const U64* values, U32 step) {
+  const lanes::Tag<U64> d;
+  const auto first = hn::Set(d, values[0]), stride = hn::Set(d, step * hn::Lanes(d));
+  auto expected = hn::Add(first, hn::ShiftLeftSame(hn::Iota(d, 0), std::countr_zero(step)));
+  auto from_first = hn::Zero(d), from_expected = hn::Zero(d);
+  lanes::each_vector(d, kWidth, [&](std::size_t lane) HWY_ATTR {
+    const auto some = hn::Load(d, values + lane);
+    from_first = hn::Or(from_first, hn::Xor(some, first));
+    from_expected = hn::Or(from_expected, hn::Xor(some, expected));
+    expected = hn::Add(expected, stride);
+  });
+  if (hn::AllTrue(d, hn::Eq(from_expected, hn::Zero(d)))) return Spread::even;
+  return hn::AllTrue(d, hn::Eq(from_first, hn::Zero(d))) ? Spread::none : Spread::other;
+}
+
+// Each lane's bytes follow those of the one before, or else all lanes have the same.
+template <unsigned kWidth>
+HWY_INLINE bool place_evenly(const Frame& frame, const Window& window, const Reach& reach, U64 first, Spread spread,
+                             Placement& placement) {
+  const U32 step = spread == Spread::even ? reach.alignment : 0;
   for (U32 lane = 0; lane < kWidth; ++lane) placement.offsets[lane] = static_cast<S32>(lane * step);
   placement.base = on_host(frame, window, first);
   placement.step = step;
-  return holds(window, first, (kWidth - 1) * step + reach.bytes) && (first & (step - 1)) == 0;
+  return holds(window, first, (kWidth - 1) * step + reach.bytes) && (first & (reach.alignment - 1)) == 0;
 }
 
+// Offsets count from the first lane, so that a gather need not wait for the bounds.
 template <unsigned kWidth>
 HWY_INLINE bool place(const Frame& frame, const Window& window, const Reach& reach, const S32* __restrict indices,
                       Placement& __restrict placement) {
+  const U32 scale = reach.scale;
+  const S32 first = indices[0];
   S32 least = INT32_MAX, greatest = INT32_MIN;
+  U32 bits = 0;
   for (unsigned lane = 0; lane < kWidth; ++lane) {
     least = integer::minimum(least, indices[lane]);
     greatest = integer::maximum(greatest, indices[lane]);
-  }
-  const U32 scale = reach.scale, alignment = reach.alignment;
-  U32 bits = 0;
-  for (unsigned lane = 0; lane < kWidth; ++lane) {
-    const U32 offset = (static_cast<U32>(indices[lane]) - least) * scale;
+    const U32 offset = (static_cast<U32>(indices[lane]) - first) * scale;
     placement.offsets[lane] = static_cast<S32>(offset);
     bits |= offset;
   }
-  const U64 lowest = static_cast<U64>(reach.base) + S64{least} * scale,
-            span = (S64{greatest} - least) * scale + reach.bytes;
-  if (!holds(window, lowest, span) || ((lowest | bits) & (alignment - 1)) != 0) return false;
+  const U64 start = static_cast<U64>(reach.base) + S64{first} * scale;
   if (reach.is_local) {
     for (unsigned lane = 0; lane < kWidth; ++lane) {
-      const U32 address = static_cast<U32>(lowest) + placement.offsets[lane];
+      const U32 address = static_cast<U32>(start) + placement.offsets[lane];
       placement.offsets[lane] = static_cast<S32>((address / 4 * kWidth + lane) * 4 + address % 4);
     }
-    placement.base = reinterpret_cast<std::byte*>(frame.local);
-    placement.step = -1;
-    return true;
   }
-  placement.base = on_host(frame, window, lowest);
-  placement.step = bits == 0 ? 0 : -1;
-  return true;
+  placement.base = reach.is_local ? reinterpret_cast<std::byte*>(frame.local) : on_host(frame, window, start);
+  placement.step = bits == 0 && !reach.is_local ? 0 : -1;
+  return holds(window, static_cast<U64>(reach.base) + S64{least} * scale,
+               (S64{greatest} - least) * scale + reach.bytes) &&
+         ((start | bits) & (reach.alignment - 1)) == 0;
+}
+
+// The usual case, in one pass: the scale is a power of two, and even the inactive lanes are in bounds.
+template <unsigned kWidth>
+HWY_INLINE bool place_in_one_pass(const Frame& frame, const Window& window, const Reach& reach, const U32* indices,
+                                  Placement& placement) {
+  constexpr U64 kFurthest = 1 << 30;
+  const auto first = static_cast<S32>(indices[0]);
+  const int shift = std::countr_zero(reach.scale);
+  const U64 start = static_cast<U64>(reach.base) + S64{first} * reach.scale;
+  if (integer::absolute(first) >= kFurthest || !holds(window, start, reach.bytes) ||
+      (start & (reach.alignment - 1)) != 0)
+    return false;
+  const auto below = static_cast<U32>(std::min<U64>(start - window.start, kFurthest) >> shift),
+             above = static_cast<U32>(std::min<U64>(window.end - start - reach.bytes, kFurthest) >> shift);
+  const lanes::Tag<U32> d;
+  auto furthest = hn::Zero(d), bits = hn::Zero(d), from_even = hn::Zero(d);
+  lanes::each_vector(d, kWidth, [&](std::size_t lane) HWY_ATTR {
+    const auto distances = hn::Sub(hn::Load(d, indices + lane), hn::Set(d, indices[0]));
+    const auto offsets = hn::ShiftLeftSame(distances, shift);
+    hn::Store(offsets, d, reinterpret_cast<U32*>(&placement.offsets[lane]));
+    furthest = hn::Max(furthest, hn::Add(distances, hn::Set(d, below)));
+    bits = hn::Or(bits, offsets);
+    from_even =
+        hn::Or(from_even, hn::Xor(offsets, hn::ShiftLeftSame(hn::Iota(d, lane), std::countr_zero(reach.alignment))));
+  });
+  const auto is_zero = [&](auto vector) HWY_ATTR { return hn::AllTrue(d, hn::Eq(vector, hn::Zero(d))); };
+  placement.base = on_host(frame, window, start);
+  placement.step = is_zero(from_even) ? S64{reach.alignment} : is_zero(bits) ? 0 : -1;
+  const auto limit = hn::Set(d, below + above);
+  return is_zero(hn::Or(hn::Xor(hn::Max(furthest, limit), limit), hn::And(bits, hn::Set(d, reach.alignment - 1))));
 }
 
 template <unsigned kWidth>
-bool place_indices(Frame& frame, const Window& window, const Reach& reach, LaneMask mask, Placement& placement) {
+HWY_NOINLINE bool place_any_indices(Frame& frame, const Window& window, const Reach& reach, LaneMask mask,
+                                    Placement& placement) {
   if (mask == 0) return place_nothing(placement);
   auto* const indices = reinterpret_cast<U32*>(frame.lanes.data());
-  const auto first = static_cast<S32>(indices[0]);
-  const U32 step = reach.alignment >> std::min(std::countr_zero(reach.scale), 31);
-  if (step * reach.scale == reach.alignment && !reach.is_local && first < INT32_MAX / 2 &&
-      is_contiguous<kWidth>(indices, step) &&
-      place_contiguous<kWidth>(frame, window, reach, static_cast<U64>(reach.base) + S64{first} * reach.scale,
-                               placement))
-    return true;
   level<kWidth>(indices, mask);
   return place<kWidth>(frame, window, reach, reinterpret_cast<const S32*>(indices), placement);
 }
 
 template <unsigned kWidth>
-bool place_addresses(Frame& frame, const Window& window, const Reach& reach, LaneMask mask, Placement& placement) {
+bool place_indices(Frame& frame, const Window& window, const Reach& reach, LaneMask mask, Placement& placement) {
+  return (std::has_single_bit(reach.scale) && !reach.is_local &&
+          place_in_one_pass<kWidth>(frame, window, reach, reinterpret_cast<const U32*>(frame.lanes.data()),
+                                    placement)) ||
+         place_any_indices<kWidth>(frame, window, reach, mask, placement);
+}
+
+template <unsigned kWidth>
+HWY_NOINLINE bool place_scattered(Frame& frame, const Window& window, const Reach& reach, LaneMask mask,
+                                  Placement& placement) {
   if (mask == 0) return place_nothing(placement);
-  if (!reach.is_local && is_contiguous<kWidth, U64>(frame.lanes.data(), reach.alignment) &&
-      place_contiguous<kWidth>(frame, window, reach, frame.lanes[0] + reach.base, placement))
-    return true;
   level<kWidth>(frame.lanes.data(), mask);
   const U64 first = frame.lanes[0];
   alignas(64) std::array<S32, kWidth> distances;
@@ -138,9 +174,17 @@ bool place_addresses(Frame& frame, const Window& window, const Reach& reach, Lan
     distances[lane] = static_cast<S32>(frame.lanes[lane] - first);
     overflow |= frame.lanes[lane] - first + (1ULL << 31);
   }
-  Reach from_first = reach;
-  from_first.base = static_cast<S64>(first + reach.base);
+  const Reach from_first{static_cast<S64>(first + reach.base), reach.scale, reach.bytes, reach.alignment,
+                         reach.is_local};
   return overflow >> 32 == 0 && place<kWidth>(frame, window, from_first, distances.data(), placement);
+}
+
+template <unsigned kWidth>
+bool place_addresses(Frame& frame, const Window& window, const Reach& reach, LaneMask mask, Placement& placement) {
+  const Spread spread = reach.is_local ? Spread::other : spread_of<kWidth>(frame.lanes.data(), reach.alignment);
+  return (spread != Spread::other &&
+          place_evenly<kWidth>(frame, window, reach, frame.lanes[0] + reach.base, spread, placement)) ||
+         place_scattered<kWidth>(frame, window, reach, mask, placement);
 }
 
 // Single loads are as fast as a gather instruction on most hosts, and much faster on some.
@@ -175,11 +219,15 @@ HWY_INLINE void gather_quads(U32* out, const std::byte* base, const S32* offsets
 }
 
 template <unsigned kWidth, class Element>
-HWY_INLINE void gather_elements(Frame& frame, const std::byte* base, const S32* offsets, S64 step, unsigned count) {
+const void* gather(Frame& frame, const std::byte* base, const S32* offsets, S64 step, unsigned count) {
   using Lane = std::conditional_t<sizeof(Element) == 8, U64, U32>;
   auto* __restrict out = reinterpret_cast<Lane*>(frame.lanes.data());
+  if (sizeof(Element) >= 4 && step == sizeof(Element) && count == 1) return base;
   if constexpr (sizeof(Element) == 4) {
-    if (count == 4 && step != 0) return gather_quads<kWidth>(out, base, offsets);
+    if (count == 4 && step != 0) {
+      gather_quads<kWidth>(out, base, offsets);
+      return out;
+    }
   }
   for (unsigned element = 0; element < count; ++element, base += sizeof(Element), out += kWidth) {
     if (step == 0) {
@@ -197,23 +245,43 @@ HWY_INLINE void gather_elements(Frame& frame, const std::byte* base, const S32* 
       gather_words<kWidth, Element>(out, base, offsets);
     }
   }
+  return frame.lanes.data();
 }
 
-template <unsigned kWidth>
-void gather(Frame& frame, const std::byte* base, const S32* offsets, S64 step, unsigned element_bytes, unsigned count) {
-  if (element_bytes == 4) return gather_elements<kWidth, U32>(frame, base, offsets, step, count);
-  if (element_bytes == 8) return gather_elements<kWidth, U64>(frame, base, offsets, step, count);
-  element_bytes == 2 ? gather_elements<kWidth, std::uint16_t>(frame, base, offsets, step, count)
-                     : gather_elements<kWidth, std::uint8_t>(frame, base, offsets, step, count);
+// Every lane writes one element, after that of the lane before.
+template <unsigned kWidth, class Element, class Lane>
+HWY_INLINE void store_in_a_row(std::byte* base, const Lane* __restrict values, Allocation* unwritten) {
+  constexpr std::size_t kBytes = kWidth * sizeof(Element);
+  auto* __restrict const to = reinterpret_cast<Element*>(base);
+  for (unsigned lane = 0; lane < kWidth; ++lane) to[lane] = static_cast<Element>(values[lane]);
+  if (unwritten == nullptr) return;
+  const auto offset = static_cast<U64>(base - unwritten->data);
+  if (offset % 4 != 0) return unwritten->defined.mark(offset, kBytes);
+  std::memset(unwritten->defined.words() + offset / 4, DefinedBytes::kWholeWord, kBytes / 4);
 }
 
 template <unsigned kWidth, class Element>
-HWY_INLINE void scatter_elements(const Frame& frame, std::byte* base, const S32* offsets, unsigned count,
-                                 LaneMask mask) {
+void scatter(const Frame& frame, std::byte* base, const S32* offsets, S64 step, unsigned count, LaneMask mask,
+             Allocation* unwritten) {
   using Lane = std::conditional_t<sizeof(Element) == 8, U64, U32>;
   const auto* values = reinterpret_cast<const Lane*>(frame.lanes.data());
+  const bool is_whole = mask == low_bits(kWidth);
+  if (is_whole && step == sizeof(Element) && count == 1)
+    return store_in_a_row<kWidth, Element>(base, values, unwritten);
+  if (mask == 0) return;
+  if (step == 0) mask = std::bit_floor(mask);  // The last lane's value stays.
+  const std::size_t bytes = sizeof(Element) * count, first = std::countr_zero(mask), active = std::popcount(mask);
+  const bool is_one_run = step == static_cast<S64>(bytes) && mask >> first == low_bits(active);
+  if (unwritten != nullptr) {
+    is_one_run ? unwritten->defined.mark(base + first * bytes - unwritten->data, active * bytes)
+               : mark_written(*unwritten, base, offsets, bytes, mask);
+  }
+  if (is_one_run && count == 1 && sizeof(Element) >= 4 && active > 2) {
+    std::memcpy(base + first * bytes, values + first, active * bytes);
+    return;
+  }
   for (unsigned element = 0; element < count; ++element, base += sizeof(Element), values += kWidth) {
-    if (mask == low_bits(kWidth)) {
+    if (is_whole && step != 0) {
 #pragma GCC unroll 8
       for (unsigned lane = 0; lane < kWidth; ++lane) std::memcpy(base + offsets[lane], values + lane, sizeof(Element));
     } else {
@@ -223,35 +291,13 @@ HWY_INLINE void scatter_elements(const Frame& frame, std::byte* base, const S32*
 }
 
 template <unsigned kWidth>
-void scatter(Frame& frame, std::byte* base, const S32* offsets, S64 step, unsigned element_bytes, unsigned count,
-             LaneMask mask, Allocation* unwritten) {
-  if (mask == 0) return;
-  if (step == 0) mask = std::bit_floor(mask);  // The last lane's value stays.
-  const std::size_t bytes = std::size_t{element_bytes} * count, first = std::countr_zero(mask),
-                    active = std::popcount(mask);
-  const bool is_one_run = step == static_cast<S64>(bytes) && mask >> first == low_bits(active);
-  if (unwritten != nullptr) {
-    is_one_run ? unwritten->defined.mark(base + first * bytes - unwritten->data, active * bytes)
-               : mark_written(*unwritten, base, offsets, bytes, mask);
-  }
-  if (is_one_run && count == 1 && element_bytes >= 4) {
-    std::memcpy(base + first * bytes, reinterpret_cast<const std::byte*>(frame.lanes.data()) + first * bytes,
-                active * bytes);
-  } else if (element_bytes >= 4) {
-    element_bytes == 4 ? scatter_elements<kWidth, U32>(frame, base, offsets, count, mask)
-                       : scatter_elements<kWidth, U64>(frame, base, offsets, count, mask);
-  } else {
-    element_bytes == 2 ? scatter_elements<kWidth, std::uint16_t>(frame, base, offsets, count, mask)
-                       : scatter_elements<kWidth, std::uint8_t>(frame, base, offsets, count, mask);
-  }
-}
-
-template <unsigned kWidth>
 void add_for_width(Services& services) {
   services.place_indices = place_indices<kWidth>;
   services.place_addresses = place_addresses<kWidth>;
-  services.gather = gather<kWidth>;
-  services.scatter = scatter<kWidth>;
+  services.gather = {gather<kWidth, std::uint8_t>, gather<kWidth, std::uint16_t>, gather<kWidth, U32>,
+                     gather<kWidth, U64>};
+  services.scatter = {scatter<kWidth, std::uint8_t>, scatter<kWidth, std::uint16_t>, scatter<kWidth, U32>,
+                      scatter<kWidth, U64>};
 }
 
 }  // namespace
@@ -276,9 +322,11 @@ void mark_written(Allocation& allocation, const std::byte* base, const std::int3
   const std::int64_t start = base - allocation.data;
   for (const unsigned lane : SetBits(lanes)) {
     const auto offset = static_cast<std::uint64_t>(start + offsets[lane]);
-    if (bytes == 4) {
-      words[offset / 4] = DefinedBytes::kWholeWord;
-    } else {
+    // An access is aligned, so it covers whole words or lies within one.
+    if (bytes >= 4) {
+      for (unsigned word = 0; word < bytes / 4; ++word) words[offset / 4 + word] = DefinedBytes::kWholeWord;
+    } else if (const auto bits = low_bits(bytes) << offset % 4;
+               (std::atomic_ref(words[offset / 4]).load(std::memory_order_relaxed) & bits) != bits) {
       allocation.defined.mark(offset, bytes);
     }
   }

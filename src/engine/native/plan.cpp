@@ -61,9 +61,26 @@ Shape Plan::shape_of(Ref slot, RegisterClass kind) {
   return shape.is_packed() ? shape : Shape::varying();
 }
 
+// NVIDIA's compiler divides in 32 bits if the upper words of both operands are zero, which it tests by an `or` and an
+// `and`. The lanes of an index differ only in bits that the `and` drops.
+bool Plan::only_upper_word_is_used(const Op& op, const CodeBlock& block) {
+  const Op* const next = &op + 1;
+  if (next == block.end || next->opcode != and_b64 || is_guarded(*next) || next->operand(0) != op.result() ||
+      !is_constant(next->operand(1)))
+    return false;
+  const Shape mask = rules.of_constant(next->operand(1), RegisterClass::wide);
+  if (!mask.is_number() || static_cast<std::uint32_t>(mask.low) != 0) return false;
+  SlotSet live = liveness.at_end(static_cast<std::uint32_t>(&block - code.blocks.data()));
+  for (const Op* later = block.end - 1; later != next; --later) liveness.step_back(*later, live);
+  return next->result() == op.result() || !live.has(slots.index(op.result()));
+}
+
 OpPlan Plan::plan_lane_operation(const Op& op, const CodeBlock& block) {
   std::array<Shape, kMostOperands> operands;
   for (unsigned i = 0; i < op.reads; ++i) operands[i] = shape_of(op.operand(i), lane_function(op.opcode).operands[i]);
+  if (op.opcode == or_b64 && rules.has_uniform_upper_word(operands[0]) && rules.has_uniform_upper_word(operands[1]) &&
+      only_upper_word_is_used(op, block))
+    return {{Shape::packed(kUniform)}};
   const Op* const next = &op + 1;
   const bool rounds_quotient = next != block.end && next->opcode == shr_u32 && next->operand(0) == op.result();
   const Inference result = rules.of_lane_operation(op, std::span(operands).first(op.reads), rounds_quotient);

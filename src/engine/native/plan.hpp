@@ -47,6 +47,7 @@ class Plan {
 
  private:
   Shape shape_of(Ref slot, RegisterClass kind);
+  bool only_upper_word_is_used(const Op& op, const CodeBlock& block);
   OpPlan plan_lane_operation(const Op& op, const CodeBlock& block);
   OpPlan plan_collective(const Op& op);
   OpPlan plan_operation(const Op& op, const CodeBlock& block);

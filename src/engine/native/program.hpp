@@ -65,6 +65,7 @@ struct Program {
   std::vector<CompiledBlock> blocks;
   bool reads_fresh_registers = false;    // Some register may be read before it is written.
   bool has_only_plain_barriers = false;  // Warps wait for each other only at barrier 0, with the whole block.
+  bool keeps_warps_plain = false;        // The handlers that it calls touch only registers and memory.
   Entry entry = nullptr;
 };
 

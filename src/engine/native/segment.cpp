@@ -124,9 +124,11 @@ void Segment::check_premise(Premise premise, const Lanes& operand) {
 void Segment::check_one_quotient(std::span<const Lanes> operands) {
   check_premise(Premise::not_negative, operands[0]);
   const std::int64_t last = v_.plan.rules.patterns.highest_known(operands[0].shape.pattern);
-  require(text_.value("icmp sgt i32 {}, {}", operands[1].scalar, last));
-  require(text_.value("icmp ult i32 {}, {}", call(Opcode::rem_u32, operands, false, false),
-                      text_.value("sub i32 {}, {}", operands[1].scalar, last)));
+  const std::string_view type = WarpValues::lane_type(operands[0].kind);
+  require(text_.value("icmp sgt {} {}, {}", type, operands[1].scalar, last));
+  require(text_.value("icmp ult {} {}, {}", type,
+                      call(operands[0].kind == wide ? Opcode::rem_u64 : Opcode::rem_u32, operands, false, false),
+                      text_.value("sub {} {}, {}", type, operands[1].scalar, last)));
 }
 
 std::optional<Indexed> Segment::as_index(const Op& op, std::span<const Lanes> operands) {

@@ -21,12 +21,20 @@ std::uint64_t evaluate(const Op& op, const LaneOperands& operands) {
   return lane_function(op.opcode).evaluate(operands);
 }
 
+bool gives_quotient(Opcode opcode) {
+  return opcode == div_u32 || opcode == div_s32 || opcode == div_u64 || opcode == div_s64;
+}
+bool gives_remainder(Opcode opcode) {
+  return opcode == rem_u32 || opcode == rem_s32 || opcode == rem_u64 || opcode == rem_s64;
+}
+
 // By one of the launch's constants that is so long or so round that a warp's neighbouring indices nearly always have
 // one quotient.
 bool divides_by_long_row(const Op& op, const LaunchState& run) {
-  const bool divides = op.opcode == div_u32 || op.opcode == div_s32 || op.opcode == rem_u32 || op.opcode == rem_s32;
-  if (!divides || (op.operand(1) & kBankBits) != kConstantBank) return false;
-  const std::int64_t length = wrap(constant_at(run.constants, op.operand(1), RegisterClass::word), false),
+  if (!(gives_quotient(op.opcode) || gives_remainder(op.opcode)) || (op.operand(1) & kBankBits) != kConstantBank)
+    return false;
+  const std::int64_t length = wrap(constant_at(run.constants, op.operand(1), lane_function(op.opcode).result),
+                                   gives_wide(op)),
                      width = run.kernel.warp_width;
   return length > 0 && (length % width == 0 || length > 64 * width);
 }
@@ -190,12 +198,12 @@ Inference ShapeRules::shifted_right(const Op& op, std::span<const Shape> operand
 }
 
 Inference ShapeRules::divided(const Op& op, const Shape& a, const Shape& divisor) {
-  const bool gives_quotient = op.opcode == div_u32 || op.opcode == div_s32;
+  const bool is_quotient = gives_quotient(op.opcode);
   // Where the size of a block is the divisor, the compiler could not make these a shift or a mask.
   if (divisor.is_number() && std::has_single_bit(divisor.low) && (op.opcode == div_u32 || op.opcode == rem_u32)) {
     Op simpler = op;
-    simpler.opcode = gives_quotient ? shr_u32 : and_b32;
-    const Shape operand = Shape::packed(kUniform, 64, gives_quotient ? std::countr_zero(divisor.low) : divisor.low - 1);
+    simpler.opcode = is_quotient ? shr_u32 : and_b32;
+    const Shape operand = Shape::packed(kUniform, 64, is_quotient ? std::countr_zero(divisor.low) : divisor.low - 1);
     return of_lane_operation(simpler, std::array{a, operand}, false);
   }
   const bool are_neighbours = patterns.is_known(a.pattern) && patterns.lowest_known(a.pattern) == 0 &&
@@ -203,7 +211,11 @@ Inference ShapeRules::divided(const Op& op, const Shape& a, const Shape& divisor
   if (a.is_uniform() || !are_neighbours || a.known_bits < 5 || a.low % 32 != 0 || !divisor.is_uniform() ||
       !divides_by_long_row(op, run_))
     return {Shape::varying()};
-  return {Shape::packed(gives_quotient ? kUniform : a.pattern), Premise::one_quotient};
+  return {Shape::packed(is_quotient ? kUniform : a.pattern), Premise::one_quotient};
+}
+
+bool ShapeRules::has_uniform_upper_word(const Shape& shape) const {
+  return stays_within(shape, std::min<unsigned>(shape.known_bits, 32));
 }
 
 Inference ShapeRules::extended(const Shape& a, bool is_signed) const {
@@ -276,7 +288,11 @@ Inference ShapeRules::of_lane_operation(const Op& op, std::span<const Shape> ope
     case div_u32:
     case div_s32:
     case rem_u32:
-    case rem_s32: result = divided(op, a, operands[1]); break;
+    case rem_s32:
+    case div_u64:
+    case div_s64:
+    case rem_u64:
+    case rem_s64: result = divided(op, a, operands[1]); break;
     default: break;
   }
   if (result.shape.is_packed()) return result;

@@ -57,6 +57,7 @@ class ShapeRules {
   Shape of_thread_index(unsigned dimension);
   // `rounds_quotient` says that the result is shifted on, as it is in a signed division by a power of two.
   Inference of_lane_operation(const Op& op, std::span<const Shape> operands, bool rounds_quotient);
+  bool has_uniform_upper_word(const Shape& shape) const;
 
   LanePatterns patterns;
 

@@ -1,13 +1,20 @@
 #include "engine/native/whole_warps.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "engine/interpret/barriers.hpp"
 
 namespace stridescope::engine::native {
 
 bool WholeWarps::take_warps() {
-  const Runner& runner = *x_.compiled;
+  if (std::exchange(block_.is_fresh, false)) {
+    ready_ = all_;
+    std::fill_n(at_.begin(), block_.info.warps, x_.run.kernel.entry_block);
+    return true;
+  }
   const Program& program = *x_.run.program;
-  if (!program.has_only_plain_barriers || !runner.is_willing()) return false;
+  if (!can_run(x_)) return false;
   barrier_ = block_.barriers[0];
   exited_ = block_.exited_warps;
   ready_ = all_ & ~exited_ & ~barrier_.waiting;
@@ -65,6 +72,7 @@ WholeWarps::Handover WholeWarps::run_warps() {
 }
 
 void WholeWarps::give_warps_back(const Handover& handover) {
+  block_.is_plain &= exit_count_ == 0 && handover.stop == nullptr;
   block_.barriers[0] = {};
   for (const std::uint8_t index : std::span(exits_).first(exit_count_)) {
     Warp& warp = block_.warps[index];
@@ -90,9 +98,14 @@ void WholeWarps::give_warps_back(const Handover& handover) {
 }
 
 WholeWarps::Handover WholeWarps::run() {
-  if (!take_warps()) return {};
   std::uint64_t instructions = 0;
-  for (const Warp& warp : block_.warps) instructions -= warp.instructions;
+  if (!block_.is_fresh) {
+    for (const Warp& warp : block_.warps) instructions -= warp.instructions;
+  }
+  if (!take_warps()) {
+    block_.is_plain = false;
+    return {};
+  }
   x_.compiled->turn_to_block(0);
   const Handover handover = run_warps();
   for (const Warp& warp : block_.warps) instructions += warp.instructions;

@@ -21,6 +21,11 @@ class WholeWarps {
 
   WholeWarps(Executor& x, ThreadBlock& block) : x_(x), block_(block), all_(low_bits(block.info.warps)) {}
 
+  // A fresh block needs this to hold until it runs.
+  static bool can_run(const Executor& x) {
+    return x.compiled != nullptr && x.run.program->has_only_plain_barriers && x.compiled->is_willing();
+  }
+
   // The warps have their budgets. Sets ThreadBlock::woke_warps if the current pass over them is not the last.
   Handover run();
 

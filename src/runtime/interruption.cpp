@@ -35,8 +35,12 @@ void replace_handlers(sighandler_t from, sighandler_t to) {
 }  // namespace
 
 Interruption::~Interruption() {
-  if (!listens_) return;
-  replace_handlers(on_signal, SIG_DFL);
+  if (listens_) replace_handlers(on_signal, SIG_DFL);
+}
+
+bool was_interrupted() { return received != 0; }
+
+void end_if_interrupted() {
   if (const int number = received.exchange(0)) die_of(number);
 }
 

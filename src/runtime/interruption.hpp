@@ -8,7 +8,7 @@
 
 namespace stridescope::runtime {
 
-// While it lives, a signal that would kill the program is put off until its end. The program's own handlers stay as
+// While it lives, a signal that would kill the program is put off. The program's own handlers stay as
 // they are. Only one may live at a time.
 class Interruption {
  public:
@@ -27,5 +27,9 @@ class Interruption {
   std::optional<Clock::time_point> stop_at_;
   bool listens_ = false;
 };
+
+// Whether a signal has been put off. Whoever launched then records what it has, and lets the signal end the process.
+bool was_interrupted();
+void end_if_interrupted();
 
 }  // namespace stridescope::runtime

@@ -152,7 +152,8 @@ LaunchResult launch_alone(Function& function, const LaunchRequest& request, Chil
 LaunchResult launch(Function& function, const LaunchRequest& request) {
   Children children(*function.state().module, request.most_pending_children);
   LaunchResult result = launch_alone(function, request, children);
-  for (auto child = children.next(); child && result.end == End::finished; child = children.next()) {
+  for (auto child = children.next(); child && result.end == End::finished && !was_interrupted();
+       child = children.next()) {
     // A long family would leave these pointing at argument buffers that have been forgotten.
     std::erase_if(result.touched, [](const engine::Touch& touch) { return touch.allocation->freed(); });
     add_child(result, launch_alone(*child->function,
@@ -167,7 +168,8 @@ LaunchResult launch(Function& function, const LaunchRequest& request) {
                                     .wants_footprint = request.wants_footprint},
                                    children));
   }
-  if (const Context::State& context = Context::get().state(); context.options.quick && is_past_window(context))
+  if (const Context::State& context = Context::get().state();
+      context.options.quick && is_past_window(context) && !was_interrupted())
     end_after_window();
   return result;
 }

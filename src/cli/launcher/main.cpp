@@ -7,6 +7,7 @@
 #include "cli/launcher/arguments.hpp"
 #include "cli/launcher/lone_kernel.hpp"
 #include "runtime/context.hpp"
+#include "runtime/interruption.hpp"
 #include "runtime/quick.hpp"
 #include "support/files.hpp"
 #include "support/format.hpp"
@@ -90,7 +91,9 @@ int run(const Request& request) {
   }
 
   write_file(runtime::Context::get().options().folder / kLaunchedMark, "");
-  if (runtime::launch(kernel->function(), launch).end != engine::Outcome::End::finished) {
+  const engine::Outcome::End end = runtime::launch(kernel->function(), launch).end;
+  runtime::end_if_interrupted();
+  if (end != engine::Outcome::End::finished) {
     if (!saves.empty()) runtime::Context::get().note("The kernel did not finish, so no buffer was saved.");
     return 1;
   }

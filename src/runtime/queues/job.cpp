@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "runtime/context.hpp"
+#include "runtime/interruption.hpp"
 #include "runtime/queues/kernels.hpp"
+#include "runtime/queues/queue.hpp"
 #include "runtime/queues/state.hpp"
 #include "runtime/queues/transfers.hpp"
 
@@ -45,6 +47,8 @@ class Performer {
     all.synchronization.add(job_.ticket, footprint_);
     for (const analysis::Use& use : footprint_) all.watch.changed(use.allocation);
     all.timeline.place(std::move(step_), job_.after, *job_.ticket);
+    if (was_interrupted()) complete_record();
+    end_if_interrupted();
     result_.site = job_.ticket->activity->site;
     if (job_.command.ended) job_.command.ended(result_);
   }

@@ -1,11 +1,15 @@
 """Runs past the budget: samples, repeats and --quick. --quick has the smaller budget, so most tests use it."""
 
 import json
+import os
+import re
 import shutil
+import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
-from support.end_to_end import EndToEnd, stridescope
+from support.end_to_end import BUILD, PROGRAM, EndToEnd, stridescope
 
 SOURCE = Path(__file__).with_name("programs") / "sizes.cu"
 ENDLESS = 2_000_000_000
@@ -112,6 +116,42 @@ class RealSizes(EndToEnd):
         result = self.analyse(*words, "--save", "out=out.npy", command="kernel", options=["--quick"])
         self.assertFalse((self.folder / "out.npy").exists())
         self.assertGreater(result.kernel("counted")["metrics"]["warp_instructions"], 2048 * ENDLESS)
+
+    def test_a_long_run_shows_its_progress_and_first_findings_and_can_be_interrupted(self):
+        awaited = {r"columns is \d+% done, .* left", "--quick gives a report", r"uncoalesced-access .*sizes.cu"}
+        with subprocess.Popen(
+            [PROGRAM, "run", "--threads=1", self.program, "--", "columns", str(ENDLESS)],
+            env={"STRIDESCOPE_CACHE": str(BUILD / "test-cache"), **os.environ},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as running:
+            for _, line in zip(range(7), running.stderr, strict=False):
+                awaited = {pattern for pattern in awaited if not re.search(pattern, line)}
+                if not awaited:
+                    break
+            os.killpg(running.pid, signal.SIGINT)
+            report = running.stderr.read()
+        self.assertEqual(awaited, set())
+        self.assertIn("A launch of columns was interrupted", report)
+        self.assertRegex(report, r"The program on h100: .* 100% kernels")
+
+    def test_a_run_stops_before_it_fills_the_hosts_memory(self):
+        kibibytes = re.findall(r"(?:Mem|Swap)Total: +(\d+)", Path("/proc/meminfo").read_text())
+        mebibytes = 3 * sum(map(int, kibibytes)) // 2048
+        result = self.run_mode("fill", mebibytes, "--set", f"dram.size={mebibytes << 21}", status=125)
+        self.assertIn("this machine is running out of memory", result.stderr)
+        self.assertNotIn("filled", result.stdout)
+
+    def test_a_kernel_that_cannot_be_compiled_is_interpreted(self):
+        words = [self.program, "--", "counted", "12000"]
+        compiled = self.analyse(*words, options=["--quick"])
+        failed = self.analyse(*words, options=["--quick"], environment={"STRIDESCOPE_COMPILE_FOR": "i386"})
+        self.assertEqual(failed.stdout, compiled.stdout)
+        self.assertIn("counted was interpreted", failed.stderr)
+        self.assertNotIn("was interpreted", compiled.stderr)
 
     def test_quick_and_exact_exclude_each_other(self):
         self.assertIn("exclude", self.run_mode("smooth", 32, "--quick", "--exact", status=125).stderr)

@@ -20,7 +20,32 @@ std::uint64_t word_at(const engine::Launch& launch, std::size_t offset) {
   return word;
 }
 
+enum class Scalars : std::uint8_t { included, left_out };
+
+engine::ContentVersion describe(const engine::Launch& launch, Scalars scalars) {
+  std::vector<std::uint64_t> words = {launch.grid.x,
+                                      launch.grid.y,
+                                      launch.grid.z,
+                                      launch.block.x,
+                                      launch.block.y,
+                                      launch.block.z,
+                                      launch.dynamic_shared_bytes,
+                                      launch.cluster_size()};
+  words.reserve(words.size() + launch.arguments.size() / 2);
+  for (std::size_t offset = 0; offset < launch.arguments.size(); offset += sizeof(std::uint64_t)) {
+    const std::uint64_t word = word_at(launch, offset);
+    if (const engine::Allocation* const array = launch.memory->find(word)) {
+      words.insert(words.end(), {array->size, static_cast<std::uint64_t>(array->kind), word % memory::kLineBytes});
+    } else {
+      words.push_back(scalars == Scalars::included ? word : 0);
+    }
+  }
+  return engine::ContentVersion().with_bytes(std::as_bytes(std::span(words)));
+}
+
 }  // namespace
+
+engine::ContentVersion setting_of(const engine::Launch& launch) { return describe(launch, Scalars::left_out); }
 
 Reference::Reference(analysis::Counters counters) : counters_(std::move(counters)) {
   std::map<const engine::Allocation*, const engine::Allocation*> copies;
@@ -71,23 +96,8 @@ engine::ShortLoops& KernelHistory::short_loops() {
 }
 
 std::shared_ptr<LaunchVariant> KernelHistory::variant_of(const engine::Launch& launch) {
-  std::vector<std::uint64_t> words = {launch.grid.x,
-                                      launch.grid.y,
-                                      launch.grid.z,
-                                      launch.block.x,
-                                      launch.block.y,
-                                      launch.block.z,
-                                      launch.dynamic_shared_bytes,
-                                      launch.cluster_size()};
-  for (std::size_t offset = 0; offset < launch.arguments.size(); offset += sizeof(std::uint64_t)) {
-    const std::uint64_t word = word_at(launch, offset);
-    const engine::Allocation* const array = launch.memory->find(word);
-    if (array != nullptr) words.insert(words.end(), {array->size, static_cast<std::uint64_t>(array->kind)});
-    words.push_back(array != nullptr ? word % memory::kLineBytes : word);
-  }
   if (variants_.size() >= kMostVariants) variants_.clear();
-  std::shared_ptr<LaunchVariant>& variant =
-      variants_[engine::ContentVersion().with_bytes(std::as_bytes(std::span(words)))];
+  std::shared_ptr<LaunchVariant>& variant = variants_[describe(launch, Scalars::included)];
   if (!variant) variant = std::make_shared<LaunchVariant>();
   return variant;
 }

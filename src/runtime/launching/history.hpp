@@ -36,6 +36,8 @@ struct LaunchKind {
   std::shared_ptr<const Reference> reference;  // Null until one has been observed.
   Acquaintance acquaintance;
   std::optional<analysis::AccessSignature> signature;  // From a survey of the reference's launch, if there was one.
+  // Of launches that were scaled from the reference, by their setting and their executions.
+  std::map<engine::ContentVersion, std::shared_ptr<const Priced>> prices;
 };
 
 // How much a launch does.
@@ -54,11 +56,10 @@ struct LaunchVariant {
   double blocks = 1;
   analysis::Executions executions;
   bool is_lower_bound = false;
-  // The next one is not priced again if it would come out the same.
-  std::shared_ptr<const Priced> priced;
-  std::shared_ptr<const Reference> priced_from;
-  analysis::Executions priced_executions;
 };
+
+// Stands for a launch's shape and the sizes and alignments of its arrays.
+engine::ContentVersion setting_of(const engine::Launch& launch);
 
 class KernelHistory {
  public:

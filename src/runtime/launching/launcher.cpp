@@ -30,7 +30,7 @@ constexpr double kWorkWorthAPreview = 4e9;
 constexpr double kMostBytesOfADenseOutput = 64;
 constexpr double kLargestSurveyShare = 0.25;
 constexpr std::uint64_t kLaunchesFollowedClosely = 128;
-constexpr std::size_t kMostWitnesses = 16;
+constexpr std::size_t kMostWitnesses = 16, kMostKeptPrices = 256;
 // With --quick, a launch that turns out this many times longer than allowed is given up.
 constexpr double kLargestOverrun = 3;
 
@@ -59,12 +59,6 @@ const char* cause_of(End end) {
 }
 
 bool was_cut_off(End end) { return end == End::drained || end == End::stopped || end == End::sample_limit; }
-
-bool same_executions(const analysis::Executions& a, const analysis::Executions& b) {
-  return std::ranges::equal(a, b, [](const auto& x, const auto& y) {
-    return x.executions == y.executions && x.lanes == y.lanes && x.divergent == y.divergent;
-  });
-}
 
 }  // namespace
 
@@ -188,7 +182,6 @@ class Launcher::Task {
     if (!allows_dry_runs(launch_) || (!chosen_ && !options_.quick) || (neighbour && !may_look_ahead())) {
       if (!neighbour) return;
       *variant_ = *neighbour;
-      variant_->priced.reset();
       const double growth = blocks_ / variant_->blocks;
       for (auto& [executions, lanes, divergent] : variant_->executions) {
         for (double* count : {&executions, &lanes, &divergent}) *count = std::round(*count * growth);
@@ -456,6 +449,7 @@ class Launcher::Task {
     if (!variant_->kind) variant_->kind = std::make_shared<LaunchKind>();
     LaunchKind& kind = *variant_->kind;
     kind.reference = std::make_shared<const Reference>(figures_->counters);
+    kind.prices.clear();
     // A small run is not surveyed again, so its data may have changed unnoticed.
     if (signature_ || budget_.is_small(0)) kind.signature = signature_;
     kind.acquaintance = {.observations = kind.acquaintance.observations + 1, .work = kind.acquaintance.work + work};
@@ -466,16 +460,19 @@ class Launcher::Task {
     history_.computed_work += work;
   }
 
+  std::shared_ptr<const Priced> price_of_scaled() {
+    auto& prices = variant_->kind->prices;
+    if (prices.size() == kMostKeptPrices) prices.clear();
+    std::shared_ptr<const Priced>& known =
+        prices[setting_of(launch_).with_bytes(std::as_bytes(std::span(figures_->counters.basic_blocks)))];
+    if (!known) known = price_launch(context_, function_, launch_, figures_->counters);
+    return known;
+  }
+
   void price(double observed_instructions) {
     const analysis::Executions& executions = figures_->counters.basic_blocks;
-    const bool is_as_before = figures_->reference && variant_->priced && variant_->priced_from == figures_->reference &&
-                              same_executions(variant_->priced_executions, executions);
-    if (!is_as_before) {
-      variant_->priced = price_launch(context_, function_, launch_, figures_->counters);
-      variant_->priced_from = figures_->reference;
-      variant_->priced_executions = executions;
-    }
-    figures_->priced = variant_->priced;
+    figures_->priced =
+        figures_->reference ? price_of_scaled() : price_launch(context_, function_, launch_, figures_->counters);
     figures_->coverage = {.unobserved_instructions =
                               std::max(analysis::instructions_of(kernel_, executions) - observed_instructions, 0.0),
                           .uncomputed_launches = is_computed_ ? 0U : 1U,

@@ -92,7 +92,7 @@ bool Repeats::worth_digests(const Command& command) const {
   double bytes = 0;
   for (const Use& use : command.uses) {
     const Allocation* const allocation = allocation_of(use);
-    if (allocation == nullptr) return false;
+    if (allocation == nullptr || allocation->uncomputed) return false;
     if (use.written || allocation->exposed || !allocation->version.is_digest())
       bytes += static_cast<double>(allocation->size);
   }

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t kSteps = 10000;
+constexpr std::uint64_t kSteps = 1'000'000'000;
 constexpr auto kTimeBetweenChecks = 50ms;
 
 }  // namespace

@@ -23,6 +23,12 @@ __global__ void counted(unsigned* out, int turns) {
   out[blockIdx.x * blockDim.x + threadIdx.x] = state;
 }
 
+__global__ void columns(const float* in, float* out, int turns) {
+  float sum = 0;
+  for (int i = 0; i < turns; ++i) sum += in[threadIdx.x * 4096 + i % 4096];
+  out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
+}
+
 __global__ void searching(unsigned* out, unsigned long long wanted) {
   unsigned long long state = threadIdx.x + 1;
   while (state != wanted) state = state * 6364136223846793005ull + 1442695040888963407ull;
@@ -144,6 +150,13 @@ int main(int, char** arguments) {
     if (mode == "managed") std::printf("%u\n", out[0]);
     std::puts("launched");
     print_sum(out, 1024);
+  } else if (mode == "columns") {
+    columns<<<264, 256>>>(on_device(ramp(1 << 20)), reinterpret_cast<float*>(out), size);
+    print_sum(out, 1024);
+  } else if (mode == "fill") {
+    cudaMalloc(&out, size_t(size) << 20);
+    cudaMemset(out, 1, size_t(size) << 20);
+    std::puts("filled");
   } else if (mode == "searching") {
     searching<<<264, 256>>>(out, size);
     print_sum(out, 1024);

@@ -39,6 +39,22 @@ OVERRUN = """__global__ void fill(int* out) { out[threadIdx.x] = 1; }
 int main() { int* out; cudaMalloc(&out, 16); fill<<<1, 32>>>(out); cudaDeviceSynchronize(); }
 """
 
+AFTER_A_SHARED_OBJECT = """struct Counter {
+  int count;
+  __device__ Counter() : count(0) {}
+};
+__global__ void declares(int* out) {
+  __shared__ Counter counter;
+  *out = counter.count = 1;
+}
+__global__ void adds(int* out, int n) {
+  int sum;
+  for (int i = 0; i < n; ++i) sum += out[i];
+  out[0] = sum;
+}
+int main() { int* out; cudaMalloc(&out, 4); declares<<<1, 1>>>(out); adds<<<1, 1>>>(out, 1); }
+"""
+
 
 class Verdicts(EndToEnd):
     def errors(self, *words):
@@ -58,6 +74,12 @@ class Verdicts(EndToEnd):
         result = self.analyse("./app", options=["--fail-on", "error"], status=125)
         self.assertIn("its source is gone", result.stderr)
         self.assertEqual(result.findings("barrier-divergence"), [])
+
+    def test_a_shared_object_with_a_constructor_does_not_stop_the_parser(self):
+        result = self.analyse(self.write("k.cu", AFTER_A_SHARED_OBJECT))
+        lines = [finding["line"] for finding in result.findings("uninitialized-read")]
+        self.assertEqual(lines, [line_of(AFTER_A_SHARED_OBJECT, "sum +=")])
+        self.assertNotIn("clang cannot read", result.stderr)
 
     def test_every_sarif_result_has_a_location(self):
         self.write("k.cu", OVERRUN)

@@ -1,6 +1,9 @@
 // stridescope-parser: reads a ParserJob on stdin, and writes the unit's Facts on stdout. It is a process of its own so
 // that the command starts without loading clang, and outlives a crash of the parser.
 #include <cstdio>
+#include <filesystem>
+#include <map>
+#include <optional>
 
 #include "source/parser/functions.hpp"
 #include "source/parser/layouts.hpp"
@@ -32,6 +35,31 @@ bool lacks_intrinsic(CXDiagnostic error) {
   if (message.starts_with("no matching function for call to") || message.starts_with("call to '")) return true;
   const std::string name = message.starts_with(kUndeclared) ? message.substr(kUndeclared.size()) : "";
   return name.starts_with("atomic") || (name.starts_with("__") && name[2] >= 'a' && name[2] <= 'z');
+}
+
+// nvcc accepts a __shared__ object with a constructor, such as cuda::barrier. For clang it is an error, after which it
+// no longer follows values. Gives the job with that word blanked out, if there is such an object.
+std::optional<ParserJob> without_constructed_shared(CXTranslationUnit unit, ParserJob job) {
+  constexpr std::string_view kWord = "__shared__";
+  std::map<std::string, std::string> changed;
+  for (unsigned i = 0; i < clang_getNumDiagnostics(unit); ++i) {
+    CXDiagnostic error = clang_getDiagnostic(unit, i);
+    if (text_of(clang_getDiagnosticSpelling(error)) != "initialization is not supported for __shared__ variables")
+      continue;
+    CXFile file = nullptr;
+    unsigned offset = 0;
+    std::size_t size = 0;
+    clang_getFileLocation(clang_getDiagnosticLocation(error), &file, nullptr, nullptr, &offset);
+    const char* const contents = clang_getFileContents(unit, file, &size);
+    if (contents == nullptr) continue;
+    std::string& text = changed.try_emplace(text_of(clang_getFileName(file)), contents, size).first->second;
+    const std::size_t word = text.rfind(kWord, offset);
+    if (word != text.npos && text.find(';', word) > offset) text.replace(word, kWord.size(), kWord.size(), ' ');
+  }
+  if (changed.empty()) return std::nullopt;
+  for (auto& [path, text] : changed)
+    job.unit.texts[std::filesystem::absolute(path).lexically_normal()] = std::move(text);
+  return job;
 }
 
 class Walk {
@@ -97,7 +125,10 @@ int main() {
     const auto job = source::wire::decode<source::ParserJob>(read_file("/dev/stdin"));
     CXTranslationUnit unit = source::parser::parse(job);
     if (!job.precompiled_file.empty()) return clang_saveTranslationUnit(unit, job.precompiled_file.c_str(), 0);
-    const std::string bytes = source::wire::encode(source::parser::Walk(unit, job).facts());
+    source::Facts facts = source::parser::Walk(unit, job).facts();
+    if (const auto eased = source::parser::without_constructed_shared(unit, job))
+      facts.warnings = source::parser::Walk(source::parser::parse(*eased), *eased).facts().warnings;
+    const std::string bytes = source::wire::encode(facts);
     return std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

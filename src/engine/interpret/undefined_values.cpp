@@ -159,6 +159,17 @@ bool moves_bits(const Op& op) {
   return op.taint == TaintRule::copy || (op.opcode >= Opcode::and_b32 && op.opcode <= Opcode::bfi_b64);
 }
 
+// What a value is after an operation, in whose result it has reached some of the `whole` register's bits.
+UndefinedSource passed_through(const Op& op, UndefinedSource source, std::uint64_t reached, std::uint64_t whole) {
+  const bool carries_upwards = op.opcode >= Opcode::add_b32 && op.opcode <= Opcode::mad_b64;
+  const std::uint64_t bits = moves_bits(op) ? reached : carries_upwards ? (reached | -reached) & whole : whole;
+  source.computed |= !moves_bits(op);
+  source.bits = bits != whole ? bits : kAllBits;
+  source.is_part = (source.is_part || source.may_be_padding) && bits != whole;
+  source.may_be_padding &= !carries_upwards;
+  return source;
+}
+
 class Tracker {
  public:
   explicit Tracker(Executor& x) : x_(x), marks_(x.warp->undefined) {}
@@ -275,11 +286,7 @@ class Tracker {
       each_mark(op.operand(i), active_, [&](const UndefinedLanes& mark) {
         for (const unsigned lane : SetBits(mark.lanes)) {
           if (reached[lane] == 0) continue;
-          UndefinedSource source = mark.source;
-          source.computed |= !moves_bits(op);
-          source.bits = moves_bits(op) && reached[lane] != whole ? reached[lane] : kAllBits;
-          source.is_part = source.may_be_padding && source.bits != kAllBits;
-          add(results_, {op.result(), LaneMask{1} << lane, source});
+          add(results_, {op.result(), LaneMask{1} << lane, passed_through(op, mark.source, reached[lane], whole)});
         }
       });
     }
@@ -325,6 +332,12 @@ class Tracker {
     }
   }
 
+  // An atomic on part of a word is a loop of compare-and-swap, which puts the other bytes back whatever they hold.
+  void accept_whole_words(const Op& op) {
+    if (x_.run.kernel.sites[op.site].atomic != AtomicOperation::compare_and_swap) return;
+    for (UndefinedLanes& mark : marks_) mark.lanes &= mark.source.is_part ? ~active_ : kAllBits;
+  }
+
   void before(const Op& op) {
     switch (op.taint) {
       case TaintRule::compute:
@@ -353,10 +366,10 @@ class Tracker {
           each_mark(op.operand(i), active_ & x_.predicate(op.operand(op.writes + 1)),
                     [&](const UndefinedLanes& mark) { results_.push_back({op.result(i), mark.lanes, mark.source}); });
         break;
+      case TaintRule::atomic: accept_whole_words(op); [[fallthrough]];
       case TaintRule::consume:
       case TaintRule::load:
       case TaintRule::store:
-      case TaintRule::atomic:
         for (unsigned i = 0; i < (op.taint == TaintRule::load || op.taint == TaintRule::store ? 1 : op.reads); ++i) {
           each_mark(op.operand(i), active_, [&](const UndefinedLanes& mark) { report(mark, op.site); });
         }
@@ -389,7 +402,7 @@ class Tracker {
     const bool is_partial = bits != low_bits(8 * bytes);
     const bool goes_back = store.address_base == load.address_base && store.address_offset == load.address_offset;
     const bool is_harmless =
-        source.computed ? is_partial && source.is_part : source.may_be_padding || (is_partial && goes_back);
+        source.computed ? is_partial && source.may_be_padding : source.may_be_padding || (is_partial && goes_back);
     for (const unsigned lane : SetBits(mark.lanes)) {
       const std::uint64_t address = lane_address(x_, op, lane) + std::uint64_t{element} * bytes;
       const bool generic = op.access.space == Space::generic;

@@ -290,6 +290,18 @@ __global__ void bit_field(int*, int* out, int* fresh) {
 }
 
 template <bool kFaulty>
+__global__ void atomic_on_a_byte(int*, int*, int* fresh) {
+  if (!kFaulty) reinterpret_cast<char*>(fresh)[4 * threadIdx.x] = 1;
+  __syncthreads();
+  int* const word = &fresh[threadIdx.x ^ 1];
+  int seen = *word, old;  // fault: uninitialized-read
+  do {
+    old = seen;
+    seen = atomicCAS(word, old, (old & ~255) | ((old + 1) & 255));
+  } while (seen != old);
+}
+
+template <bool kFaulty>
 __global__ void exchanged_for_nothing(int*, int* out, int* fresh) {
   const int old = atomicExch(&fresh[threadIdx.x], 1);  // fault: uninitialized-read
   out[threadIdx.x] = kFaulty ? old : fresh[threadIdx.x];
@@ -348,6 +360,7 @@ int main(int argc, char** argv) {
                     {TWINS(half_of_a_pair), 1, 32},
                     {TWINS(byte_of_a_local_word), 1, 32},
                     {TWINS(bit_field), 1, 32, unwritten_flags},
+{TWINS(atomic_on_a_byte), 1, 32, unwritten_flags},
                     {TWINS(exchanged_for_nothing), 1, 32, unwritten_flags}},
                    argc, argv);
 }

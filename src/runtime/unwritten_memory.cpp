@@ -24,6 +24,7 @@ constexpr unsigned kMostLaunchesWatched = 64;  // Asking for the pages of a larg
 constexpr unsigned kMostCopiesExamined = 16;
 constexpr std::uint64_t kLeastPartOffset = 256;  // A smaller offset skips a border.
 constexpr std::size_t kMostRecords = 1 << 16;
+constexpr const char* kHostsHoles = "bytes that the host left unwritten in managed or pinned pages that it touched";
 
 struct Watched {
   std::uint64_t address = 0;
@@ -50,7 +51,7 @@ bool is_whole(const Allocation& allocation) { return allocation.defined.prefix()
 
 void assume_written(Allocation& allocation, std::uint64_t offset, std::uint64_t bytes) {
   if (allocation.kind == MemoryKind::managed && !allocation.defined.all(offset, bytes))
-    Context::get().leave_unchecked("bytes that the host left unwritten in the pages of managed memory that it touched");
+    Context::get().leave_unchecked(kHostsHoles);
   allocation.defined.define(offset, bytes);
 }
 
@@ -82,6 +83,15 @@ void note_host_writes(const engine::Launch& launch) {
   });
 }
 
+void note_unmarked_part() {
+  Context::get().leave_unchecked("overruns from one part of an allocation into the next");
+  if (current_stack().script.line != 0) return;  // In a script it is a view.
+  Context::get().note(
+      "A kernel was given a pointer into the middle of an allocation. If that is a pool, only the pool's edges "
+      "were checked, and an overrun from one part into the next is not seen. Mark the parts with "
+      "nvtxMemRegionsRegister to have each one checked.");
+}
+
 }  // namespace
 
 void watch_for_host_writes(const Allocation& allocation) {
@@ -103,13 +113,9 @@ void note_launch(const engine::Launch& launch) {
     const Allocation* const allocation = launch.memory->find(pointer);
     if (allocation == nullptr) continue;
     if (pointer - allocation->address >= kLeastPartOffset && allocation->pools.empty() &&
-        !launch.argument_regions.contains(offset) && current_stack().script.line == 0) {  // In a script it is a view.
-      Context::get().leave_unchecked("overruns from one part of an allocation into the next");
-      Context::get().note(
-          "A kernel was given a pointer into the middle of an allocation. If that is a pool, only the pool's edges "
-          "were checked, and an overrun from one part into the next is not seen. Mark the parts with "
-          "nvtxMemRegionsRegister to have each one checked.");
-    }
+        !launch.argument_regions.contains(offset))
+      note_unmarked_part();
+    if (allocation->kind == MemoryKind::pinned) Context::get().leave_unchecked(kHostsHoles);
     if (is_whole(*allocation)) continue;
     const std::vector<engine::Origin>& scattered = analysis::checks::site_roles(*launch.kernel)->scattered_origins;
     records().uses[allocation->id].is_scattered_into |=

@@ -360,7 +360,7 @@ int main(int argc, char** argv) {
                     {TWINS(half_of_a_pair), 1, 32},
                     {TWINS(byte_of_a_local_word), 1, 32},
                     {TWINS(bit_field), 1, 32, unwritten_flags},
-{TWINS(atomic_on_a_byte), 1, 32, unwritten_flags},
+                    {TWINS(atomic_on_a_byte), 1, 32, unwritten_flags},
                     {TWINS(exchanged_for_nothing), 1, 32, unwritten_flags}},
                    argc, argv);
 }

@@ -160,6 +160,12 @@ class Threads(RuleTest):
                 result = self.run_case("counters.c", way)
                 self.assertLess(result.profile["cpu"]["metrics"]["l1d_coherence_misses"], 100)
 
+    def test_nor_do_those_that_take_turns_by_a_flag_or_as_tasks(self):
+        for flags in (["-DBY_FLAG"], ["-DAS_TASKS", "-fopenmp"]):
+            with self.subTest(flags):
+                result = self.run_case("counters.c", *flags)
+                self.assertLess(result.profile["cpu"]["metrics"]["l1d_false_sharing_misses"], 1000)
+
 
 class BlockedMatmul(RuleTest):
     def test_explains_what_the_pi_counted(self):

@@ -19,6 +19,10 @@ static void* count(void* argument) {
 #ifdef UNDER_LOCK
   pthread_mutex_lock(&lock);
 #endif
+#ifdef BY_FLAG
+  static _Alignas(64) int turn;
+  while (__atomic_load_n(&turn, __ATOMIC_ACQUIRE) != mine - counters) sched_yield();
+#endif
 #ifdef SAME_COUNTER
   for (int i = 0; i < 500000; i++) __atomic_fetch_add(&counters[0].value, 1, __ATOMIC_RELAXED);
 #else
@@ -26,6 +30,9 @@ static void* count(void* argument) {
 #endif
 #ifdef UNDER_LOCK
   pthread_mutex_unlock(&lock);
+#endif
+#ifdef BY_FLAG
+  __atomic_fetch_add(&turn, 1, __ATOMIC_RELEASE);
 #endif
   return mine;
 }
@@ -36,6 +43,15 @@ int main(void) {
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
   sched_setaffinity(0, sizeof one, &one);
+#endif
+#ifdef AS_TASKS
+#pragma omp parallel num_threads(THREADS)
+#pragma omp single
+  for (int i = 0; i < THREADS; i++) {
+#pragma omp task depend(inout : counters)
+    count(&counters[i]);
+  }
+  return 0;
 #endif
   pthread_t threads[THREADS];
   for (int i = 0; i < THREADS; i++) {

@@ -82,6 +82,10 @@ constexpr Synchroniser kSynchronisers[] = {
     {"mtx_lock", Sync::none, Sync::lock, 0},
     {"mtx_unlock", Sync::unlock, Sync::none, 0},
     {"cnd_wait", Sync::unlock, Sync::lock, 1},
+    {"__kmpc_omp_task", Sync::unlock, Sync::none, 2},
+    {"__kmpc_omp_task_with_deps", Sync::unlock, Sync::none, 2},
+    {"__kmpc_omp_taskwait", Sync::none, Sync::lock},
+    {"__kmpc_end_taskgroup", Sync::none, Sync::lock},
     {"sem_wait", Sync::none, Sync::lock, 0},
     {"sem_post", Sync::unlock, Sync::none, 0},
     {"_ZNSt3__15mutex4lockEv", Sync::none, Sync::lock, 0},
@@ -278,7 +282,45 @@ bool is_parallel_body(const Function& function) {
   });
 }
 
+bool is_task_body(const Function& function) {
+  return function.arg_size() == 2 && any_of(function.users(), [](const User* user) {
+           const auto* call = dyn_cast<CallBase>(user);
+           return call && call->getCalledOperand()->getName() == "__kmpc_omp_task_alloc";
+         });
+}
+
+// A task follows its creation. Where tasks have dependencies, it also follows those that had ended when it began.
+void record_task(Function& function, ArrayRef<Instruction*> exits) {
+  Instruction* entry = &*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca();
+  record_sync(entry, Sync::lock, function.getArg(1));
+  if (function.getParent()->getFunction("__kmpc_omp_task_with_deps")) record_sync(entry, Sync::lock);
+  for (Instruction* exit : exits) record_sync(exit, Sync::unlock);
+}
+
+bool only_waits(const Loop& loop) {
+  return all_of(loop.blocks(), [](const BasicBlock* block) {
+    return none_of(*block,
+                   [](const Instruction& some) { return isa<StoreInst, AtomicRMWInst, AtomicCmpXchgInst>(some); });
+  });
+}
+
 }  // namespace
+
+// The atomics of an innermost loop that does work are that work, and the guard of a static variable is no signal.
+void record_hand_over(Instruction& instruction, const LoopInfo& loops) {
+  const Loop* loop = loops.getLoopFor(instruction.getParent());
+  const bool is_innermost = loop && loop->isInnermost();
+  if (auto* load = dyn_cast<LoadInst>(&instruction); load && isAcquireOrStronger(load->getOrdering())) {
+    Value* flag = load->getPointerOperand();
+    if (!flag->getName().starts_with("_ZGV") && (!is_innermost || (loop->isLoopInvariant(flag) && only_waits(*loop))))
+      record_sync(load->getNextNode(), Sync::lock, flag);
+  }
+  if (is_innermost) return;
+  if (auto* store = dyn_cast<StoreInst>(&instruction); store && isReleaseOrStronger(store->getOrdering()))
+    record_sync(store, Sync::unlock, store->getPointerOperand());
+  if (auto* update = dyn_cast<AtomicRMWInst>(&instruction); update && isReleaseOrStronger(update->getOrdering()))
+    record_sync(update, Sync::unlock, update->getPointerOperand());
+}
 
 void announce_call(CallBase& call, const LoopInfo& loops, Writer& writer) {
   const Function* callee = call.getCalledFunction();
@@ -360,6 +402,7 @@ void record_frame(Function& function, ArrayRef<Instruction*> instructions, Write
                    builder.CreateLoad(word, thread_variable(builder, "__stridescope_caller", word)));
   }
 
+  if (is_task_body(function)) return record_task(function, exits);
   if (!is_parallel_body(function)) return;
   record_sync(&*function.getEntryBlock().getFirstNonPHIOrDbgOrAlloca(), Sync::parallel_enter);
   for (Instruction* exit : exits) record_sync(exit, Sync::parallel_leave);

@@ -51,6 +51,7 @@ void instrument(Function& function, FunctionAnalysisManager& manager, SiteTable&
     if (auto* call = dyn_cast<CallBase>(instruction)) calls.push_back(call);
   }
 
+  for (Instruction* instruction : own) record_hand_over(*instruction, loops);
   Points points(function, analyses, sites);
   Writer writer(sites, points);
   record_accesses(own, analyses, writer);

@@ -70,8 +70,8 @@ class Scheduler {
   }
 
   Outcome run() {
-    if (observers_.empty() && launch_.expected_instructions != 0 && launch_.keeps_writes && !launch_.check_definedness)
-      leave_unobserved();
+    // Observers of such a launch can rely only on the starts and ends of blocks.
+    if (launch_.expected_instructions != 0 && launch_.keeps_writes && !launch_.check_definedness) leave_unobserved();
     DeadlockDetector detector(run_, [&](ThreadBlock& block) {
       if (tier_) tier_->unpack(block);
     });
@@ -198,7 +198,7 @@ class Scheduler {
     const auto work = [&](unsigned thread) {
       for (std::size_t task = next++; task < behind_.size() + active_.size(); task = next++) {
         task < behind_.size() ? behind_[task]->catch_up()
-        : independent_        ? independent_->run_turn(*executors_[thread], thread, *active_[task])
+        : independent_        ? independent_->run_turn(*executors_[thread], thread, *active_[task - behind_.size()])
                               : run_quantum(*executors_[thread], *active_[task - behind_.size()]);
       }
     };

@@ -6,6 +6,7 @@
 
 #include "analysis/gpu/checks/execution_faults.hpp"
 #include "analysis/gpu/checks/race_checker.hpp"
+#include "analysis/gpu/cost/measure/block_totals.hpp"
 #include "analysis/gpu/cost/pipeline/recorder.hpp"
 #include "analysis/gpu/ordering/footprint.hpp"
 
@@ -49,16 +50,21 @@ Observation observe(Context::State& context, Function::State& function, engine::
   return seen;
 }
 
-engine::Outcome run_unobserved(Context::State& context, Function::State& function, engine::Launch& launch,
-                               std::vector<profile::Fault>& faults) {
+Computation run_unobserved(Context::State& context, Function::State& function, engine::Launch& launch) {
   launch.check_definedness = false;
-  engine::Outcome outcome = engine::run(launch, {});
+  analysis::BalanceObserver balance(launch);
+  std::vector<engine::LaunchObserver*> observers;
+  // With any observer, the engine works out what each bulk copy and wgmma touches.
+  if (!analysis::PipelineRecorder::applies_to(*launch.kernel)) observers.push_back(&balance);
+  Computation done{engine::run(launch, observers)};
+  const engine::Outcome& outcome = done.outcome;
+  if (!observers.empty() && outcome.end == engine::Outcome::End::finished) done.balance = balance.finish();
   if (!outcome.compiler_error.empty())
     Context::get().note(function.name +
                         " was interpreted, which is slower, since compiling it failed: " + outcome.compiler_error);
   if (!outcome.faults.empty())
-    faults = analysis::execution_faults(launch, outcome, names_of(context, function, launch));
-  return outcome;
+    done.faults = analysis::execution_faults(launch, outcome, names_of(context, function, launch));
+  return done;
 }
 
 }  // namespace stridescope::runtime

@@ -1,6 +1,7 @@
 // Runs a launch, or a sample of it, under the observers.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "runtime/state.hpp"
@@ -15,9 +16,13 @@ struct Observation {
 
 Observation observe(Context::State& context, Function::State& function, engine::Launch& launch);
 
-// Bad accesses are made harmless here too, so they are still added to `faults`.
-engine::Outcome run_unobserved(Context::State& context, Function::State& function, engine::Launch& launch,
-                               std::vector<profile::Fault>& faults);
+struct Computation {
+  engine::Outcome outcome;
+  std::optional<analysis::Balance> balance;
+  std::vector<profile::Fault> faults;  // Bad accesses are found, and made harmless, here too.
+};
+
+Computation run_unobserved(Context::State& context, Function::State& function, engine::Launch& launch);
 
 analysis::ArrayNames names_of(Context::State& context, Function::State& function, const engine::Launch& launch);
 

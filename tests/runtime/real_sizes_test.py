@@ -66,6 +66,12 @@ class RealSizes(EndToEnd):
         self.assertLess(result.profile["run"]["analysed_share"], 0.5)
         self.assertIn("block 12345", result.findings("data-race")[0]["message"])
 
+    def test_a_long_warp_outside_the_sample_counts(self):
+        sampled, exact = (self.run_mode("straggler", 12345, mode) for mode in ("--quick", "--exact"))
+        self.assertLess(sampled.profile["run"]["analysed_share"], 0.5)
+        self.assert_close(sampled.kernel("straggler"), exact.kernel("straggler"), "duration_ns", 0.02)
+        self.assertEqual(sampled.findings()[0]["rule"], "uneven-work")
+
     def test_repeats_are_skipped_and_every_change_of_input_is_seen(self):
         result = self.run_mode("repeat", 500, "--fail-on", "error")
         self.assertEqual(result.stdout.split()[1:], ["32", "33", "35", "42", "74", "42", "51", "43"])

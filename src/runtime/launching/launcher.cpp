@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 #include <iterator>
@@ -28,6 +29,7 @@ constexpr double kWorkOfACertainlySmallLaunch = 100e3;
 constexpr double kWorkWorthAPreview = 4e9;
 // A launch that does one warp instruction for this many bytes of an output is taken to write all of it.
 constexpr double kMostBytesOfADenseOutput = 64;
+constexpr double kInstructionsWorthDealing = 2000;  // Of a block.
 constexpr double kLargestSurveyShare = 0.25;
 constexpr std::uint64_t kLaunchesFollowedClosely = 128;
 constexpr std::size_t kMostWitnesses = 16, kMostKeptPrices = 256;
@@ -59,6 +61,12 @@ const char* cause_of(End end) {
 }
 
 bool was_cut_off(End end) { return end == End::drained || end == End::stopped || end == End::sample_limit; }
+
+// Then a sample of its repeat could only be less accurate.
+bool was_seen_whole_and_warm(const Figures& figures) {
+  return figures.priced && figures.coverage.unobserved_instructions == 0 &&
+         figures.priced->record.metrics[profile::Metric::dram_read_bytes] == 0;
+}
 
 }  // namespace
 
@@ -118,6 +126,7 @@ class Launcher::Task {
     if (checks_every_launch() && !repeats) return {Depth::whole};
     const Budget::Plan plan =
         budget_.plan(reference() != nullptr ? variant_->kind->acquaintance : Acquaintance(), expected_work(), repeats);
+    if (plan.depth == Depth::sample && repeats && was_seen_whole_and_warm(*sighting_.repeated->figures)) return {};
     if (plan.depth != Depth::sample || allows_dry_runs(launch_)) return plan;
     return {reference() == nullptr ? Depth::whole : Depth::none};
   }
@@ -285,7 +294,10 @@ class Launcher::Task {
       const bool goes_on = !is_given_up && (!progress || progress(done) == engine::LaunchControl::proceed);
       return goes_on ? engine::LaunchControl::proceed : engine::LaunchControl::stop;
     };
-    outcome_ = run_unobserved(context_, function_, launch_, figures_->faults);
+    Computation done = run_unobserved(context_, function_, launch_);
+    outcome_ = std::move(done.outcome);
+    figures_->faults = std::move(done.faults);
+    balance_ = std::move(done.balance);
     launch_.progress = progress;
     launch_.expected_instructions = 0;
     variant_->executions = analysis::executions_of(outcome_);
@@ -331,6 +343,7 @@ class Launcher::Task {
   void look_again() {
     const std::shared_ptr<const Figures> before = sighting_.repeated->figures;
     variant_->executions = before->counters.basic_blocks;
+    balance_ = before->counters.balance;
     estimate();
     figures_->faults = before->faults;
     figures_->coverage = before->coverage;
@@ -420,6 +433,7 @@ class Launcher::Task {
     analysis::Counters& counters = figures_->counters;
     if (sample_) {
       counters = scaled_sample();
+      if (balance_) counters.balance = *balance_;
       budget_.observed(sample_->spent + sample_->census.spent);
       std::ranges::move(sample_->check_faults, std::back_inserter(figures_->faults));
       context_.cost_model.finish_sample(launch_, sample_->census.trends, counters);
@@ -428,12 +442,21 @@ class Launcher::Task {
       figures_->reference = variant_->kind->reference;
       counters = figures_->reference->counters_for(launch_);
       scale_to(counters, kernel_, variant_->executions, blocks_);
+      if (balance_) take_own_balance(*balance_);
       context_.cost_model.note_unobserved(counters);
       const double work = resize();
       variant_->kind->acquaintance.work += work;
       variant_->kind->acquaintance.work_since_observed += work;
     }
     price(sample_ ? sample_->checked_instructions : 0);
+  }
+
+  // Dealing out blocks one by one would take as long as computing short ones, so those keep the reference's list.
+  void take_own_balance(const analysis::Balance& own) {
+    analysis::Balance& balance = figures_->counters.balance;
+    balance.slowest_warp = own.slowest_warp;
+    balance.longest_block = own.longest_block;
+    if (own.blocks.empty() || instructions() > kInstructionsWorthDealing * blocks_) balance.blocks = own.blocks;
   }
 
   double resize() {
@@ -463,8 +486,13 @@ class Launcher::Task {
   std::shared_ptr<const Priced> price_of_scaled() {
     auto& prices = variant_->kind->prices;
     if (prices.size() == kMostKeptPrices) prices.clear();
-    std::shared_ptr<const Priced>& known =
-        prices[setting_of(launch_).with_bytes(std::as_bytes(std::span(figures_->counters.basic_blocks)))];
+    const analysis::Counters& counters = figures_->counters;
+    const std::array excesses{counters.balance.slowest_warp, counters.balance.longest_block};
+    const auto bytes = [](const auto& values) { return std::as_bytes(std::span(values)); };
+    std::shared_ptr<const Priced>& known = prices[setting_of(launch_)
+                                                      .with_bytes(bytes(counters.basic_blocks))
+                                                      .with_bytes(bytes(excesses))
+                                                      .with_bytes(bytes(counters.balance.blocks))];
     if (!known) known = price_launch(context_, function_, launch_, figures_->counters);
     return known;
   }
@@ -504,6 +532,7 @@ class Launcher::Task {
   Repeats::Sighting sighting_;
   std::optional<analysis::AccessSignature> signature_;
   std::optional<DryRuns::Sample> sample_;
+  std::optional<analysis::Balance> balance_;  // Of the whole launch, if that is known.
   engine::Outcome outcome_;
   std::shared_ptr<Figures> figures_ = std::make_shared<Figures>();
   bool has_true_inputs_ = true, is_computed_ = true, has_skipped_ = false;

@@ -29,6 +29,15 @@ __global__ void columns(const float* in, float* out, int turns) {
   out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
 }
 
+// One warp, which no sample of the grid is likely to hold, takes far longer than all others.
+__global__ void straggler(unsigned* out, unsigned block) {
+  unsigned state = threadIdx.x;
+  const int turns = blockIdx.x == block && threadIdx.x < 32 ? 200000 : 50;
+#pragma unroll 1
+  for (int i = 0; i < turns; ++i) state = (state ^ state >> 7) * 1664525u + i;
+  if (state == 1) out[0] = 1;
+}
+
 __global__ void searching(unsigned* out, unsigned long long wanted) {
   unsigned long long state = threadIdx.x + 1;
   while (state != wanted) state = state * 6364136223846793005ull + 1442695040888963407ull;
@@ -176,6 +185,8 @@ int main(int, char** arguments) {
     print_sum(sums, size);
   } else if (mode == "rare_path") {
     rare_path<<<40000, 256>>>(out, size);
+  } else if (mode == "straggler") {
+    straggler<<<20000, 256>>>(out, size);
   } else if (mode == "repeat") {
     repeat(size);
   }

@@ -42,7 +42,7 @@ class LaunchMeter final : public CostObserver {
  public:
   LaunchMeter(const device::Gpu& gpu, const engine::Launch& launch, const CompiledKernel& compiled,
               Workspace& workspace)
-      : workspace_(workspace), threads_(std::max(launch.threads, 1U)) {
+      : workspace_(workspace), threads_(std::max(launch.threads, 1U)), block_work_(BlockTotals::room_for(launch)) {
     ++workspace.users;
     const LaunchShape shape = shape_of(launch);
     const std::uint64_t blocks = launch.blocks_to_run();
@@ -50,7 +50,6 @@ class LaunchMeter final : public CostObserver {
     const Occupancy fit = occupancy(gpu, {compiled.resources, shape.threads, shape.dynamic_shared_bytes});
     if (workspace.sms.size() < sms) workspace.sms.resize(sms);
     workspace.queues.resize(workspace.sms.size());
-    if (!launch.blocks && blocks > 1 && blocks <= kMostWeighedBlocks) block_work_.resize(blocks);
     setup_ = {&gpu,
               launch.kernel,
               compiled.schedule.get(),
@@ -137,26 +136,10 @@ class LaunchMeter final : public CostObserver {
   void gather_blocks(Counters& counters) {
     BlockTotals all;
     for (const auto& observer : observers()) {
-      const BlockTotals& part = observer->blocks();
-      for (const auto sum : {&BlockTotals::started, &BlockTotals::finished, &BlockTotals::warps,
-                             &BlockTotals::instructions, &BlockTotals::longest_warps}) {
-        all.*sum += part.*sum;
-      }
-      all.longest_warp = std::max(all.longest_warp, part.longest_warp);
+      all.add(observer->blocks());
+      counters.blocks += static_cast<double>(observer->started_blocks());
     }
-    counters.blocks = static_cast<double>(all.started);
-    if (all.instructions == 0) return;
-    const auto mean = [](std::uint64_t sum, std::uint64_t count) {
-      return static_cast<double>(sum) / static_cast<double>(count);
-    };
-    Balance& balance = counters.balance;
-    balance.slowest_warp = mean(all.longest_warps, all.finished) / mean(all.instructions, all.warps);
-    balance.longest_block = static_cast<double>(all.longest_warp) / mean(all.longest_warps, all.finished);
-    if (block_work_.empty() || all.finished != block_work_.size()) return;
-    const double heaviest = std::ranges::max(block_work_, {}, &Balance::BlockWork::total).total;
-    if (std::max(balance.longest_block, heaviest / mean(all.instructions, all.finished)) > kAlikeBlocks) {
-      balance.blocks = std::move(block_work_);
-    }
+    counters.balance = all.balance(std::move(block_work_));
   }
 
   Workspace& workspace_;

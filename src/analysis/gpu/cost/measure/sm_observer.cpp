@@ -3,7 +3,6 @@
 #include "analysis/gpu/cost/measure/sm_observer.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "memory/gpu/l2.hpp"
@@ -41,6 +40,7 @@ void SmObserver::start(const MeterSetup& setup) {
   row_of_site_.assign(setup.kernel->sites.size(), nullptr);
   latest_.assign(setup.kernel->sites.size(), {});
   blocks_ = {};
+  started_blocks_ = 0;
   patterns_.forget();
 }
 
@@ -63,7 +63,7 @@ void SmObserver::begin_quantum(std::uint32_t sm, bool ordered_phase) {
 }
 
 void SmObserver::block_started(const engine::BlockInfo& /*block*/) {
-  ++blocks_.started;
+  ++started_blocks_;
   warp_ = nullptr;
   block_ = nullptr;
 }
@@ -76,16 +76,7 @@ void SmObserver::barrier(const engine::BlockInfo& /*block*/, std::uint32_t /*sit
 }
 
 void SmObserver::block_finished(const engine::BlockInfo& block, std::span<const std::uint64_t> warp_instructions) {
-  const std::uint64_t total = std::accumulate(warp_instructions.begin(), warp_instructions.end(), std::uint64_t{0});
-  const std::uint64_t longest = std::ranges::max(warp_instructions);
-  ++blocks_.finished;
-  blocks_.warps += warp_instructions.size();
-  blocks_.instructions += total;
-  blocks_.longest_warps += longest;
-  blocks_.longest_warp = std::max(blocks_.longest_warp, longest);
-  if (block.index < setup_->block_work.size()) {
-    setup_->block_work[block.index] = {static_cast<float>(total), static_cast<float>(longest)};
-  }
+  blocks_.add(block, warp_instructions, setup_->block_work);
 }
 
 void SmObserver::switch_warp(const engine::WarpInfo& warp) {

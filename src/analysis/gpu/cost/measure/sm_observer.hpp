@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/gpu/cost/measure/accumulator.hpp"
+#include "analysis/gpu/cost/measure/block_totals.hpp"
 #include "analysis/gpu/cost/measure/pattern_costs.hpp"
 #include "analysis/gpu/cost/schedule/schedule.hpp"
 #include "memory/gpu/sectored_cache.hpp"
@@ -32,11 +33,6 @@ struct MeterSetup {
   std::span<Balance::BlockWork> block_work;  // By block, or empty.
 };
 
-struct BlockTotals {
-  std::uint64_t started = 0, finished = 0, warps = 0;
-  std::uint64_t instructions = 0, longest_warps = 0, longest_warp = 0;
-};
-
 class alignas(64) SmObserver final : public engine::Observer {
  public:
   explicit SmObserver(const device::Gpu& gpu) : patterns_(gpu) {}
@@ -47,6 +43,7 @@ class alignas(64) SmObserver final : public engine::Observer {
   // Complete once the launch has ended.
   std::deque<AccessAccumulator>& rows();
   const BlockTotals& blocks() const { return blocks_; }
+  std::uint64_t started_blocks() const { return started_blocks_; }
 
   void begin_quantum(std::uint32_t sm, bool ordered_phase) override;
   void block_started(const engine::BlockInfo& block) override;
@@ -134,6 +131,7 @@ class alignas(64) SmObserver final : public engine::Observer {
   std::array<RecentLoad, 8> recent_loads_{};
   std::deque<AccessAccumulator> rows_;
   BlockTotals blocks_;
+  std::uint64_t started_blocks_ = 0;
   PatternCosts patterns_;
 };
 

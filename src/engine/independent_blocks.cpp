@@ -17,7 +17,7 @@ namespace stridescope::engine {
 namespace {
 
 constexpr std::uint64_t kTurn = 1 << 16, kShortTurn = 1 << 12;  // In warp instructions.
-constexpr std::size_t kLeastParallelLanes = 8192;
+constexpr std::size_t kLeastParallelReductions = 256;
 
 bool may_be_global(const Launch& launch, Space space, const Origin& origin) {
   if (space != Space::global && space != Space::generic) return false;
@@ -76,7 +76,7 @@ IndependentBlocks::IndependentBlocks(const LaunchState& run, std::span<SmState> 
       sms_(sms),
       turn_instructions_(needs_short_turns(run.kernel) ? kShortTurn : kTurn),
       owners_(std::ranges::any_of(run.code.blocks, is_ordered)
-                  ? std::clamp(std::bit_floor(run.launch.threads), 1U, 256U)
+                  ? std::clamp(std::bit_floor(run.launch.threads), 1U, 128U)
                   : 1),
       logs_(sms.size(), ReductionLog(owners_)),
       lookouts_(std::max(run.launch.threads, 1U)) {
@@ -128,20 +128,21 @@ void IndependentBlocks::run_turn(Executor& x, unsigned thread, SmState& sm) {
 }
 
 bool IndependentBlocks::apply_reductions() {
-  std::size_t lanes = 0;
-  for (const ReductionLog& log : logs_) lanes += log.lanes();
+  std::size_t reductions = 0;
+  for (const ReductionLog& log : logs_) reductions += log.size();
   std::atomic<bool> changed = false;
   const auto apply = [&](unsigned owner) {
     const DefaultFloatingPoint arithmetic;
     bool own = false;
-    for (ReductionLog& log : logs_) own |= log.apply(owner);
+    for (const ReductionLog& log : logs_) own |= log.apply(owner);
     if (own) changed = true;
   };
-  if (lanes < kLeastParallelLanes) {
+  if (reductions < kLeastParallelReductions) {
     for (unsigned owner = 0; owner < owners_; ++owner) apply(owner);
   } else {
     tbb::parallel_for(0U, owners_, apply, tbb::simple_partitioner());
   }
+  for (ReductionLog& log : logs_) log.clear();
   return changed;
 }
 

@@ -19,6 +19,8 @@ namespace {
 
 // Below this many warp instructions in a round, waking other threads costs more than it saves.
 constexpr std::uint64_t kLeastParallelWork = 2000;
+// From one core's cache to another's, for the second phase. In compiled instructions.
+constexpr std::uint64_t kCostOfMovingAWarp = 40;
 constexpr std::uint64_t kRoundsBeforeParking = 256;
 
 LaunchState prepare(const Launch& launch, std::span<LaunchObserver* const> observers) {
@@ -160,6 +162,9 @@ class Scheduler {
   void dispatch() {
     if (independent_) return deal_runs(*independent_);
     if (run_.round != 0 && !slots_freed_) return;
+    const std::uint64_t first_turn = std::min<std::uint64_t>(run_.kernel.sites.size(), kQuantum);
+    const std::uint64_t fresh_work =
+        divide_up(launch_.block.count(), run_.kernel.warp_width) * (first_turn - std::min(first_turn, cost_of_moving_));
     for (bool placed = !draining_; placed && dispatched_ < blocks_;) {
       placed = false;
       for (SmState& sm : sms_) {
@@ -168,8 +173,7 @@ class Scheduler {
         for (std::uint32_t rank = 0; rank < cluster_size_; ++rank)
           slot[rank].block_index = block_to_deal(dispatched_++);
         sm.resident += cluster_size_;
-        expected_work_ += divide_up(launch_.block.count(), run_.kernel.warp_width) *
-                          std::min<std::size_t>(run_.kernel.sites.size(), kQuantum);
+        expected_work_ += fresh_work;
         placed = true;
       }
     }
@@ -224,10 +228,14 @@ class Scheduler {
 
   void ordered_phase() {
     expected_work_ = 0;
+    std::uint64_t parked = 0;
     for (SmState* sm : active_) {
       expected_work_ += sm->instructions;
+      parked += sm->parked.size();
       if (!sm->parked.empty()) resume_parked(executor(0), *sm);
     }
+    cost_of_moving_ = run_.program != nullptr && parked != 0 ? kCostOfMovingAWarp : 0;
+    expected_work_ -= std::min(expected_work_, parked * cost_of_moving_);
     if (independent_ && independent_->apply_reductions()) active_.front()->progressed = true;
     if (std::exchange(run_.freed_memory, false)) forget_cached_bounds();
   }
@@ -307,7 +315,7 @@ class Scheduler {
   std::optional<native::Tier> tier_;
   std::optional<IndependentBlocks> independent_;
   std::uint64_t dispatched_ = 0, finished_ = 0, instructions_ = 0, expected_work_ = 0;
-  std::uint64_t rounds_without_end_ = 0;
+  std::uint64_t rounds_without_end_ = 0, cost_of_moving_ = 0;
   bool has_news_ = true;  // Since it last stalled.
   bool slots_freed_ = false, draining_ = false;
   Outcome outcome_;

@@ -126,13 +126,12 @@ class RealSizes(EndToEnd):
     def test_a_long_run_shows_its_progress_and_first_findings_and_can_be_interrupted(self):
         awaited = {r"columns is \d+% done, .* left", "--quick gives a report", r"uncoalesced-access .*sizes.cu"}
         with subprocess.Popen(
-            [PROGRAM, "run", "--threads=1", self.program, "--", "columns", str(ENDLESS)],
+            ["env", "--default-signal=INT", PROGRAM, "run", "--threads=1", self.program, "--", "columns", str(ENDLESS)],
             env={"STRIDESCOPE_CACHE": str(BUILD / "test-cache"), **os.environ},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as running:
             for _, line in zip(range(7), running.stderr, strict=False):
                 awaited = {pattern for pattern in awaited if not re.search(pattern, line)}

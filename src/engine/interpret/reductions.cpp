@@ -1,71 +1,69 @@
 #include "engine/interpret/reductions.hpp"
 
-#include <algorithm>
-#include <array>
-#include <utility>
+#include <bit>
 
 #include "engine/interpret/progress.hpp"
 
 namespace stridescope::engine {
+namespace {
+
+// Compares eight bytes at a time. They are all below 128.
+LaneMask lanes_of(unsigned owner, const std::array<std::uint8_t, 32>& owners) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101, kToTopByte = 0x0102040810204080;
+  LaneMask lanes = 0;
+  for (unsigned first = 0; const std::uint64_t eight : std::bit_cast<std::array<std::uint64_t, 4>>(owners)) {
+    const std::uint64_t equal = ((kOnes << 7) - (eight ^ owner * kOnes)) >> 7 & kOnes;
+    lanes |= equal * kToTopByte >> 56 << first;
+    first += 8;
+  }
+  return lanes;
+}
+
+}  // namespace
 
 void ReductionLog::add(const Reduction& reduction) {
-  if (shares_.size() == 1) {
-    shares_[0].changed |= reduction.apply(reduction);
+  if (owners_ == 1) {
+    changed_ |= reduction.apply(reduction);
     return;
   }
-  if (shares_[0].kinds.empty() || shares_[0].kinds.back().apply != reduction.apply) {
-    for (Share& share : shares_) share.kinds.push_back({reduction.apply, reduction.bytes, share.lanes.size()});
-  }
-  const std::size_t last_owner = shares_.size() - 1;
-  for (const unsigned lane : SetBits(reduction.lanes)) {
-    std::byte* const place = reduction.base + reduction.offsets[lane];
-    // A line of the host's cache has one owner, and rows a power of two apart have different ones.
-    const auto line = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(place) >> 7);
-    Lane& logged = shares_[line * 0x9E3779B9U >> 24 & last_owner].lanes.emplace_back();
-    logged.place = place;
-    logged.value = reduction.bytes == 8 ? reinterpret_cast<const std::uint64_t*>(reduction.values)[lane]
-                                        : reinterpret_cast<const std::uint32_t*>(reduction.values)[lane];
-  }
-}
-
-// Takes the lanes as warps, each of which ends before an address that is too far from its first.
-template <class Value>
-bool ReductionLog::apply_lanes(const Kind& kind, std::span<const Lane> lanes) {
-  bool changed = false;
-  while (!lanes.empty()) {
-    std::array<std::int32_t, memory::kMaxLanes> offsets;
-    std::array<Value, memory::kMaxLanes> values;
-    unsigned count = 0;
-    for (const Lane& lane : lanes.first(std::min(lanes.size(), offsets.size()))) {
-      const std::ptrdiff_t offset = lane.place - lanes[0].place;
-      if (!std::in_range<std::int32_t>(offset)) break;
-      offsets[count] = static_cast<std::int32_t>(offset);
-      values[count++] = static_cast<Value>(lane.value);
+  const std::size_t words = reduction.bytes == 8 ? 2 : 1;  // Of a value.
+  for (unsigned first = 0; first < memory::kMaxLanes; first += kLanes) {
+    const auto lanes = static_cast<std::uint32_t>(reduction.lanes >> first);
+    if (lanes == 0) continue;
+    const std::int32_t* const offsets = reduction.offsets + first;
+    Entry entry{{}, reduction.apply, reduction.base, lanes, words_.size()};
+    const auto base = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(reduction.base));
+    const std::uint32_t last_owner = owners_ - 1;
+    for (unsigned lane = 0; lane < kLanes; ++lane) {
+      // A line of the host's cache has one owner, and rows a power of two apart have different ones.
+      const std::uint32_t line = (base + offsets[lane]) >> 7, folded = line ^ line >> 8;
+      entry.owners[lane] = static_cast<std::uint8_t>((folded ^ folded >> 3 ^ folded >> 5) & last_owner);
     }
-    changed |= kind.apply({kind.apply, lanes[0].place, offsets.data(),
-                           reinterpret_cast<const std::byte*>(values.data()), kind.bytes, low_bits(count)});
-    lanes = lanes.subspan(count);
+    entries_.push_back(entry);
+    const auto* const values = reinterpret_cast<const std::int32_t*>(reduction.values) + first * words;
+    words_.insert(words_.end(), offsets, offsets + kLanes);
+    words_.insert(words_.end(), values, values + kLanes * words);
+  }
+}
+
+bool ReductionLog::apply(unsigned owner) const {
+  bool changed = changed_;
+  for (const Entry& entry : entries_) {
+    const LaneMask own = lanes_of(owner, entry.owners) & entry.lanes;
+    if (own == 0) continue;
+    const std::int32_t* const offsets = &words_[entry.first_word];
+    changed |= entry.apply({.base = entry.base,
+                            .offsets = offsets,
+                            .values = reinterpret_cast<const std::byte*>(offsets + kLanes),
+                            .lanes = own});
   }
   return changed;
 }
 
-bool ReductionLog::apply(unsigned owner) {
-  Share& share = shares_[owner];
-  bool changed = std::exchange(share.changed, false);
-  for (auto kind = share.kinds.begin(); kind != share.kinds.end(); ++kind) {
-    const std::size_t end = kind + 1 == share.kinds.end() ? share.lanes.size() : kind[1].first;
-    const auto lanes = std::span(share.lanes).first(end).subspan(kind->first);
-    changed |= kind->bytes == 8 ? apply_lanes<std::uint64_t>(*kind, lanes) : apply_lanes<std::uint32_t>(*kind, lanes);
-  }
-  share.kinds.clear();
-  share.lanes.clear();
-  return changed;
-}
-
-std::size_t ReductionLog::lanes() const {
-  std::size_t count = 0;
-  for (const Share& share : shares_) count += share.lanes.size();
-  return count;
+void ReductionLog::clear() {
+  changed_ = false;
+  entries_.clear();
+  words_.clear();
 }
 
 void reduce(Executor& x, Space space, const Reduction& reduction) {

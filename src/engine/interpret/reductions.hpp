@@ -3,9 +3,9 @@
 // numbers are the same on any number of host threads.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "engine/interpret/executor.hpp"
@@ -28,36 +28,32 @@ struct Reduction {
 // Each address belongs to one of several owners, so that host threads can apply the logs side by side.
 class alignas(64) ReductionLog {
  public:
-  // `owners` is a power of two up to 256. With one, a single host thread runs the SMs in order, so that reductions can
+  // `owners` is a power of two up to 128. With one, a single host thread runs the SMs in order, so that reductions can
   // take effect at once.
-  explicit ReductionLog(unsigned owners) : shares_(owners) {}
+  explicit ReductionLog(unsigned owners) : owners_(owners) {}
 
   void add(const Reduction& reduction);
-  // Empties an owner's share, and returns whether memory changed.
-  bool apply(unsigned owner);
-  std::size_t lanes() const;
+  // Applies an owner's share, and returns whether memory changed.
+  bool apply(unsigned owner) const;
+  void clear();
+  std::size_t size() const { return entries_.size(); }
 
  private:
-  struct Lane {
-    std::byte* place;
-    std::uint64_t value;
-  };
-  // The lanes from `first` on are of one kind of reduction.
-  struct Kind {
+  static constexpr unsigned kLanes = 32;
+
+  // Each owner reads all of these, but only its own lanes' offsets and values.
+  struct Entry {
+    std::array<std::uint8_t, kLanes> owners;
     Reducer apply;
-    unsigned bytes;
-    std::size_t first;
-  };
-  struct alignas(64) Share {
-    std::vector<Lane> lanes;
-    std::vector<Kind> kinds;
-    bool changed = false;
+    std::byte* base;
+    std::uint32_t lanes;
+    std::size_t first_word;
   };
 
-  template <class Value>
-  static bool apply_lanes(const Kind& kind, std::span<const Lane> lanes);
-
-  std::vector<Share> shares_;
+  unsigned owners_;
+  bool changed_ = false;
+  std::vector<Entry> entries_;
+  std::vector<std::int32_t> words_;  // For each entry: the offsets, and then the values.
 };
 
 // Does it now, or logs it, for the current warp.

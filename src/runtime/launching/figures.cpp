@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/gpu/cost/pipeline/overlap.hpp"
+#include "runtime/interruption.hpp"
 #include "runtime/launching/register_use.hpp"
 #include "runtime/observation.hpp"
 
@@ -41,11 +42,14 @@ profile::Profile report_launch(Context::State& context, Function::State& functio
   if (context.options.replay && may_replay && !is_fixed) {
     const analysis::ArrayNames names = names_of(context, function, launch);
     const ModuleSource& source = function.module->source;
-    const auto units = source.resources ? std::span<const std::string>() : function.module->code.units();
+    // After Ctrl-C, nobody waits for a compiler.
+    const auto units =
+        source.resources || was_interrupted() ? std::span<const std::string>() : function.module->code.units();
     part.trials = context.replayer.trials({launch, compiled, figures.counters, figures.priced->price, names, units,
-                                           source.ptxas_options, function.module->code.units(), function.source.get()});
+                                           source.ptxas_options, function.module->code.units(),
+                                           was_interrupted() ? nullptr : function.source.get()});
   }
-  add_register_use(function, part);
+  if (!was_interrupted()) add_register_use(function, part);
   return part;
 }
 

@@ -72,6 +72,11 @@ class RealSizes(EndToEnd):
         self.assert_close(sampled.kernel("straggler"), exact.kernel("straggler"), "duration_ns", 0.02)
         self.assertEqual(sampled.findings()[0]["rule"], "uneven-work")
 
+    def test_blocks_that_wait_for_each_other_are_not_sized_up_alone(self):
+        quick, exact = (self.run_mode("relay", 128, mode) for mode in ("--quick", "--exact"))
+        self.assertEqual(quick.stdout, exact.stdout)
+        self.assert_close(quick.kernel("relay"), exact.kernel("relay"), "duration_ns", 0.05)
+
     def test_repeats_are_skipped_and_every_change_of_input_is_seen(self):
         result = self.run_mode("repeat", 500, "--fail-on", "error")
         self.assertEqual(result.stdout.split()[1:], ["32", "33", "35", "42", "74", "42", "51", "43"])

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "analysis/gpu/cost/pipeline/recorder.hpp"
+#include "analysis/gpu/ordering/footprint.hpp"
 #include "support/bits.hpp"
 
 namespace stridescope::runtime {
@@ -36,6 +37,13 @@ bool is_found_by_checks(const profile::Fault& fault) {
 // A pipeline's loops keep the phases of its mbarriers, so they need every turn.
 bool can_shorten_loops(const KernelHistory& history, const engine::Launch& launch) {
   return history.has_loops() && !analysis::PipelineRecorder::applies_to(*launch.kernel);
+}
+
+// Blocks that wait for others do not always come to a deadlock without them: they may count, or work on, as they wait.
+bool may_lack_other_blocks(const engine::Launch& part, const engine::Outcome& outcome) {
+  if (outcome.end == End::deadlock) return true;
+  return outcome.end == End::sample_limit && part.blocks_to_run() < part.grid.count() &&
+         std::ranges::count(analysis::polling_sites(*part.kernel), true) != 0;
 }
 
 // About as many blocks as before, from the clusters that held them.
@@ -156,7 +164,7 @@ DryRuns::Survey DryRuns::survey(double work_of_interest) {
     survey.counters = observer->finish(outcome);
     const double work = work_of(*launch_.kernel, survey.counters), started = survey.counters.blocks;
     survey.spent += kWorkOfADryRun + work;
-    if (outcome.end == End::deadlock && !is_retry && blocks_ > 1) {
+    if (may_lack_other_blocks(few, outcome) && !is_retry && blocks_ > 1) {
       few = first_wave(few);
       continue;
     }
@@ -183,7 +191,7 @@ DryRuns::Census DryRuns::census(const LaunchSize& size, double work) {
   analysis::TrendObserver trends(some);
   engine::Outcome outcome = run(some, std::array<engine::LaunchObserver*, 1>{&trends});
   Census census{.trends = trends.finish(outcome)};
-  if (outcome.end == End::deadlock) outcome = run(some = first_wave(some), {});
+  if (may_lack_other_blocks(some, outcome)) outcome = run(some = first_wave(some), {});
   census.executions = analysis::executions_of(outcome, blocks_ / static_cast<double>(some.blocks_to_run()));
   census.is_lower_bound = outcome.end != End::finished;
   outcome.full_executions.clear();
@@ -230,7 +238,7 @@ DryRuns::Sample DryRuns::sample(const LaunchSize& size, double work) {
   engine::Launch some = part(choose_windows(blocks, launch_.sms, launch_.blocks_per_sm, affordable), 2 * work, turns);
   Sample sample{.census = census(size, context_.options.quick ? work : work / 2)};
   Observation seen = observe_part(some);
-  if (seen.outcome.end == End::deadlock) seen = observe_part(some = first_wave(some));
+  if (may_lack_other_blocks(some, seen.outcome)) seen = observe_part(some = first_wave(some));
   take_faults(some, seen, sample);
   sample.counters = std::move(seen.counters);
   if (some.loop_turns == 0 || !context_.options.checks) return sample;

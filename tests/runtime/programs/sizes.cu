@@ -38,6 +38,13 @@ __global__ void straggler(unsigned* out, unsigned block) {
   if (state == 1) out[0] = 1;
 }
 
+// Each block waits for the next, and keeps a record of its waiting.
+__global__ void relay(volatile unsigned* flags, unsigned* waits) {
+  if (threadIdx.x != 0) return;
+  while (blockIdx.x + 1 < gridDim.x && flags[blockIdx.x + 1] == 0) atomicAdd(&waits[blockIdx.x], 1);
+  flags[blockIdx.x] = 1;
+}
+
 __global__ void searching(unsigned* out, unsigned long long wanted) {
   unsigned long long state = threadIdx.x + 1;
   while (state != wanted) state = state * 6364136223846793005ull + 1442695040888963407ull;
@@ -185,6 +192,9 @@ int main(int, char** arguments) {
     print_sum(sums, size);
   } else if (mode == "rare_path") {
     rare_path<<<40000, 256>>>(out, size);
+  } else if (mode == "relay") {
+    relay<<<size, 1024>>>(out, on_device(std::vector(size, 0u)));
+    print_sum(out, size);
   } else if (mode == "straggler") {
     straggler<<<20000, 256>>>(out, size);
   } else if (mode == "repeat") {

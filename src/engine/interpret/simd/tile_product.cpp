@@ -25,6 +25,7 @@ using Shorts [[gnu::vector_size(32)]] = std::int16_t;
 using Kind = ptx::Type::Kind;
 
 constexpr std::size_t kColumns = 8, kDeepest = 64, kLanes = 32, kLargestFragment = 1024;
+constexpr unsigned kMostRows = 32;  // Of a strip.
 // Exponents that keep a zero out of the largest product, and put an infinity or a NaN beyond any.
 constexpr S32 kOfZero = -1000, kOfNonFinite = 4000;
 // With the largest exponent in this range, no product overflows, and one that underflows is cut off anyway.
@@ -65,19 +66,21 @@ HWY_INLINE Floats truncate(Words high, Words low, bool to_odd) {
   return reinterpret_cast<Floats>(to_odd ? cut | ((error != 0) & 1) : cut);
 }
 
-HWY_INLINE void sum_columns(TileSize size, const float* row, const float* b, float* d, Words largest,
-                            const tensor::Accumulation& accumulation) {
-  const Floats scale = power_of_two(accumulation.aligned_bits - largest);
-  Words high{}, low{}, part = __builtin_convertvector(load<Floats>(d) * scale, Words);
+struct AlignedSums {
+  Words high, low;
+};
+
+HWY_INLINE AlignedSums sum_columns(TileSize size, const float* row, const float* b, const float* d, Floats scale) {
+  AlignedSums sums{};
+  Words part = __builtin_convertvector(load<Floats>(d) * scale, Words);
   for (std::size_t first = 0; first < size.k; first += 8) {
 #pragma GCC unroll 8
     for (std::size_t i = 0; i < 8; ++i, b += size.n)
       part += __builtin_convertvector(load<Floats>(b) * row[first + i] * scale, Words);
-    high += part >> 12;
-    low += part & 4095;
+    sums = {sums.high + (part >> 12), sums.low + (part & 4095)};
     part = Words{};
   }
-  store(d, truncate(high, low, accumulation.to_half) * power_of_two(largest - accumulation.aligned_bits));
+  return sums;
 }
 
 HWY_INLINE void round_to_halves(float* values) {
@@ -85,14 +88,14 @@ HWY_INLINE void round_to_halves(float* values) {
 }
 
 // Exponents go two to a word, for neighbouring values of k.
-void add_strip(TileSize size, const float* a, const std::int16_t* of_a, const float* b, float* d,
-               const tensor::Accumulation& accumulation) {
+HWY_INLINE void find_largest(TileSize size, const std::int16_t* of_a, const float* b, const float* d, S32 least_of_b,
+                             Words* largest) {
   Shorts of_b[kDeepest / 2];
   for (std::size_t i = 0; i < size.k; i += 2) {
-    of_b[i / 2] = reinterpret_cast<Shorts>((exponents(b + i * size.n, accumulation.least_exponent_of_b) & 0xFFFF) |
-                                           exponents(b + (i + 1) * size.n, accumulation.least_exponent_of_b) << 16);
+    of_b[i / 2] = reinterpret_cast<Shorts>((exponents(b + i * size.n, least_of_b) & 0xFFFF) |
+                                           exponents(b + (i + 1) * size.n, least_of_b) << 16);
   }
-  for (std::size_t row = 0; row < size.m; ++row, a += size.k, of_a += size.k, d += size.n) {
+  for (std::size_t row = 0; row < size.m; ++row, of_a += size.k, d += size.n) {
     Shorts pairs = Shorts{} + kOfZero;
     for (std::size_t first = 0; first < size.k; first += 8) {
 #pragma GCC unroll 4
@@ -100,14 +103,28 @@ void add_strip(TileSize size, const float* a, const std::int16_t* of_a, const fl
         pairs = larger(pairs, of_b[i / 2] + reinterpret_cast<Shorts>(Words{} + load<S32>(of_a + i)));
     }
     const auto both = reinterpret_cast<Words>(pairs);
-    Words largest = larger(larger(both >> 16, both << 16 >> 16), exponents(d, -126));
-    largest = largest < kOfZero / 2 ? 0 : largest;
-    if (any((largest < kLeastRegular) | (largest > kGreatestRegular))) [[unlikely]] {
+    const Words found = larger(larger(both >> 16, both << 16 >> 16), exponents(d, -126));
+    largest[row] = found < kOfZero / 2 ? 0 : found;
+  }
+}
+
+// Each step goes over all rows, since a row's steps are one long chain that the host could not overlap with the next.
+HWY_INLINE void add_strip(TileSize size, const float* a, const std::int16_t* of_a, const float* b, float* d,
+                          const tensor::Accumulation& accumulation) {
+  Words largest[kMostRows];
+  find_largest(size, of_a, b, d, accumulation.least_exponent_of_b, largest);
+  AlignedSums sums[kMostRows];
+  for (std::size_t row = 0; row < size.m; ++row)
+    sums[row] = sum_columns(size, a + row * size.k, b, d + row * size.n,
+                            power_of_two(accumulation.aligned_bits - largest[row]));
+  for (std::size_t row = 0; row < size.m; ++row, a += size.k, d += size.n) {
+    if (any((largest[row] < kLeastRegular) | (largest[row] > kGreatestRegular))) [[unlikely]] {
       for (std::size_t i = 0; i < kColumns; ++i)
         d[i] = tensor::aligned_sum({a, size.k}, b + i, size.n, d[i], accumulation);
       continue;
     }
-    sum_columns(size, a, b, d, largest, accumulation);
+    store(d, truncate(sums[row].high, sums[row].low, accumulation.to_half) *
+                 power_of_two(largest[row] - accumulation.aligned_bits));
     if (accumulation.to_half) round_to_halves(d);
   }
 }
@@ -115,16 +132,18 @@ void add_strip(TileSize size, const float* a, const std::int16_t* of_a, const fl
 }  // namespace
 
 void add_floats(TileSize size, const float* a, const float* b, float* d, const tensor::Accumulation& accumulation) {
-  constexpr unsigned kRows = 32;
   using EightShorts [[gnu::vector_size(16)]] = std::int16_t;
-  std::array<std::int16_t, kRows * kDeepest> of_a;
+  std::array<std::int16_t, kMostRows * kDeepest> of_a;
   for (unsigned first = 0; first < size.m;
-       first += kRows, a += std::size_t{kRows} * size.k, d += std::size_t{kRows} * size.n) {
-    const TileSize rows{std::min(kRows, size.m - first), size.n, size.k};
+       first += kMostRows, a += std::size_t{kMostRows} * size.k, d += std::size_t{kMostRows} * size.n) {
+    const TileSize rows{std::min(kMostRows, size.m - first), size.n, size.k};
     for (std::size_t i = 0; i < std::size_t{rows.m} * size.k; i += kColumns)
       store(&of_a[i], __builtin_convertvector(exponents(a + i, accumulation.least_exponent_of_a), EightShorts));
-    for (std::size_t column = 0; column < size.n; column += kColumns)
-      add_strip(rows, a, of_a.data(), b + column, d + column, accumulation);
+    for (std::size_t column = 0; column < size.n; column += kColumns) {
+      // With the usual depth known, a strip of B stays in registers.
+      size.k == 16 ? add_strip({rows.m, size.n, 16}, a, of_a.data(), b + column, d + column, accumulation)
+                   : add_strip(rows, a, of_a.data(), b + column, d + column, accumulation);
+    }
   }
 }
 

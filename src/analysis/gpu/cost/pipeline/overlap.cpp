@@ -59,17 +59,17 @@ double miss_cycles(const Launched& launch) {
 
 class Overlap {
  public:
-  Overlap(const Launched& launch, const Workload& work, std::uint64_t blocks, const Price& price)
-      : launch_(launch),
-        trace_(*launch.counters.pipeline),
-        stretches_(stretches_of(launch, work, trace_)),
+  Overlap(const Launched& launched, const Workload& work, std::uint64_t blocks, const Price& price)
+      : launch_(launched),
+        trace_(*launched.counters.pipeline),
+        stretches_(stretches_of(launched, work, trace_)),
         blocks_(blocks),
-        on_busiest_(static_cast<double>(divide_up(blocks, launch.gpu.sms))) {
-    const device::Gpu& gpu = launch.gpu;
-    const Counters& counters = launch.counters;
+        on_busiest_(static_cast<double>(divide_up(blocks, launched.gpu.sms))) {
+    const device::Gpu& gpu = launched.gpu;
+    const Counters& counters = launched.counters;
     double instructions = 0, traced = 0;
     for (std::size_t index = 0; index < counters.basic_blocks.size(); ++index) {
-      const engine::BasicBlock& block = launch.compiled.kernel->basic_blocks[index];
+      const engine::BasicBlock& block = launched.compiled.kernel->basic_blocks[index];
       instructions += counters.basic_blocks[index].executions * (block.end_site - block.first_site);
     }
     for (const std::vector<TracedStep>& steps : trace_.warps) {
@@ -95,7 +95,7 @@ class Overlap {
         .read_cycles = std::max(largest_bound(price, {l2_reads}), in_dram * reads) * to_cycles,
         .write_cycles = std::max({largest_bound(price, {l2_writes, atomics}), in_dram * writes, on_link}) * to_cycles,
         .tensor_cycles = largest_bound(price, {tensor}) * to_cycles,
-        .miss_cycles = miss_cycles(launch_)};
+        .miss_cycles = miss_cycles(launched)};
   }
 
   // Of the whole launch, in cycles.

@@ -24,6 +24,8 @@ struct Workload {
 };
 
 constexpr std::uint32_t kElements = 1 << 22;
+// Compiled launches do their work this many times over, so that they last some milliseconds on many cores too.
+constexpr std::uint32_t kLayers = 8;
 constexpr Workload kWorkloads[] = {
     {"saxpy", {kElements / 256}, {256}, kElements},
     {"stencil", {64, 256}, {32, 8}, 2048},
@@ -110,14 +112,16 @@ void measure(const std::string& ptx, unsigned threads, std::span<char* const> na
                   .threads = threads,
                   .check_definedness = false};
     const Timing interpreted = best_of(1, launch);
+    launch.grid.z = kLayers;
     launch.expected_instructions = 1;
     launch.waits_for_compiler = true;
     const double before = seconds_of_compilers();
-    const Timing compiled = best_of(threads == 1 ? 3 : 10, launch);
+    const Timing compiled = best_of(threads == 1 ? 2 : 5, launch);
     const double rate = compiled.instructions / compiled.seconds / 1e6;
     fmt::print("{:<18}{:12.0f}{:10.0f}{:7.1f}x{:12.2f}{:14.2f}{:10.1f}%\n", workload.name,
-               interpreted.instructions / interpreted.seconds / 1e6, rate, interpreted.seconds / compiled.seconds,
-               1e3 * compiled.seconds, seconds_of_compilers() - before, 100 * compiled.compiled_share);
+               interpreted.instructions / interpreted.seconds / 1e6, rate,
+               kLayers * interpreted.seconds / compiled.seconds, 1e3 * compiled.seconds,
+               seconds_of_compilers() - before, 100 * compiled.compiled_share);
     logarithms += std::log(rate);
     ++count;
   }

@@ -22,7 +22,8 @@ void BlockTotals::add(const engine::BlockInfo& block, std::span<const std::uint6
   instructions_ += total;
   longest_warps_ += longest;
   longest_warp_ = std::max(longest_warp_, longest);
-  if (block.index < each_block.size()) each_block[block.index] = {static_cast<float>(total), static_cast<float>(longest)};
+  if (block.index < each_block.size())
+    each_block[block.index] = {static_cast<float>(total), static_cast<float>(longest)};
 }
 
 void BlockTotals::add(const BlockTotals& other) {

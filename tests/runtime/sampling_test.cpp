@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <array>
 #include <random>
 #include <set>
 
+#include "analysis/gpu/cost/sampling/sweeps.hpp"
 #include "engine/fixture.hpp"
 #include "engine/short_loops.hpp"
 #include "runtime/launching/dry_runs.hpp"
@@ -119,6 +121,34 @@ TEST(Samples, SpreadBlocksComeOneFromEachPart) {
   const std::vector<std::uint64_t> blocks = spread_blocks(1ULL << 62, 1024);
   for (std::size_t part = 0; part < blocks.size(); ++part) EXPECT_EQ(blocks[part] >> 52, part);
   EXPECT_THAT(spread_blocks(3, 8), testing::ElementsAre(0, 1, 2));
+}
+
+TEST(Samples, SweepsThatWaitLeaveInL2WhatTheyWouldHaveOneByOne) {
+  device::Gpu gpu;
+  gpu.l2.bytes = 1 << 20;
+  constexpr std::uint32_t kLines = 256, kArrays = 200;
+  const auto sweep_of = [](std::uint32_t array) { return analysis::Sweep{{array * kLines, kLines, kLines, true}}; };
+  std::mt19937 random(1);
+  for (const std::uint32_t arrays_in_use : {3U, 12U, kArrays}) {
+    std::array<memory::GpuL2, 2> caches;
+    for (memory::GpuL2& l2 : caches) l2.reset({gpu.l2.bytes, 1, 32, 1, 1});
+    analysis::PendingSweeps waiting(gpu, caches[0]);
+    for (std::uint32_t step = 0; step < 1000; ++step) {
+      // The last array is used only once, at the start.
+      const std::uint32_t array = step == 0 ? kArrays : random() % arrays_in_use;
+      waiting.add(sweep_of(array));
+      analysis::sweep_l2(gpu, sweep_of(array), caches[1]);
+    }
+    waiting.apply();
+    for (const std::uint32_t array : {kArrays, 0U, 1U, 2U, 11U}) {
+      const auto missed = [&](memory::GpuL2& l2) {
+        return analysis::sweep_l2(gpu, sweep_of(array), l2).reads[0].missed;
+      };
+      const double lazily = missed(caches[0]);
+      EXPECT_NEAR(lazily, missed(caches[1]), 0.02) << arrays_in_use << " arrays, number " << array;
+      EXPECT_TRUE(array != kArrays || lazily == (arrays_in_use == kArrays ? 1 : 0)) << arrays_in_use << " arrays";
+    }
+  }
 }
 
 TEST(DeviceMemory, ADryRunThatIsCheckedLeavesBytesUndefined) {

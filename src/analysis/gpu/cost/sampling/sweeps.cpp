@@ -1,6 +1,9 @@
 #include "analysis/gpu/cost/sampling/sweeps.hpp"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
+#include <tuple>
 #include <utility>
 
 namespace stridescope::analysis {
@@ -9,7 +12,7 @@ namespace {
 using memory::GpuL2;
 
 constexpr std::uint64_t kSteps = 1024;  // In which the ranges take turns.
-constexpr std::size_t kMostPending = 64;
+constexpr std::size_t kFewestWorthThinning = 64, kMostPending = 1 << 16;
 constexpr memory::SectorMask kWholeLine = 0xf;
 
 std::uint64_t capacity_lines(const device::Gpu& gpu) { return gpu.l2.bytes / memory::kLineBytes; }
@@ -107,26 +110,40 @@ SweepResult sweep_l2(const device::Gpu& gpu, const Sweep& sweep, GpuL2& l2) {
 }
 
 void PendingSweeps::add(Sweep sweep) {
-  if (sweep.empty()) return;
-  std::erase(sweeps_, sweep);
+  if (sweep.empty() || (!sweeps_.empty() && sweeps_.back() == sweep)) return;
   sweeps_.push_back(std::move(sweep));
-  if (sweeps_.size() <= kMostPending) return;
-  std::vector<SweptRange> later;
-  for (auto other = sweeps_.begin() + 1; other != sweeps_.end(); ++other)
-    later.insert(later.end(), other->begin(), other->end());
-  distinct_lines(std::move(later)) >= static_cast<double>(capacity_lines(gpu_)) ? sweeps_.pop_front() : apply_oldest();
+  if (sweeps_.size() <= 2 * kept_ + kFewestWorthThinning) return;
+  drop_what_leaves_no_trace();
+  while (sweeps_.size() > kMostPending) apply_oldest();
+  kept_ = sweeps_.size();
 }
 
 void PendingSweeps::apply() {
-  std::vector<SweptRange> later;
-  for (auto sweep = sweeps_.end(); sweep != sweeps_.begin();) {
-    --sweep;
-    later.insert(later.end(), sweep->begin(), sweep->end());
-    if (distinct_lines(later) < 2 * static_cast<double>(capacity_lines(gpu_))) continue;
-    sweeps_.erase(sweeps_.begin(), sweep);
-    break;
-  }
+  drop_what_leaves_no_trace();
   while (!sweeps_.empty()) apply_oldest();
+  kept_ = 0;
+}
+
+// A range leaves none if it is swept again later, or if the later ones fill L2 twice over.
+void PendingSweeps::drop_what_leaves_no_trace() {
+  std::map<std::tuple<std::uint32_t, std::uint32_t, bool, bool>, std::uint32_t> most_lines_later;
+  for (auto sweep = sweeps_.rbegin(); sweep != sweeps_.rend(); ++sweep) {
+    std::erase_if(*sweep, [&](const SweptRange& range) {
+      std::uint32_t& most = most_lines_later[{range.first_line, range.span, range.reads, range.writes}];
+      const bool is_swept_again = most > range.lines / 2;
+      if (!is_swept_again) most = range.lines;
+      return is_swept_again;
+    });
+  }
+  std::erase(sweeps_, Sweep());
+  const auto is_displaced = [&](const auto sweep) {
+    std::vector<SweptRange> later;
+    for (auto other = sweep + 1; other != sweeps_.end(); ++other)
+      later.insert(later.end(), other->begin(), other->end());
+    return distinct_lines(std::move(later)) >= 2 * static_cast<double>(capacity_lines(gpu_));
+  };
+  const auto all = std::views::iota(sweeps_.begin(), sweeps_.end());
+  sweeps_.erase(sweeps_.begin(), sweeps_.begin() + (std::ranges::partition_point(all, is_displaced) - all.begin()));
 }
 
 void PendingSweeps::apply_oldest() {

@@ -42,11 +42,13 @@ class PendingSweeps {
   void apply();
 
  private:
+  void drop_what_leaves_no_trace();
   void apply_oldest();
 
   const device::Gpu& gpu_;
   memory::GpuL2& l2_;
   std::deque<Sweep> sweeps_;
+  std::size_t kept_ = 0;  // When they were last thinned out.
 };
 
 }  // namespace stridescope::analysis

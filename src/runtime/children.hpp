@@ -29,6 +29,7 @@ class Children final : public engine::ChildLaunches {
   std::uint32_t last_error(std::uint64_t thread, bool clears) override;
   // Between launches.
   std::optional<Child> next();
+  bool is_argument_buffer(const engine::Allocation& allocation) const { return prepared_.contains(allocation.address); }
 
  private:
   void free_buffers();

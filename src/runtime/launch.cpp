@@ -144,6 +144,9 @@ LaunchResult launch_alone(Function& function, const LaunchRequest& request, Chil
 
   result.end = outcome.end;
   result.touched = std::move(outcome.touched);
+  // They are freed all at once, and only so many freed allocations are remembered.
+  std::erase_if(result.touched,
+                [&](const engine::Touch& touch) { return children.is_argument_buffer(*touch.allocation); });
   return result;
 }
 
@@ -154,7 +157,7 @@ LaunchResult launch(Function& function, const LaunchRequest& request) {
   LaunchResult result = launch_alone(function, request, children);
   for (auto child = children.next(); child && result.end == End::finished && !was_interrupted();
        child = children.next()) {
-    // A long family would leave these pointing at argument buffers that have been forgotten.
+    // A long family would leave these pointing at freed allocations that have been forgotten.
     std::erase_if(result.touched, [](const engine::Touch& touch) { return touch.allocation->freed(); });
     add_child(result, launch_alone(*child->function,
                                    {.grid = child->request.grid,

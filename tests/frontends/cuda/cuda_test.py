@@ -106,7 +106,7 @@ class RealCode(EndToEnd):
     def test_launches_from_a_kernel(self):
         result = self.analyse(PROGRAMS / "children.cu", "-rdc=true")
         self.assertEqual(result.stdout, "1 2 3 4 5 no error, out of memory\n")
-        self.assertEqual(result.kernel("append")["launches"], 4)
+        self.assertEqual([result.kernel(name)["launches"] for name in ("append", "mark")], [4, 9216])
         [refusal] = result.findings(severity="error")
         self.assertIn("its block is (2048,1,1)", refusal["message"])
 

@@ -28,8 +28,17 @@ __global__ void parent() {
   cudaStreamDestroy(stream);
 }
 
+__global__ void mark(int* marks, int index) { marks[index] = 1; }
+__global__ void spawn(int* marks) { mark<<<1, 1>>>(marks, blockIdx.x * blockDim.x + threadIdx.x); }
+
 int main() {
+  // More children than freed allocations are remembered.
+  int* marks = nullptr;
+  cudaMallocManaged(&marks, 9216 * sizeof(int));
+  spawn<<<9, 1024>>>(marks);
   parent<<<1, 1>>>();
   show<<<1, 1>>>();
-  return cudaDeviceSynchronize();
+  const cudaError_t status = cudaDeviceSynchronize();
+  cudaFree(marks);
+  return status;
 }

@@ -31,7 +31,6 @@ Value format_of(Builder& b, ptx::Type type) {
 U32 encode(double value, U32 format, U32 rounding, U32 finite) {
   return narrow::encode(value, kFormats[format].format, static_cast<narrow::Rounding>(rounding), finite != 0);
 }
-float decode(U32 bits, U32 format) { return narrow::decode(bits, kFormats[format].format); }
 float rectify(float value) { return floating::canonical(value <= 0 ? 0 : value); }
 
 // Keeps a sticky last bit, so that a later rounding to a narrow format is the only one.
@@ -85,6 +84,8 @@ Value round_to(Builder& b, Value value, ptx::Type to) {
   }
   if (to.bits() == 16 && !is_double && rounding.empty() && !b.has("satfinite"))
     return b.compute(to == ptx::kF16 ? "cvt.f16.f32" : "cvt.bf16.f32", {value});
+  if (to.bits() == 8 && !is_double && rounding.empty() && b.has("satfinite"))
+    return b.compute(to.kind == TypeKind::e4m3 ? "cvt.e4m3.f32" : "cvt.e5m2.f32", {value});
   if (rounding == "rna" && !b.has("satfinite")) return b.compute("cvt.tf32.f32", {value});
   using enum narrow::Rounding;
   const auto mode = rounding == "rz"    ? to_zero
@@ -115,7 +116,8 @@ Value integer_to_float(Builder& b, ptx::Type to, ptx::Type from) {
 Value float_element(Builder& b, ptx::Type to, ptx::Type from, unsigned element) {
   Value value = b.read(to.elements > from.elements ? 2 - element : 1, from);
   if (from.element_bits == 8) {
-    value = compute_each<decode>(b, {b.compute("shr.u32", {value, b.constant(8ULL * element)}), format_of(b, from)});
+    value = b.compute(from.kind == TypeKind::e4m3 ? "cvt.f32.e4m3" : "cvt.f32.e5m2",
+                      {b.compute("shr.u32", {value, b.constant(8ULL * element)})});
   } else {
     value = widen_float(b, value, from, element);
   }

@@ -9,6 +9,10 @@ namespace stridescope::engine::narrow {
 struct Format {
   int exponent_bits, fraction_bits;
   bool has_infinity = true;
+
+  constexpr int least_exponent() const { return 2 - (1 << (exponent_bits - 1)); }
+  constexpr U32 sign_bit() const { return 1U << (exponent_bits + fraction_bits); }
+  constexpr U32 largest_finite() const { return sign_bit() - 1 - (has_infinity ? 1U << fraction_bits : 1); }
 };
 inline constexpr Format kHalf{5, 10}, kBfloat{8, 7}, kTf32{8, 10}, kE5m2{5, 2}, kE4m3{4, 3, false};
 
@@ -19,21 +23,34 @@ U32 encode(double value, Format format, Rounding rounding, bool finite);
 float decode(U32 bits, Format format);
 
 // The common cases, without branches.
-inline float from_half(U32 bits) {
-  const U32 magnitude = bits & 0x7FFF;
-  const float normal = floating::from_bits((magnitude << 13) + (magnitude >= 0x7C00 ? 0x70000000 : 0x38000000));
-  const float value = magnitude < 0x400 ? static_cast<float>(static_cast<S32>(magnitude)) * 0x1p-24F : normal;
-  return floating::canonical(floating::from_bits(floating::bits_of(value) | (bits & 0x8000) << 16));
+template <Format kFormat>
+float widen(U32 bits) {
+  constexpr U32 kBiases = (126 + kFormat.least_exponent()) << 23, kSign = kFormat.sign_bit();
+  constexpr auto kUnit = std::bit_cast<float>((127 + kFormat.least_exponent() - kFormat.fraction_bits) << 23);
+  const U32 magnitude = bits & (kSign - 1), shifted = magnitude << (23 - kFormat.fraction_bits);
+  const float normal =
+      floating::from_bits(magnitude > kFormat.largest_finite() ? shifted | 0x7F800000 : shifted + kBiases);
+  const float value =
+      magnitude >> kFormat.fraction_bits == 0 ? static_cast<float>(static_cast<S32>(magnitude)) * kUnit : normal;
+  return floating::canonical(floating::from_bits(floating::bits_of(value) | (bits & kSign) * (0x80000000 / kSign)));
 }
 
-inline U32 to_half(float value) {
-  const U32 magnitude = floating::bits_of(value) & 0x7FFFFFFF;
-  // Adding a half leaves a subnormal's digits, rounded, in the lowest bits.
-  const U32 subnormal = floating::bits_of(floating::from_bits(magnitude) + 0.5F) - 0x3F000000;
-  const U32 normal = integer::minimum((magnitude - 0x38000000 + 0xFFF + (magnitude >> 13 & 1)) >> 13, 0x7C00U);
-  const U32 result = (magnitude < 0x38800000 ? subnormal : normal) | (floating::bits_of(value) >> 16 & 0x8000);
-  return magnitude > 0x7F800000 ? 0x7FFF : result;
+template <Format kFormat, bool kFinite>
+U32 round_to_nearest(float value) {
+  constexpr U32 kBiases = (126 + kFormat.least_exponent()) << 23, kDropped = 23 - kFormat.fraction_bits;
+  // Adding this leaves a subnormal's digits, rounded, in the lowest bits.
+  constexpr U32 kShifter = kBiases + ((kDropped + 1) << 23);
+  const U32 magnitude = floating::bits_of(value) & 0x7FFFFFFF,
+            sign = (floating::bits_of(value) & 0x80000000) / (0x80000000 / kFormat.sign_bit());
+  const U32 subnormal = floating::bits_of(floating::from_bits(magnitude) + floating::from_bits(kShifter)) - kShifter;
+  const U32 rounded = (magnitude - kBiases + (1U << (kDropped - 1)) - 1 + (magnitude >> kDropped & 1)) >> kDropped;
+  const U32 normal = integer::minimum(rounded, kFormat.largest_finite() + (kFinite ? 0 : 1));
+  const U32 result = (magnitude < kBiases + (1U << 23) ? subnormal : normal) | sign;
+  return magnitude > 0x7F800000 ? kFormat.sign_bit() - 1 : result;
 }
+
+inline float from_half(U32 bits) { return widen<kHalf>(bits); }
+inline U32 to_half(float value) { return round_to_nearest<kHalf, false>(value); }
 
 inline U32 to_bfloat(float value) {
   const U32 bits = floating::bits_of(value);

@@ -418,6 +418,23 @@ void repeats(cublasHandle_t blas) {
   }
 }
 
+// The host changes an input or the output between calls that are otherwise alike.
+void managed_repeats(cublasHandle_t blas) {
+  float *a = nullptr, *c = nullptr;
+  cudaMallocManaged(&a, sizeof(float));
+  cudaMallocManaged(&c, sizeof(float));
+  *a = *c = 0;
+  const float one = 1, zero = 0;
+  for (int turn = 0; turn < 12; ++turn) {
+    if (turn % 4 == 3) *(turn == 7 ? c : a) += 1;
+    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, a, 1, a, 1, &zero, c, 1);
+    cudaDeviceSynchronize();
+    if (*c != *a * *a) std::printf("a repeated product of managed memory is wrong in turn %d\n", turn);
+  }
+  cudaFree(a);
+  cudaFree(c);
+}
+
 void mistakes(cublasHandle_t blas) {
   Array<float> a(64), c(63);
   const float one = 1;
@@ -453,6 +470,6 @@ int main(int argc, char** argv) {
   }
   for (const auto kind : {CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_EPILOGUE_GELU_AUX_BIAS, CUBLASLT_EPILOGUE_DGELU_BGRAD})
     epilogue(lt, kind);
-  random_numbers(), graph(blas), repeats(blas);
+  random_numbers(), graph(blas), repeats(blas), managed_repeats(blas);
   std::printf("%d checks\n", checks);
 }

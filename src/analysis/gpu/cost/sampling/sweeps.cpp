@@ -136,7 +136,7 @@ void PendingSweeps::drop_what_leaves_no_trace() {
     });
   }
   std::erase(sweeps_, Sweep());
-  const auto is_displaced = [&](const auto sweep) {
+  const auto is_displaced = [&](const auto& sweep) {
     std::vector<SweptRange> later;
     for (auto other = sweep + 1; other != sweeps_.end(); ++other)
       later.insert(later.end(), other->begin(), other->end());

@@ -23,14 +23,7 @@ std::uint64_t word_at(const engine::Launch& launch, std::size_t offset) {
 enum class Scalars : std::uint8_t { included, left_out };
 
 engine::ContentVersion describe(const engine::Launch& launch, Scalars scalars) {
-  std::vector<std::uint64_t> words = {launch.grid.x,
-                                      launch.grid.y,
-                                      launch.grid.z,
-                                      launch.block.x,
-                                      launch.block.y,
-                                      launch.block.z,
-                                      launch.dynamic_shared_bytes,
-                                      launch.cluster_size()};
+  std::vector<std::uint64_t> words = {launch.dynamic_shared_bytes, launch.cluster_size()};
   words.reserve(words.size() + launch.arguments.size() / 2);
   for (std::size_t offset = 0; offset < launch.arguments.size(); offset += sizeof(std::uint64_t)) {
     const std::uint64_t word = word_at(launch, offset);
@@ -40,7 +33,7 @@ engine::ContentVersion describe(const engine::Launch& launch, Scalars scalars) {
       words.push_back(scalars == Scalars::included ? word : 0);
     }
   }
-  return engine::ContentVersion().with_bytes(std::as_bytes(std::span(words)));
+  return engine::ContentVersion().with(launch.grid, launch.block).with_bytes(std::as_bytes(std::span(words)));
 }
 
 }  // namespace

@@ -201,9 +201,13 @@ class Scheduler {
     std::atomic<std::size_t> next = 0;
     const auto work = [&](unsigned thread) {
       for (std::size_t task = next++; task < behind_.size() + active_.size(); task = next++) {
-        task < behind_.size() ? behind_[task]->catch_up()
-        : independent_        ? independent_->run_turn(*executors_[thread], thread, *active_[task - behind_.size()])
-                              : run_quantum(*executors_[thread], *active_[task - behind_.size()]);
+        if (task < behind_.size()) {
+          behind_[task]->catch_up();
+          continue;
+        }
+        auto& block = *active_[task - behind_.size()];
+        independent_ ? independent_->run_turn(*executors_[thread], thread, block)
+                     : run_quantum(*executors_[thread], block);
       }
     };
     if (threads == 1) return work(0);

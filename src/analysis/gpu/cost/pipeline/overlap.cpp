@@ -9,6 +9,7 @@
 #include "analysis/gpu/cost/pipeline/simulation.hpp"
 #include "analysis/gpu/cost/pricing/waves.hpp"
 #include "analysis/gpu/cost/sampling/grid_trends.hpp"
+#include "analysis/gpu/cost/sampling/scaling.hpp"
 #include "memory/gpu/coalescer.hpp"
 #include "support/bits.hpp"
 
@@ -67,15 +68,12 @@ class Overlap {
         on_busiest_(static_cast<double>(divide_up(blocks, launched.gpu.sms))) {
     const device::Gpu& gpu = launched.gpu;
     const Counters& counters = launched.counters;
-    double instructions = 0, traced = 0;
-    for (std::size_t index = 0; index < counters.basic_blocks.size(); ++index) {
-      const engine::BasicBlock& block = launched.compiled.kernel->basic_blocks[index];
-      instructions += counters.basic_blocks[index].executions * (block.end_site - block.first_site);
-    }
+    double traced = 0;
     for (const std::vector<TracedStep>& steps : trace_.warps) {
       for (const TracedStep& step : steps) traced += step.instructions;
     }
-    length_ = instructions / std::max(counters.blocks * traced, 1.0);
+    length_ =
+        instructions_of(*launched.compiled.kernel, counters.basic_blocks) / std::max(counters.blocks * traced, 1.0);
 
     double reads = 0, writes = 0;
     for (const AccessCounters& access : counters.accesses) {

@@ -122,11 +122,21 @@ class Element {
                       {apply(name, {left, right}), b_.constant(0x7FFFFFFF), b_.compute("num.f32", {left, right})});
   }
 
+  // With the operand's sign on top. Widening would drop a NaN's.
+  Value signed_bits(std::size_t position) {
+    const Value bits = b_.read(position, type_);
+    return type_.element_bits == 16 && element_ == 0 ? b_.compute("shl.b32", {bits, b_.constant(16)}) : bits;
+  }
+
   Value extreme(std::string_view name) {
-    Value best = input(1);
+    const auto operand = [&](std::size_t i) { return b_.has("abs") ? b_.compute("abs.f32", {input(i)}) : input(i); };
+    Value best = operand(1);
     for (std::size_t i = 2; i < b_.operand_count(); ++i)
-      best = b_.has("NaN") ? propagate_nan(name, best, input(i)) : apply(name, {best, input(i)});
-    return best;
+      best = b_.has("NaN") ? propagate_nan(name, best, operand(i)) : apply(name, {best, operand(i)});
+    if (!b_.has("xorsign")) return best;
+    const Value sign =
+        b_.compute("and.b32", {b_.compute("xor.b32", {signed_bits(1), signed_bits(2)}), b_.constant(1U << 31)});
+    return b_.compute("selp.b32", {b_.compute("or.b32", {best, sign}), best, b_.compute("num.f32", {best, best})});
   }
 
   Builder& b_;
@@ -148,7 +158,7 @@ constexpr InstructionKind kInstructions[] = {
     {"rcp sqrt", arithmetic, "rn rz rm rp ftz approx"},
     {"rsqrt sin cos ex2 lg2 tanh", arithmetic, "ftz approx"},
     {"abs neg copysign", arithmetic, "ftz"},
-    {"min max", arithmetic, "ftz NaN relu"},
+    {"min max", arithmetic, "ftz NaN relu xorsign abs"},
 };
 
 }  // namespace

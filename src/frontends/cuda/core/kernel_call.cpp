@@ -7,29 +7,13 @@
 #include "frontends/cuda/core/clusters.hpp"
 #include "frontends/cuda/core/device_state.hpp"
 #include "frontends/cuda/core/errors.hpp"
+#include "frontends/cuda/core/grid_barrier.hpp"
 #include "frontends/cuda/core/memory.hpp"
 #include "frontends/cuda/core/textures.hpp"
 #include "runtime/queues/call.hpp"
 
 namespace stridescope::cuda {
 namespace {
-
-// The driver's scratch memory for grid.sync(), which cooperative groups find through %envreg1 and %envreg2.
-struct GridWorkspace {
-  struct Contents {
-    std::uint32_t size = sizeof(Contents), barrier = 0;
-  };
-
-  std::vector<std::uint32_t> prepare() {
-    require(allocation != nullptr, cudaErrorMemoryAllocation);
-    const Contents fresh;
-    engine::DeviceMemory::write(*allocation, 0, std::as_bytes(std::span(&fresh, 1)));
-    return {0, static_cast<std::uint32_t>(allocation->address >> 32), static_cast<std::uint32_t>(allocation->address)};
-  }
-
-  engine::Allocation* allocation =
-      Context::get().memory().allocate(sizeof(Contents), engine::MemoryKind::device, "grid barrier");
-};
 
 void copy_packed_arguments(std::vector<std::byte>& arguments, void** extra) {
   const void* buffer = nullptr;
@@ -73,7 +57,7 @@ void prepare(runtime::LaunchRequest& request) {
   request.textures = &current_textures();
   request.printed = &singleton<DeviceState>().printed;
   request.most_pending_children = singleton<DeviceState>().limits[cudaLimitDevRuntimePendingLaunchCount];
-  if (request.cooperative) request.environment = singleton<GridWorkspace>().prepare();
+  if (request.cooperative) request.environment = prepare_grid_barrier();
 }
 
 bool lacks_access(const engine::Touch& touch) {

@@ -6,6 +6,7 @@
 
 #include "device/gpu.hpp"
 #include "frontends/cuda/core/clusters.hpp"
+#include "frontends/cuda/core/grid_barrier.hpp"
 #include "frontends/cuda/core/made_images.hpp"
 #include "frontends/cuda/python/interpreter.hpp"
 #include "frontends/cuda/python/script_lines.hpp"
@@ -68,6 +69,7 @@ void load(Library& library, runtime::ModuleSource source) {
     Context::get().note("Some device code has no line information. Compile it with -lineinfo to get lines and names.");
   }
   python::find_script_lines(source);
+  for (std::string& ptx : source.ptx) define_grid_barrier(ptx);
   library.loaded = std::make_unique<runtime::Module>(std::move(source));
 }
 

@@ -15,7 +15,7 @@ TOOLKIT = Path(shutil.which("nvcc") or BUILD / "env/cuda/bin/nvcc").resolve().pa
 class StandIns(EndToEnd):
     def test_results_agree_with_plain_loops(self):
         result = self.analyse(PROGRAM, *LINKED, options=["--no-fix"])
-        self.assertEqual(result.stdout, "600 checks\n")
+        self.assertEqual(result.stdout, "873 checks\n")
         self.assertEqual(result.findings(severity="error"), [])
         [scaling] = [calls for calls in result.profile["library_calls"] if calls["name"] == "cublasSscal"]
         self.assertEqual((scaling["calls"], scaling["where"]["line"]), (2, line_of(PROGRAM, "cublasSscal")))
@@ -32,7 +32,7 @@ class StandIns(EndToEnd):
 
     def test_mistakes_are_named_on_their_lines(self):
         result = self.analyse(PROGRAM, *LINKED, "--", "mistakes", options=["--no-fix"], status=125)
-        self.assertEqual(result.stdout.split(), ["7", "13"])
+        self.assertEqual(result.stdout.split(), ["7", "13", "16"])
         [overrun] = result.findings("out-of-bounds")
         self.assertEqual((overrun["array"], overrun["line"]), ("C", line_of(PROGRAM, "return cublasSgemm(")))
         self.assertIn("256 bytes from byte 0 of C, which holds 252", overrun["message"])

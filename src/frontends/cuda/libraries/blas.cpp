@@ -103,6 +103,11 @@ Matrix operated(Operation operation, std::string_view name, const void* data, cu
   return transposes ? matrix.transposed() : matrix;
 }
 
+Matrix Argument::vector(std::string_view name, std::int64_t size) const {
+  require_argument(size >= 0 && leading != 0, "a size is negative or a step is zero");
+  return Matrix::vector(name, data, type, size, leading);
+}
+
 #define STRIDESCOPE_PLAIN(name, parameters, ...)               \
   STRIDESCOPE_EXPORT int stridescope_cublas##name parameters { \
     return blas_entry([&] { __VA_ARGS__; });                   \

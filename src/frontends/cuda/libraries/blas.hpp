@@ -30,6 +30,9 @@ enum class Compute : int {
   fast_tf32 = 77,
 };
 
+using In = const void*;
+using Out = void*;
+
 // Behind a cublasHandle_t and a cublasLtHandle_t.
 struct BlasHandle {
   static constexpr cudaError_t kBadHandle = cudaErrorInvalidResourceHandle;
@@ -58,6 +61,20 @@ void require_argument(bool condition, std::string_view problem);
 Matrix operated(Operation operation, std::string_view name, const void* data, cudaDataType type, std::int64_t rows,
                 std::int64_t columns, std::int64_t leading);
 
+// An operand as a call gives it. In a batch the matrices lie `stride` elements apart, or `data` is a table of pointers.
+struct Argument {
+  Matrix matrix(std::string_view name, std::int64_t rows, std::int64_t columns,
+                Operation operation = Operation::none) const {
+    return operated(operation, name, data, type, rows, columns, leading);
+  }
+  // `leading` is its step.
+  Matrix vector(std::string_view name, std::int64_t size) const;
+
+  In data;
+  cudaDataType type;
+  std::int64_t leading = 0, stride = 0;
+};
+
 // Defines an entry point for one type, with 32-bit sizes and, under the name that ends in _64, with 64-bit ones. The
 // parameters and the statement may use Int, kType and `handle`.
 #define STRIDESCOPE_BLAS_SIZED(symbol, size, type, parameters, ...) \
@@ -80,8 +97,5 @@ Matrix operated(Operation operation, std::string_view name, const void* data, cu
 #define STRIDESCOPE_BLAS_ALL(name, parameters, ...)    \
   STRIDESCOPE_BLAS_REAL(name, parameters, __VA_ARGS__) \
   STRIDESCOPE_BLAS_COMPLEX(name, parameters, __VA_ARGS__)
-
-using In = const void*;
-using Out = void*;
 
 }  // namespace stridescope::cuda::libraries

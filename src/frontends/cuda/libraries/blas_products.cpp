@@ -1,4 +1,4 @@
-// cuBLAS's products of matrices and vectors.
+// cuBLAS's products of general matrices and vectors.
 #include <utility>
 
 #include "frontends/cuda/libraries/product.hpp"
@@ -7,13 +7,6 @@ namespace stridescope::cuda::libraries {
 namespace {
 
 using std::int64_t;
-
-// A matrix argument. In a batch the matrices lie `stride` elements apart, or `data` is a table of pointers to them.
-struct Argument {
-  In data;
-  cudaDataType type;
-  int64_t leading, stride = 0;
-};
 
 struct Batch {
   int64_t count = 1;
@@ -24,11 +17,6 @@ struct Batch {
 Compute compute_of(const BlasHandle& handle, int given) {
   return given < static_cast<int>(Compute::fp16) ? handle.compute_in(static_cast<cudaDataType>(given))
                                                  : handle.compute(static_cast<Compute>(given));
-}
-
-Factors factors_of(const BlasHandle& handle, In alpha, In beta, Compute compute, cudaDataType result) {
-  const cudaDataType type = scale_type(compute, result);
-  return {handle.scalar("alpha", alpha, type), handle.scalar("beta", beta, type), compute};
 }
 
 void queue_batch(const BlasHandle& handle, const Product& first, const Factors& factors, const Argument& a,
@@ -54,42 +42,49 @@ void queue_batch(const BlasHandle& handle, const Product& first, const Factors& 
 void gemm(In given, Operation op_a, Operation op_b, int64_t m, int64_t n, int64_t k, In alpha, const Argument& a,
           const Argument& b, In beta, const Argument& c, int precision, Batch batch = {}) {
   const BlasHandle& handle = blas_handle(given);
-  const Product first{operated(op_a, "A", a.data, a.type, m, k, a.leading),
-                      operated(op_b, "B", b.data, b.type, k, n, b.leading),
-                      operated(Operation::none, "C", c.data, c.type, m, n, c.leading)};
+  const Product first{a.matrix("A", m, k, op_a), b.matrix("B", k, n, op_b), c.matrix("C", m, n)};
   if (a.type != b.type) throw Failed{kNotSupported, "A and B have different types"};
   queue_batch(handle, first, factors_of(handle, alpha, beta, compute_of(handle, precision), c.type), a, b, c, batch);
 }
 
-Matrix vector(std::string_view name, In data, cudaDataType type, int64_t size, int64_t step) {
-  require_argument(size >= 0 && step != 0, "a size is negative or a step is zero");
-  return Matrix::vector(name, data, type, size, step);
+// Each group is a batch of one shape, and the tables hold the groups one after the other.
+template <class Int>
+struct Groups {
+  const Operation *op_a, *op_b;
+  const Int *m, *n, *k, *lda, *ldb, *ldc, *sizes;
+  Int count;
+};
+
+template <class Int>
+void grouped_gemm(In handle, const Groups<Int>& groups, In alphas, In betas, const Argument& a, const Argument& b,
+                  const Argument& c, int precision) {
+  require_argument(groups.count >= 0, "the group count is negative");
+  const std::uint64_t scale_bytes = bytes_of(scale_type(compute_of(blas_handle(handle), precision), c.type));
+  for (int64_t i = 0, first = 0; i < groups.count; first += groups.sizes[i++]) {
+    const auto scale = [&](In scales) { return pointer_to(address_of(scales) + i * scale_bytes); };
+    const auto part = [&](const Argument& table, const Int* leading) {
+      return Argument{static_cast<const In*>(table.data) + first, table.type, leading[i]};
+    };
+    gemm(handle, groups.op_a[i], groups.op_b[i], groups.m[i], groups.n[i], groups.k[i], scale(alphas),
+         part(a, groups.lda), part(b, groups.ldb), scale(betas), part(c, groups.ldc), precision,
+         {groups.sizes[i], true});
+  }
 }
 
-// For a vector, `leading` is its step.
 void gemv(In given, Operation op, int64_t m, int64_t n, In alpha, const Argument& a, const Argument& x, In beta,
-          const Argument& y, Batch batch = {}, Fill stored = Fill::full) {
+          const Argument& y, Batch batch = {}) {
   const BlasHandle& handle = blas_handle(given);
   if (op != Operation::none) std::swap(m, n);
-  const Product first{.a = operated(op, "A", a.data, a.type, m, n, a.leading),
-                      .b = vector("x", x.data, x.type, n, x.leading),
-                      .c = vector("y", y.data, y.type, m, y.leading),
-                      .a_stored = stored};
+  const Product first{a.matrix("A", m, n, op), x.vector("x", n), y.vector("y", m)};
   if (n > 0)
     queue_batch(handle, first, factors_of(handle, alpha, beta, handle.compute_in(y.type), y.type), a, x, y, batch);
 }
 
 void ger(In given, int64_t m, int64_t n, In alpha, const Argument& x, const Argument& y, const Argument& a,
-         bool conjugate, Fill written = Fill::full) {
+         bool conjugate) {
   const BlasHandle& handle = blas_handle(given);
-  const Matrix row = vector("y", y.data, y.type, n, y.leading).transposed();
-  const Matrix sum = operated(Operation::none, "A", a.data, a.type, m, n, a.leading);
-  queue_products(handle.stream,
-                 {{.a = vector("x", x.data, x.type, m, x.leading),
-                   .b = conjugate ? row.conjugated() : row,
-                   .c = sum,
-                   .d = sum,
-                   .d_written = written}},
+  const Matrix row = y.vector("y", n).transposed(), sum = a.matrix("A", m, n);
+  queue_products(handle.stream, {{x.vector("x", m), conjugate ? row.conjugated() : row, sum, sum}},
                  {handle.scalar("alpha", alpha, a.type), {1}});
 }
 
@@ -100,30 +95,6 @@ void dot(In given, int64_t n, const Argument& x, const Argument& y, Out result, 
   queue_products(handle.stream,
                  {{conjugate ? row.conjugated() : row, Matrix::vector("y", y.data, y.type, n, y.leading), sum, sum}},
                  {{1}, {0}});
-}
-
-void symm(In given, Side side, Fill stored, int64_t m, int64_t n, In alpha, const Argument& a, const Argument& b,
-          In beta, const Argument& c) {
-  const BlasHandle& handle = blas_handle(given);
-  const int64_t order = side == Side::left ? m : n;
-  const Matrix result = operated(Operation::none, "C", c.data, c.type, m, n, c.leading);
-  Product product{operated(Operation::none, "A", a.data, a.type, order, order, a.leading),
-                  operated(Operation::none, "B", b.data, b.type, m, n, b.leading), result, result, stored};
-  if (side == Side::right) {
-    std::swap(product.a, product.b);
-    std::swap(product.a_stored, product.b_stored);
-  }
-  queue_products(handle.stream, {product}, factors_of(handle, alpha, beta, handle.compute_in(c.type), c.type));
-}
-
-void syrk(In given, Fill written, Operation op, int64_t n, int64_t k, In alpha, const Argument& a, In beta,
-          const Argument& c) {
-  const BlasHandle& handle = blas_handle(given);
-  const Matrix factor = operated(op, "A", a.data, a.type, n, k, a.leading);
-  const Matrix result = operated(Operation::none, "C", c.data, c.type, n, n, c.leading);
-  queue_products(handle.stream,
-                 {{.a = factor, .b = factor.transposed(), .c = result, .d = result, .d_written = written}},
-                 factors_of(handle, alpha, beta, handle.compute_in(c.type), c.type));
 }
 
 }  // namespace
@@ -161,25 +132,26 @@ STRIDESCOPE_BLAS(GemmStridedBatchedEx, CUDA_R_32F,
    Int ldc, Stride sc, Int count, int compute),
   STRIDESCOPE_GEMM({a, ta, lda, sa}, {b, tb, ldb, sb}, beta, {c, tc, ldc, sc}, compute, {count}))
 
+#define STRIDESCOPE_GROUPS In handle, const Operation* op_a, const Operation* op_b, const Int* m, const Int* n, const Int* k, In alpha
+#define STRIDESCOPE_GROUPED(...) grouped_gemm<Int>(handle, {op_a, op_b, m, n, k, lda, ldb, ldc, sizes, count}, alpha, beta, __VA_ARGS__)
+STRIDESCOPE_BLAS_REAL(gemmGroupedBatched,
+  (STRIDESCOPE_GROUPS, In a, const Int* lda, In b, const Int* ldb, In beta, In c, const Int* ldc, Int count, const Int* sizes),
+  STRIDESCOPE_GROUPED({a, kType}, {b, kType}, {c, kType}, kType))
+STRIDESCOPE_BLAS(GemmGroupedBatchedEx, CUDA_R_32F,
+  (STRIDESCOPE_GROUPS, In a, Type ta, const Int* lda, In b, Type tb, const Int* ldb, In beta, In c, Type tc,
+   const Int* ldc, Int count, const Int* sizes, int compute),
+  STRIDESCOPE_GROUPED({a, ta}, {b, tb}, {c, tc}, compute))
+
 STRIDESCOPE_BLAS_ALL(gemv_v2,
   (In handle, Operation op, Int m, Int n, In alpha, In a, Int lda, In x, Int incx, In beta, Out y, Int incy),
   gemv(handle, op, m, n, alpha, {a, kType, lda}, {x, kType, incx}, beta, {y, kType, incy}))
-STRIDESCOPE_BLAS_REAL(gemvBatched,
+STRIDESCOPE_BLAS_ALL(gemvBatched,
   (In handle, Operation op, Int m, Int n, In alpha, In a, Int lda, In x, Int incx, In beta, Out y, Int incy, Int count),
   gemv(handle, op, m, n, alpha, {a, kType, lda}, {x, kType, incx}, beta, {y, kType, incy}, {count, true}))
-STRIDESCOPE_BLAS_REAL(gemvStridedBatched,
+STRIDESCOPE_BLAS_ALL(gemvStridedBatched,
   (In handle, Operation op, Int m, Int n, In alpha, In a, Int lda, Stride sa, In x, Int incx, Stride sx, In beta, Out y,
    Int incy, Stride sy, Int count),
   gemv(handle, op, m, n, alpha, {a, kType, lda, sa}, {x, kType, incx, sx}, beta, {y, kType, incy, sy}, {count}))
-STRIDESCOPE_BLAS_REAL(symv_v2,
-  (In handle, Fill fill, Int n, In alpha, In a, Int lda, In x, Int incx, In beta, Out y, Int incy),
-  gemv(handle, Operation::none, n, n, alpha, {a, kType, lda}, {x, kType, incx}, beta, {y, kType, incy}, {}, fill))
-STRIDESCOPE_BLAS_ALL(symm_v2,
-  (In handle, Side side, Fill fill, Int m, Int n, In alpha, In a, Int lda, In b, Int ldb, In beta, Out c, Int ldc),
-  symm(handle, side, fill, m, n, alpha, {a, kType, lda}, {b, kType, ldb}, beta, {c, kType, ldc}))
-STRIDESCOPE_BLAS_ALL(syrk_v2,
-  (In handle, Fill fill, Operation op, Int n, Int k, In alpha, In a, Int lda, In beta, Out c, Int ldc),
-  syrk(handle, fill, op, n, k, alpha, {a, kType, lda}, beta, {c, kType, ldc}))
 
 #define STRIDESCOPE_OUTER(conjugate)                                                  \
   (In handle, Int m, Int n, In alpha, In x, Int incx, In y, Int incy, Out a, Int lda), \
@@ -199,8 +171,6 @@ STRIDESCOPE_EXPAND(STRIDESCOPE_BLAS_COMPLEX, dotu_v2, STRIDESCOPE_DOT(false))
 STRIDESCOPE_EXPAND(STRIDESCOPE_BLAS_COMPLEX, dotc_v2, STRIDESCOPE_DOT(true))
 STRIDESCOPE_EXPAND(STRIDESCOPE_BLAS, DotEx, CUDA_R_32F, STRIDESCOPE_DOT_TYPED(false))
 STRIDESCOPE_EXPAND(STRIDESCOPE_BLAS, DotcEx, CUDA_R_32F, STRIDESCOPE_DOT_TYPED(true))
-STRIDESCOPE_BLAS_REAL(syr_v2, (In handle, Fill fill, Int n, In alpha, In x, Int incx, Out a, Int lda),
-  ger(handle, n, n, alpha, {x, kType, incx}, {x, kType, incx}, {a, kType, lda}, false, fill))
 // clang-format on
 
 }  // namespace stridescope::cuda::libraries

@@ -1,4 +1,4 @@
-// cuBLAS's triangular solves and batched LU factorisations.
+// cuBLAS's triangular solves and batched factorisations.
 #include <algorithm>
 #include <utility>
 
@@ -61,15 +61,25 @@ void solve(In given, Side side, Fill fill, Operation op, bool unit, In alpha, Ma
   queue(handle.stream, std::move(call));
 }
 
+// Empty where the program gives none.
 Matrix pivots_at(In data, int64_t order, int64_t count) {
-  if (data == nullptr) unsupported_use("no pivoting");
-  return Matrix::by_columns("PivotArray", data, CUDA_R_32I, order, count, order);
+  return Matrix::by_columns("PivotArray", data, CUDA_R_32I, order, data == nullptr ? 0 : count, order);
+}
+
+Matrix infos_at(In data, int64_t count) {
+  return Matrix::vector("infoArray", data, CUDA_R_32I, data == nullptr ? 0 : count, 1);
+}
+
+template <class T>
+std::vector<T> identity(int64_t order) {
+  std::vector<T> elements(order * order);
+  for (int64_t i = 0; i < order; ++i) elements[i * order + i] = 1;
+  return elements;
 }
 
 void factorise(In given, const Matrix& shape, Out pivot_data, Out info_data, int64_t count) {
   const BlasHandle& handle = blas_handle(given);
-  const Matrix pivots = pivots_at(pivot_data, shape.rows, count),
-               infos = Matrix::vector("infoArray", info_data, CUDA_R_32I, count, 1);
+  const Matrix pivots = pivots_at(pivot_data, shape.rows, count), infos = infos_at(info_data, count);
   Call call{.writes = {pivots.operand(), infos.operand()},
             .effort = effort_of(shape, static_cast<double>(shape.rows) * 2 / 3, count)};
   const std::vector<Matrix> matrices = batch_of(handle, shape, count, call, true);
@@ -79,7 +89,9 @@ void factorise(In given, const Matrix& shape, Out pivot_data, Out info_data, int
       for (const Matrix& matrix : matrices) {
         std::vector<T> values = load<T>(matrix);
         std::vector<int> order;
-        all_infos.push_back(host::factor(static_cast<int>(shape.rows), values, order));
+        const auto n = static_cast<int>(shape.rows);
+        all_infos.push_back(pivot_data == nullptr ? host::factor_without_pivots(n, values)
+                                                  : host::factor(n, values, order));
         all_pivots.insert(all_pivots.end(), order.begin(), order.end());
         store(matrix, values);
       }
@@ -94,8 +106,7 @@ void factorise(In given, const Matrix& shape, Out pivot_data, Out info_data, int
 void solve_factored(In given, Operation op, const Matrix& a, In pivot_data, const Matrix& b, Out info_data,
                     int64_t count) {
   const BlasHandle& handle = blas_handle(given);
-  const Matrix pivots = pivots_at(pivot_data, a.rows, count);
-  const Matrix infos = Matrix::vector("infoArray", info_data, CUDA_R_32I, info_data == nullptr ? 0 : count, 1);
+  const Matrix pivots = pivots_at(pivot_data, a.rows, count), infos = infos_at(info_data, count);
   Call call{.reads = {pivots.operand()},
             .writes = {infos.operand()},
             .effort = effort_of(a, 2.0 * static_cast<double>(b.columns), count)};
@@ -108,13 +119,13 @@ void solve_factored(In given, Operation op, const Matrix& a, In pivot_data, cons
       const auto n = static_cast<int>(a.rows);
       for (int64_t i = 0; i < count; ++i) {
         const std::vector<T> lu = load<T>(factors[i]);
-        std::vector<T> x = info_data == nullptr ? load<T>(sides[i]) : std::vector<T>(lu.size());
+        std::vector<T> x = info_data == nullptr ? load<T>(sides[i]) : identity<T>(n);
         for (int64_t j = n - 1; info_data != nullptr && j >= 0; --j) {
-          x[j * n + j] = 1;
           if (lu[j * n + j] == T()) all_infos[i] = static_cast<double>(j + 1);
         }
-        std::vector<int> order(all_pivots.begin() + i * n, all_pivots.begin() + (i + 1) * n);
-        for (int& pivot : order) pivot = std::clamp(pivot, 1, n);
+        std::vector<int> order(n);
+        for (int j = 0; j < n; ++j)
+          order[j] = pivot_data == nullptr ? j + 1 : std::clamp(static_cast<int>(all_pivots[i * n + j]), 1, n);
         host::solve_factored("NTC"[static_cast<int>(op) % 3], n, static_cast<int>(b.columns), lu, order, x);
         store(sides[i], x);
       }
@@ -122,6 +133,56 @@ void solve_factored(In given, Operation op, const Matrix& a, In pivot_data, cons
     });
   };
   queue(handle.stream, std::move(call));
+}
+
+// For each pair of matrices from two tables, `step` changes their dense copies and returns an `info`.
+void for_each_pair(In given, const Matrix& a, bool changes_a, const Matrix& b, Out info_data, int64_t count,
+                   double sides, const auto& step) {
+  const BlasHandle& handle = blas_handle(given);
+  const Matrix infos = infos_at(info_data, count);
+  Call call{.writes = {infos.operand()}, .effort = effort_of(a, sides, count)};
+  const std::vector<Matrix> firsts = batch_of(handle, a, count, call, changes_a),
+                            seconds = batch_of(handle, b, count, call, true);
+  call.compute = [=] {
+    with_type(a.type, [&]<class T>(T) {
+      std::vector<double> all_infos;
+      for (int64_t i = 0; i < count; ++i) {
+        std::vector<T> first = load<T>(firsts[i]), second = load<T>(seconds[i]);
+        all_infos.push_back(step(first, second));
+        if (changes_a) store(firsts[i], first);
+        store(seconds[i], second);
+      }
+      store(infos, all_infos);
+    });
+  };
+  queue(handle.stream, std::move(call));
+}
+
+void invert(In handle, const Matrix& a, const Matrix& inverse, Out infos, int64_t count) {
+  const auto n = static_cast<int>(a.rows);
+  require_argument(n <= 32, "the matrices have more than 32 rows");
+  for_each_pair(handle, a, false, inverse, infos, count, 2.0 * n, [n]<class T>(std::vector<T>& lu, std::vector<T>& x) {
+    std::vector<int> pivots;
+    const int info = host::factor(n, lu, pivots);
+    host::solve_factored('N', n, n, lu, pivots, x = identity<T>(n));
+    return info;
+  });
+}
+
+void factorise_qr(In handle, const Matrix& a, In factor_table, int64_t count) {
+  const auto m = static_cast<int>(a.rows), n = static_cast<int>(a.columns);
+  for_each_pair(handle, a, true, Matrix::vector("TauArray", factor_table, a.type, std::min(m, n), 1), nullptr, count,
+                2.0 * n * n / std::max(m, 1), [=](auto& qr, auto& factors) {
+                  factors = host::factor_qr(m, n, qr);
+                  return 0;
+                });
+}
+
+void least_squares(In handle, Operation op, const Matrix& a, const Matrix& c, Out infos, int64_t count) {
+  const auto m = static_cast<int>(a.rows), n = static_cast<int>(a.columns), sides = static_cast<int>(c.columns);
+  if (op != Operation::none || m < n) throw Failed{kNotSupported, "A is transposed, or has fewer rows than columns"};
+  for_each_pair(handle, a, true, c, infos, count, 2.0 * n * (n + 2 * sides) / std::max(m, 1),
+                [=](auto& qr, auto& x) { return host::least_squares(m, n, sides, qr, x); });
 }
 
 Matrix square(Operation op, std::string_view name, In data, cudaDataType type, int64_t order, int64_t leading) {
@@ -147,6 +208,15 @@ STRIDESCOPE_BLAS_ALL(getriBatched, (In handle, Int n, In a, Int lda, In pivots, 
 STRIDESCOPE_BLAS_ALL(getrsBatched,
   (In handle, Operation op, Int n, Int sides, In a, Int lda, In pivots, In b, Int ldb, int* info, Int count),
   solve_factored(handle, op, square(kAsItIs, "A", a, kType, n, lda), pivots, operated(kAsItIs, "B", b, kType, n, sides, ldb), nullptr, count);
+  set_optional(info, 0))
+STRIDESCOPE_BLAS_ALL(matinvBatched, (In handle, Int n, In a, Int lda, In c, Int ldc, Out infos, Int count),
+  invert(handle, square(kAsItIs, "A", a, kType, n, lda), square(kAsItIs, "Ainv", c, kType, n, ldc), infos, count))
+STRIDESCOPE_BLAS_ALL(geqrfBatched, (In handle, Int m, Int n, In a, Int lda, In factors, int* info, Int count),
+  factorise_qr(handle, operated(kAsItIs, "A", a, kType, m, n, lda), factors, count);
+  set_optional(info, 0))
+STRIDESCOPE_BLAS_ALL(gelsBatched,
+  (In handle, Operation op, Int m, Int n, Int sides, In a, Int lda, In c, Int ldc, int* info, Out infos, Int count),
+  least_squares(handle, op, operated(kAsItIs, "A", a, kType, m, n, lda), operated(kAsItIs, "C", c, kType, m, sides, ldc), infos, count);
   set_optional(info, 0))
 // clang-format on
 

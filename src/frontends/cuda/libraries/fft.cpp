@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <map>
@@ -21,7 +22,8 @@ using Complex = std::complex<double>;
 using Shape = std::vector<int64_t>;
 
 // The numbers of cufftResult and cufftType.
-constexpr int kInvalidPlan = 1, kInvalidType = 3, kInvalidValue = 4, kExecFailed = 6, kInvalidSize = 8;
+constexpr int kInvalidPlan = 1, kInvalidType = 3, kInvalidValue = 4, kExecFailed = 6, kInvalidSize = 8,
+              kUnsupported = 16;
 enum Kind : std::uint8_t { kC2C = 0x29, kR2C = 0x2a, kC2R = 0x2c, kZ2Z = 0x69, kD2Z = 0x6a, kZ2D = 0x6c };
 constexpr int kVersion = 12000;
 
@@ -29,6 +31,7 @@ std::string_view status_name(int status) {
   return status == kInvalidPlan    ? "CUFFT_INVALID_PLAN"
          : status == kInvalidType  ? "CUFFT_INVALID_TYPE"
          : status == kInvalidValue ? "CUFFT_INVALID_VALUE"
+         : status == kUnsupported  ? "CUFFT_NOT_SUPPORTED"
          : status == kInvalidSize  ? "CUFFT_INVALID_SIZE"
                                    : "CUFFT_EXEC_FAILED";
 }
@@ -96,7 +99,9 @@ void make_plan(int handle, int rank, const Int* sizes, GivenLayout<Int> in, Give
   Plan& plan = plan_of(handle);
   if (rank < 1 || rank > 3 || sizes == nullptr || *std::min_element(sizes, sizes + rank) < 1 || batch < 1)
     throw Failed{kInvalidSize, "the rank must be 1 to 3, and the sizes and the batch positive"};
-  if (bytes_of(real_part_of(types.first)) < sizeof(float)) unsupported_use("half precision");
+  const auto is_power_of_two = [](Int size) { return std::has_single_bit(static_cast<std::uint64_t>(size)); };
+  if (bytes_of(real_part_of(types.first)) < sizeof(float) && !std::all_of(sizes, sizes + rank, is_power_of_two))
+    throw Failed{kUnsupported, "in half precision the sizes must be powers of two"};
   plan = {Shape(sizes, sizes + rank), batch, {types.first}, {types.second}, plan.stream};
   if (in.embedding != nullptr && out.embedding != nullptr) {
     plan.in = {types.first, Shape(in.embedding, in.embedding + rank), in.stride, in.distance};

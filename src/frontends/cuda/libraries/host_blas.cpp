@@ -21,6 +21,8 @@ constexpr char kLetter = std::is_same_v<T, float>                 ? 's'
                          : std::is_same_v<T, std::complex<float>> ? 'c'
                                                                   : 'z';
 
+constexpr std::size_t kBlock = 64;  // The columns that LAPACK may work on at a time.
+
 void* open_openblas() {
   void* const library =
       dlopen((toolchain::library_folder() / "libstridescope-blas.so").c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
@@ -60,6 +62,39 @@ void solve_triangle(bool upper, bool unit_diagonal, int m, int n, const std::vec
 }
 
 template <class T>
+std::vector<T> factor_qr(int m, int n, std::vector<T>& a) {
+  std::vector<T> factors(std::min(m, n)), work(kBlock * n);
+  const auto room = static_cast<int>(work.size());
+  int info = 0;
+  if (!a.empty()) call<T>("geqrf", &m, &n, a.data(), &m, factors.data(), work.data(), &room, &info);
+  return factors;
+}
+
+template <class T>
+int least_squares(int m, int n, int sides, std::vector<T>& a, std::vector<T>& b) {
+  std::vector<T> work(n + kBlock * std::max(n, sides));
+  const auto room = static_cast<int>(work.size());
+  int info = 0;
+  if (!a.empty() && !b.empty())
+    call<T>("gels", "N", &m, &n, &sides, a.data(), &m, b.data(), &m, work.data(), &room, &info);
+  return info;
+}
+
+// LAPACK has no such routine.
+template <class T>
+int factor_without_pivots(int n, std::vector<T>& a) {
+  const auto at = [&](std::int64_t row, std::int64_t column) -> T& { return a[column * n + row]; };
+  for (int step = 0; step < n; ++step) {
+    if (at(step, step) == T()) return step + 1;
+    for (int row = step + 1; row < n; ++row) at(row, step) /= at(step, step);
+    for (int column = step + 1; column < n; ++column) {
+      for (int row = step + 1; row < n; ++row) at(row, column) -= at(row, step) * at(step, column);
+    }
+  }
+  return 0;
+}
+
+template <class T>
 int factor(int n, std::vector<T>& a, std::vector<int>& pivots) {
   int info = 0;
   pivots.resize(static_cast<std::size_t>(n));
@@ -78,6 +113,9 @@ void solve_factored(char operation, int n, int sides, const std::vector<T>& a, c
   template std::vector<T> multiply(std::int64_t, std::int64_t, std::int64_t, const std::vector<T>&, \
                                    const std::vector<T>&);                                          \
   template void solve_triangle(bool, bool, int, int, const std::vector<T>&, std::vector<T>&);       \
+  template std::vector<T> factor_qr(int, int, std::vector<T>&);                                     \
+  template int least_squares(int, int, int, std::vector<T>&, std::vector<T>&);                      \
+  template int factor_without_pivots(int, std::vector<T>&);                                         \
   template int factor(int, std::vector<T>&, std::vector<int>&);                                     \
   template void solve_factored(char, int, int, const std::vector<T>&, const std::vector<int>&, std::vector<T>&);
 STRIDESCOPE_INSTANTIATE(float)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdlib>
@@ -34,6 +35,12 @@ struct Bfloat {
   static float decode(Stored bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
   static Stored encode(auto value) { return static_cast<Stored>(narrow::to_bfloat(narrowed_to<float>(value))); }
 };
+template <class Part>
+struct Pair {
+  using Stored = std::array<typename Part::Stored, 2>;
+  static std::complex<float> decode(Stored parts) { return {Part::decode(parts[0]), Part::decode(parts[1])}; }
+  static Stored encode(auto value) { return {Part::encode(std::real(value)), Part::encode(std::imag(value))}; }
+};
 template <const narrow::Format& kFormat>
 struct Byte {
   using Stored = std::uint8_t;
@@ -60,6 +67,8 @@ void with_format(cudaDataType type, const auto& function) {
     case CUDA_C_64F: return function(Plain<std::complex<double>>());
     case CUDA_R_16F: return function(Half());
     case CUDA_R_16BF: return function(Bfloat());
+    case CUDA_C_16F: return function(Pair<Half>());
+    case CUDA_C_16BF: return function(Pair<Bfloat>());
     case CUDA_R_8F_E4M3: return function(Byte<narrow::kE4m3>());
     case CUDA_R_8F_E5M2: return function(Byte<narrow::kE5m2>());
     case CUDA_R_8I: return function(Integer<std::int8_t>());
@@ -94,10 +103,16 @@ std::uint64_t bytes_of(cudaDataType type) {
   return bytes;
 }
 
-bool is_complex(cudaDataType type) { return type == CUDA_C_32F || type == CUDA_C_64F; }
+bool is_complex(cudaDataType type) { return real_part_of(type) != type; }
 bool is_double(cudaDataType type) { return type == CUDA_R_64F || type == CUDA_C_64F; }
 cudaDataType real_part_of(cudaDataType type) {
-  return type == CUDA_C_32F ? CUDA_R_32F : type == CUDA_C_64F ? CUDA_R_64F : type;
+  switch (type) {
+    case CUDA_C_16F: return CUDA_R_16F;
+    case CUDA_C_16BF: return CUDA_R_16BF;
+    case CUDA_C_32F: return CUDA_R_32F;
+    case CUDA_C_64F: return CUDA_R_64F;
+    default: return type;
+  }
 }
 
 Matrix Matrix::by_columns(std::string_view name, const void* data, cudaDataType type, std::int64_t rows,

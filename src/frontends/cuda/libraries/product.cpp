@@ -43,12 +43,26 @@ void round_for_tensor_cores(std::span<float> values, Compute compute) {
   }
 }
 
+// What a matrix of this form holds on the other side of its diagonal.
 template <class T>
-std::vector<T> load_factor(const Matrix& matrix, Fill stored, const Product& product, Compute compute) {
+T mirrored(T value, Form form) {
+  if (form.kind == Form::Kind::hermitian) return narrowed_to<T>(std::conj(value));
+  return form.kind == Form::Kind::symmetric ? value : T();
+}
+
+template <class T>
+T on_diagonal(T value, Form form) {
+  return form.kind == Form::Kind::hermitian ? std::real(value) : form.kind == Form::Kind::unit_triangular ? 1 : value;
+}
+
+template <class T>
+std::vector<T> load_factor(const Matrix& matrix, Form form, const Product& product, Compute compute) {
   std::vector<T> elements = load<T>(matrix);
-  for (std::int64_t column = 0; stored != Fill::full && column < matrix.columns; ++column) {
+  for (std::int64_t column = 0; !form.is_full() && column < matrix.columns; ++column) {
     for (std::int64_t row = 0; row < matrix.rows; ++row) {
-      if (!lies_in(stored, row, column)) elements[column * matrix.rows + row] = elements[row * matrix.rows + column];
+      T& element = elements[column * matrix.rows + row];
+      if (row == column) element = on_diagonal(element, form);
+      if (!lies_in(form.stored, row, column)) element = mirrored(elements[row * matrix.rows + column], form);
     }
   }
   if constexpr (std::is_same_v<T, float>) {
@@ -95,24 +109,40 @@ void apply_epilogue(const Product& p, const Factors& factors, std::vector<T>& d)
   }
 }
 
+// C, with the result in the triangle that D stores.
+template <class T>
+std::vector<T> updated_triangle(const Product& p, T alpha, const std::vector<T>& product, T beta) {
+  std::vector<T> c = load<T>(p.c);
+  const std::int64_t order = p.d.rows;
+  for (std::int64_t column = 0; column < order; ++column) {
+    for (std::int64_t row = 0; row < order; ++row) {
+      if (!lies_in(p.d_form.stored, row, column)) continue;
+      T& element = c[column * order + row];
+      element = alpha * product[column * order + row] + (beta == T() ? T() : beta * element);
+      if (p.adds_mirror) element += mirrored(alpha * product[row * order + column], p.d_form);
+      if (row == column) element = on_diagonal(element, p.d_form);
+    }
+  }
+  return c;
+}
+
 template <class T>
 void compute_product(const Product& p, const Factors& factors) {
   const T alpha = narrowed_to<T>(factors.alpha.get() * factors.a_scale.get() * factors.b_scale.get());
   const T beta = narrowed_to<T>(factors.beta.get() * factors.c_scale.get());
   // As in BLAS, an operand whose factor is zero may hold anything.
-  if (alpha != T() && p.a_stored == Fill::full) p.a.expect_written();
-  if (alpha != T() && p.b_stored == Fill::full) p.b.expect_written();
-  if (beta != T() && p.d_written == Fill::full) p.c.expect_written();
+  if (alpha != T() && p.a_form.is_full()) p.a.expect_written();
+  if (alpha != T() && p.b_form.is_full()) p.b.expect_written();
+  if (beta != T() && p.d_form.is_full()) p.c.expect_written();
   std::vector<T> d = alpha == T() ? std::vector<T>(p.d.rows * p.d.columns)
                                   : host::multiply(p.d.rows, p.d.columns, p.a.columns,
-                                                   load_factor<T>(p.a, p.a_stored, p, factors.compute),
-                                                   load_factor<T>(p.b, p.b_stored, p, factors.compute));
-  if (beta != T() || p.d_written != Fill::full) {
+                                                   load_factor<T>(p.a, p.a_form, p, factors.compute),
+                                                   load_factor<T>(p.b, p.b_form, p, factors.compute));
+  if (!p.d_form.is_full()) {
+    d = updated_triangle(p, alpha, d, beta);
+  } else if (beta != T()) {
     const std::vector<T> c = load<T>(p.c);
-    for (std::int64_t column = 0, i = 0; column < p.d.columns; ++column) {
-      for (std::int64_t row = 0; row < p.d.rows; ++row, ++i)
-        d[i] = lies_in(p.d_written, row, column) ? alpha * d[i] + (beta == T() ? T() : beta * c[i]) : c[i];
-    }
+    for (std::size_t i = 0; i < d.size(); ++i) d[i] = alpha * d[i] + beta * c[i];
   } else if (alpha != T(1)) {
     for (T& value : d) value *= alpha;
   }
@@ -138,7 +168,8 @@ engine::ContentVersion command_of(const std::vector<Product>& products, const Fa
   for (const Scalar& scalar : factors.scalars())
     add(std::bit_cast<std::int64_t>(scalar.get().real()), std::bit_cast<std::int64_t>(scalar.get().imag()));
   for (const Product& p : products) {
-    add(p.a_stored, p.b_stored, p.d_written, p.activation, p.summed);
+    add(p.adds_mirror, p.activation, p.summed);
+    for (const Form& form : {p.a_form, p.b_form, p.d_form}) add(form.stored, form.kind);
     for (const Matrix& m : {p.a, p.b, p.c, p.d, p.bias.value_or(Matrix()), p.activation_input.value_or(Matrix()),
                             p.bias_gradient.value_or(Matrix()), p.largest.value_or(Matrix())})
       add(m.address, m.type, m.rows, m.columns, m.row_step, m.column_step, m.is_conjugated);
@@ -152,6 +183,11 @@ cudaDataType scale_type(Compute compute, cudaDataType result) {
   if (compute == Compute::fp16 || compute == Compute::fp16_pedantic) return CUDA_R_16F;
   if (is_integer(compute)) return CUDA_R_32I;
   return is_double(result) || is_complex(result) ? result : CUDA_R_32F;
+}
+
+Factors factors_of(const BlasHandle& handle, In alpha, In beta, Compute compute, cudaDataType result) {
+  const cudaDataType type = scale_type(compute, result);
+  return {handle.scalar("alpha", alpha, type), handle.scalar("beta", beta, type), compute};
 }
 
 void queue_products(cudaStream_t stream, std::vector<Product> products, const Factors& factors,

@@ -9,10 +9,20 @@
 
 namespace stridescope::cuda::libraries {
 
+// The triangle of a matrix that memory holds, and what that says about the rest.
+struct Form {
+  enum class Kind : std::uint8_t { symmetric, hermitian, triangular, unit_triangular };
+
+  bool is_full() const { return stored == Fill::full; }
+
+  Fill stored = Fill::full;
+  Kind kind = Kind::symmetric;
+};
+
 struct Product {
   Matrix a, b, c, d;
-  Fill a_stored = Fill::full, b_stored = Fill::full;  // The triangle that holds a symmetric operand.
-  Fill d_written = Fill::full;
+  Form a_form, b_form, d_form;
+  bool adds_mirror = false;  // The scaled product is added to its own transpose, as D's form has it.
 
   // cuBLASLt's epilogues.
   enum class Activation : std::uint8_t { none, relu, gelu, gelu_gradient };
@@ -36,6 +46,8 @@ struct Factors {
 
 // The type of alpha and beta.
 cudaDataType scale_type(Compute compute, cudaDataType result);
+
+Factors factors_of(const BlasHandle& handle, In alpha, In beta, Compute compute, cudaDataType result);
 
 // The products have one shape. `tables` is the memory from which their addresses were read.
 void queue_products(cudaStream_t stream, std::vector<Product> products, const Factors& factors,

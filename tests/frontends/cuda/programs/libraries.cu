@@ -5,6 +5,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cufft.h>
+#include <cufftXt.h>
 #include <curand.h>
 
 #include <algorithm>
@@ -209,6 +210,159 @@ void triangles(cublasHandle_t blas) {
   cudaFree(table);
 }
 
+cuDoubleComplex* raw(const Array<Complex>& array) { return reinterpret_cast<cuDoubleComplex*>(array.device); }
+
+void complex_triangles(cublasHandle_t blas) {
+  constexpr int n = 5;
+  const auto side = cublasSideMode_t(between(0, 1));
+  const auto fill = cublasFillMode_t(between(0, 1));
+  const auto diagonal = cublasDiagType_t(between(0, 1));
+  const auto op = cublasOperation_t(between(0, 2)), adjoint = cublasOperation_t(op & 2),
+             transpose = cublasOperation_t(op & 1);
+  Array<Complex> a(n * n), b(n * n), c(n * n);
+  const cuDoubleComplex alpha = {0.5, 2};
+  const double real = 3;
+  const Complex factor(alpha.x, alpha.y);
+  const auto is_stored = [&](int row, int column) {
+    return fill == CUBLAS_FILL_MODE_LOWER ? row >= column : row <= column;
+  };
+  const auto of = [&](const Array<Complex>& matrix, int how) {
+    return [&matrix, how](int row, int column) { return element(matrix, how, n, row, column); };
+  };
+  const auto product = [&](const auto& left, const auto& right, int row, int column, int depth) {
+    Complex sum = 0;
+    for (int p = 0; p < depth; ++p) sum += left(row, p) * right(p, column);
+    return sum;
+  };
+  const auto expect = [&](const char* what, const auto& value) {
+    std::vector<Complex> wanted(n * n);
+    for (int i = 0; i < n * n; ++i) wanted[i] = value(i % n, i / n, c[i]);
+    c.expect(wanted, 0, what), c.upload();
+  };
+  const auto hermitian = [&](int row, int column) {
+    return row == column ? a[row * n + row].real() : element(a, is_stored(row, column) ? 0 : 2, n, row, column);
+  };
+  const auto triangle = [&](int row, int column) -> Complex {
+    if (row == column && diagonal == CUBLAS_DIAG_UNIT) return 1;
+    return (op ? is_stored(column, row) : is_stored(row, column)) ? element(a, op, n, row, column) : 0;
+  };
+  const auto beside_b = [&](const auto& square, int row, int column) {
+    return side == CUBLAS_SIDE_LEFT ? product(square, of(b, 0), row, column, n)
+                                    : product(of(b, 0), square, row, column, n);
+  };
+  cublasZhemm(blas, side, fill, n, n, &alpha, raw(a), n, raw(b), n, &alpha, raw(c), n);
+  expect("hemm", [&](int i, int j, Complex old) { return factor * (beside_b(hermitian, i, j) + old); });
+  cublasZhemv(blas, fill, n, &alpha, raw(a), n, raw(b), 1, &alpha, raw(c), 1);
+  expect("hemv",
+         [&](int i, int j, Complex old) { return j ? old : factor * (product(hermitian, of(b, 0), i, 0, n) + old); });
+  cublasZtrmm(blas, side, fill, op, diagonal, n, n, &alpha, raw(a), n, raw(b), n, raw(c), n);
+  expect("trmm", [&](int i, int j, Complex) { return factor * beside_b(triangle, i, j); });
+  cublasZtrmv(blas, fill, op, diagonal, n, raw(a), n, raw(c), 1);
+  expect("trmv", [&](int i, int j, Complex old) { return j ? old : product(triangle, of(c, 0), i, 0, n); });
+
+  const auto expect_update = [&](const char* what, bool is_hermitian, Complex beta, const auto& term) {
+    expect(what, [&](int i, int j, Complex old) {
+      const Complex sum = term(i, j) + beta * old;
+      return !is_stored(i, j) ? old : i == j && is_hermitian ? sum.real() : sum;
+    });
+  };
+  const auto by_adjoint = [&](const auto& x, const auto& y, int how, int i, int j, int depth) {
+    return product(of(x, how), of(y, 2 - how), i, j, depth);
+  };
+  const auto both_ways = [&](int how, int depth) {
+    return [&, how, depth](int i, int j) {
+      return factor * by_adjoint(a, b, how, i, j, depth) + std::conj(factor) * by_adjoint(b, a, how, i, j, depth);
+    };
+  };
+  cublasZherk(blas, fill, adjoint, n, 3, &real, raw(a), n, &real, raw(c), n);
+  expect_update("herk", true, real, [&](int i, int j) { return real * by_adjoint(a, a, adjoint, i, j, 3); });
+  cublasZher(blas, fill, n, &real, raw(a), 1, raw(c), n);
+  expect_update("her", true, 1, [&](int i, int j) { return real * by_adjoint(a, a, 0, i, j, 1); });
+  cublasZher2k(blas, fill, adjoint, n, 3, &alpha, raw(a), n, raw(b), n, &real, raw(c), n);
+  expect_update("her2k", true, real, both_ways(adjoint, 3));
+  cublasZher2(blas, fill, n, &alpha, raw(a), 1, raw(b), 1, raw(c), n);
+  expect_update("her2", true, 1, both_ways(0, 1));
+  const auto by_transpose = [&](int i, int j) {
+    return factor * product(of(a, transpose), of(b, 1 - transpose), i, j, 3);
+  };
+  cublasZsyr2k(blas, fill, transpose, n, 3, &alpha, raw(a), n, raw(b), n, &alpha, raw(c), n);
+  expect_update("syr2k", false, factor, [&](int i, int j) { return by_transpose(i, j) + by_transpose(j, i); });
+  cublasZsyrkx(blas, fill, transpose, n, 3, &alpha, raw(a), n, raw(b), n, &alpha, raw(c), n);
+  expect_update("syrkx", false, factor, by_transpose);
+}
+
+void factorisations(cublasHandle_t blas) {
+  const int n = between(1, 6), m = n + between(0, 3);
+  Array<double> a(m * m), b(m * m), x(m * m);
+  Array<int> infos(1);
+  for (int i = 0; i < m; ++i) a.before[i * m + i] += 12;
+  double** table;
+  cudaMallocManaged(&table, 2 * sizeof(double*));
+  table[0] = a.device, table[1] = b.device;
+  const auto agrees = [&](const char* what, int rows, int columns, const auto& difference) {
+    bool close = true;
+    for (int i = 0; i < rows * columns; ++i) close &= std::abs(difference(i % rows, i / rows)) < 1e-10;
+    check(close, what);
+  };
+  const auto sum = [](int count, const auto& term) {
+    Complex total = 0;
+    for (int p = 0; p < count; ++p) total += term(p);
+    return total;
+  };
+  std::vector<double> got;
+  int info = -1;
+
+  a.upload(), cublasDmatinvBatched(blas, m, table, m, table + 1, m, infos.device, 1), got = b.after();
+  agrees("matinv", m, m,
+         [&](int i, int j) { return sum(m, [&](int p) { return a[p * m + i] * got[j * m + p]; }) - Complex(i == j); });
+  cublasDgetrfBatched(blas, m, table, m, nullptr, infos.device, 1), got = a.after();
+  agrees("getrf without pivots", m, m, [&](int i, int j) {
+    return sum(std::min(i, j) + 1, [&](int p) { return (p == i ? 1 : got[p * m + i]) * got[j * m + p]; }) -
+           a[j * m + i];
+  });
+  const std::vector<double> inverse = b.after();
+  cublasDgetriBatched(blas, m, table, m, nullptr, table + 1, m, infos.device, 1), got = b.after();
+  agrees("getri without pivots", m, m, [&](int i, int j) { return got[j * m + i] - inverse[j * m + i]; });
+
+  // Q is orthogonal, so the columns of R have the products of A's.
+  a.upload(), cublasDgeqrfBatched(blas, m, n, table, m, table + 1, &info, 1), got = a.after();
+  agrees("geqrf", n, n, [&](int i, int j) {
+    return sum(std::min(i, j) + 1, [&](int p) { return got[i * m + p] * got[j * m + p]; }) -
+           sum(m, [&](int p) { return a[i * m + p] * a[j * m + p]; });
+  });
+  for (int i = 0; i < m * n; ++i)
+    b.before[i] = sum(n, [&](int p) { return a[p * m + i % m] * x[i / m * m + p]; }).real();
+  a.upload(), b.upload();
+  cublasDgelsBatched(blas, CUBLAS_OP_N, m, n, n, table, m, table + 1, m, &info, infos.device, 1), got = b.after();
+  agrees("gels", n, n, [&](int i, int j) { return got[j * m + i] - x[j * m + i]; });
+  check(info == 0 && infos.after()[0] == 0, "the factorisations' infos");
+  cudaFree(table);
+}
+
+void groups(cublasHandle_t blas) {
+  Array<float> a(300), b(300), c(300);
+  const cublasOperation_t op_a[] = {CUBLAS_OP_N, CUBLAS_OP_T}, op_b[] = {CUBLAS_OP_T, CUBLAS_OP_N};
+  const int m[] = {between(1, 8), 3}, n[] = {4, between(1, 8)}, k[] = {5, 2}, leading[] = {8, 9}, sizes[] = {2, 1};
+  const float alpha[] = {1, 2}, beta[] = {-1, 0};
+  float** table;
+  cudaMallocManaged(&table, 9 * sizeof(float*));
+  std::vector<Complex> wanted = c.widened();
+  for (int i = 0; i < 3; ++i) {
+    const int g = i / 2, s = 100 * i, ld = leading[g];
+    table[i] = a.device + s, table[3 + i] = b.device + s, table[6 + i] = c.device + s;
+    for (int at = 0; at < m[g] * n[g]; ++at) {
+      Complex& result = wanted[s + at / m[g] * ld + at % m[g]] *= beta[g];
+      for (int p = 0; p < k[g]; ++p)
+        result +=
+            double{alpha[g]} * element(a, op_a[g], ld, at % m[g], p, s) * element(b, op_b[g], ld, p, at / m[g], s);
+    }
+  }
+  cublasSgemmGroupedBatched(blas, op_a, op_b, m, n, k, alpha, table, leading, table + 3, leading, beta, table + 6,
+                            leading, 2, sizes);
+  c.expect(wanted, 0, "grouped products");
+  cudaFree(table);
+}
+
 void epilogue(cublasLtHandle_t lt, cublasLtEpilogue_t kind) {
   constexpr int m = 16, n = 8, k = 24;
   Array<float> a(m * k), b(k * n), d(m * n), bias(m), input(m * n), workspace(1 << 16);
@@ -333,7 +487,6 @@ void transforms() {
     }
     return sum;
   };
-  const auto raw = [](Array<Complex>& array) { return reinterpret_cast<cufftDoubleComplex*>(array.device); };
   cufftHandle plan;
   Array<Complex> signal(batch * points), half(lines * kept);
   const int sign = between(0, 1) ? CUFFT_FORWARD : CUFFT_INVERSE;
@@ -359,6 +512,28 @@ void transforms() {
         std::abs(reinterpret_cast<const double*>(padded.data())[i / shape[2] * 2 * kept + i % shape[2]] / points -
                  real[i]) < 1e-10;
   check(returns, "the way back in place");
+}
+
+int plan_halves(cufftHandle& plan, long long points) {
+  std::size_t work = 0;
+  cufftCreate(&plan);
+  return cufftXtMakePlanMany(plan, 1, &points, nullptr, 1, 0, CUDA_C_16F, nullptr, 1, 0, CUDA_C_16F, 1, &work,
+                             CUDA_C_16F);
+}
+
+void half_transform() {
+  constexpr int kPoints = 16;
+  Array<__half> signal(2 * kPoints);
+  cufftHandle plan;
+  plan_halves(plan, kPoints), cufftXtExec(plan, signal.device, signal.device, CUFFT_FORWARD);
+  std::vector<Complex> wanted;
+  for (int f = 0; f < kPoints; ++f) {
+    Complex sum = 0;
+    for (int i = 0; i < kPoints; ++i)
+      sum += (signal[2 * i] + Complex(0, 1) * signal[2 * i + 1]) * std::polar(1.0, -2 * M_PI * i * f / kPoints);
+    wanted.insert(wanted.end(), {sum.real(), sum.imag()});
+  }
+  signal.expect(wanted, 5e-3, "a transform of halves");
 }
 
 void random_numbers() {
@@ -444,6 +619,8 @@ void mistakes(cublasHandle_t blas) {
   };
   std::printf("%d\n", product(7));
   std::printf("%d\n", product(8));
+  cufftHandle plan;
+  std::printf("%d\n", plan_halves(plan, 12));
   cublasSsbmv(blas, CUBLAS_FILL_MODE_LOWER, 4, 1, &one, a.device, 2, a.device, 1, &one, c.device, 1);
 }
 
@@ -466,10 +643,10 @@ int main(int argc, char** argv) {
     products<Complex, Complex>(blas, CUDA_C_64F, CUBLAS_COMPUTE_64F, 0);
     products<__half, float>(blas, CUDA_R_16F, CUBLAS_COMPUTE_32F, 1e-3);
     products<__nv_bfloat16, float>(blas, CUDA_R_16BF, CUBLAS_COMPUTE_32F, 1e-2);
-    vectors(blas), triangles(blas), transforms();
+    vectors(blas), triangles(blas), complex_triangles(blas), factorisations(blas), groups(blas), transforms();
   }
   for (const auto kind : {CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_EPILOGUE_GELU_AUX_BIAS, CUBLASLT_EPILOGUE_DGELU_BGRAD})
     epilogue(lt, kind);
-  random_numbers(), graph(blas), repeats(blas), managed_repeats(blas);
+  half_transform(), random_numbers(), graph(blas), repeats(blas), managed_repeats(blas);
   std::printf("%d checks\n", checks);
 }

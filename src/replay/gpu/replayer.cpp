@@ -27,8 +27,9 @@ bool same_changes(const profile::Trial& a, const profile::Trial& b) {
 
 void GpuReplayer::prepare(const engine::Launch& launch) {
   const History& history = kernels_[launch.kernel->symbol];
-  const bool is_new = history.verdicts.size() < kShapesAlwaysReplayed &&
-                      !history.verdicts.contains({launch.grid, launch.block, launch.dynamic_shared_bytes});
+  const bool is_new =
+      history.verdicts.size() < kShapesAlwaysReplayed &&
+      !history.verdicts.contains({launch.kernel, launch.grid, launch.block, launch.dynamic_shared_bytes});
   inputs_.reset();
   if (!is_new && !history.follows_data) return;
   const double allowed = kFreeSavedBytes + kSavedBytesForAnInstruction * executed_ - saved_bytes_;
@@ -38,7 +39,7 @@ void GpuReplayer::prepare(const engine::Launch& launch) {
 std::vector<profile::Trial> GpuReplayer::trials(const MeasuredLaunch& measured) {
   const engine::Launch& launch = measured.launch;
   const double duration = measured.price.duration_ns, fixed = fixed_ns(measured.price);
-  const Shape shape{launch.grid, launch.block, launch.dynamic_shared_bytes};
+  const Shape shape{launch.kernel, launch.grid, launch.block, launch.dynamic_shared_bytes};
   History& history = kernels_[launch.kernel->symbol];
   executed_ += instructions_in(*launch.kernel, measured.counters);
   if (const auto known = history.verdicts.find(shape); known != history.verdicts.end())

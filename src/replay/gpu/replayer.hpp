@@ -30,7 +30,8 @@ class GpuReplayer {
   std::vector<profile::Trial> trials(const MeasuredLaunch& measured);
 
  private:
-  using Shape = std::tuple<Dim3, Dim3, std::uint32_t>;
+  // With the code, since a library may give all of a kernel's forms one symbol.
+  using Shape = std::tuple<const engine::Kernel*, Dim3, Dim3, std::uint32_t>;
 
   // What one replayed launch showed.
   struct Verdict {

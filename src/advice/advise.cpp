@@ -9,6 +9,7 @@
 #include "advice/cpu_clock.hpp"
 #include "advice/cpu_terms.hpp"
 #include "advice/floors.hpp"
+#include "advice/library_chains.hpp"
 #include "advice/library_findings.hpp"
 #include "advice/program_findings.hpp"
 #include "advice/python_words.hpp"
@@ -128,7 +129,10 @@ void advise(profile::Profile& profile, std::span<const RuleDefinition> rules, Ho
   }
   std::ranges::move(library_findings(context), std::back_inserter(findings));
   fit_to_python(findings, context);
+  fit_to_python(of_the_program, context);
+  Findings chains = take_library_chains(findings, context);
   profile.combined_fixes = apply_trials(findings, context);
+  std::ranges::move(chains, std::back_inserter(findings));
   for (Finding& finding : findings) {
     take_patch(finding, context);
     settle_cost(finding, context);

@@ -90,7 +90,9 @@ std::vector<std::string> caveats(const profile::Profile& profile) {
 
 std::vector<const profile::Kernel*> kernels_by_time(const profile::Profile& profile) {
   std::vector<const profile::Kernel*> kernels;
-  for (const profile::Kernel& kernel : profile.kernels) kernels.push_back(&kernel);
+  for (const profile::Kernel& kernel : profile.kernels) {
+    if (kernel.launches > 0) kernels.push_back(&kernel);  // Or else an autotuner only tried it.
+  }
   std::ranges::stable_sort(kernels, std::ranges::greater(),
                            [](const auto* kernel) { return kernel->metrics[Metric::duration_ns]; });
   return kernels;

@@ -103,8 +103,10 @@ std::string variable_allocated_at(const Stack& stack) {
   auto& [call, binary, variable] = caller_of(stack);
   if (call.line == 0) return "";
   if (!variable) variable = source::ask(source::AllocatedVariable{binary, call});
-  if (variable->empty())
-    variable = fmt::format("allocated at {}:{}", fs::path(call.file).filename().string(), call.line);
+  if (variable->empty()) {
+    variable = fmt::format("{} {}:{}", call.file.ends_with(".py") ? "the array from" : "allocated at",
+                           fs::path(call.file).filename().string(), call.line);
+  }
   return *variable;
 }
 

@@ -29,6 +29,7 @@ class Libraries(ScriptsCase):
             self.assertIn("tl.arange", strided["fix"]["text"])
             self.assertIn("mask=", result.findings("out-of-bounds")[0]["fix"]["text"])
             self.assertEqual(result.findings("redundant-store"), [])
+            self.assertNotIn("BLOCK=8192", result.stderr)
 
     def test_a_pipeline_of_unequal_blocks_takes_the_cards_time(self):
         shutil.copy(TRITON / "tutorials.py", self.folder)
@@ -41,12 +42,25 @@ class Libraries(ScriptsCase):
         for _ in range(2):
             result = self.run_marked("with_cupy.py")
             calls = {call["name"]: call["where"]["line"] for call in result.profile["library_calls"]}
+            [second_form] = [f for f in result.findings("uncoalesced-access") if f["array"] == "input 2"]
+            self.assertIn("checked", second_form["fix"])
             self.assertEqual(calls["cufftExecR2C"], line_of(PROGRAMS / "with_cupy.py", "cp.fft"))
             self.assertIn(line_of(PROGRAMS / "with_cupy.py", "small @ small"), calls.values())
 
+    def test_fixes_for_a_scripts_own_lines(self):
+        self.write(
+            "a.py", "import cupy\nx = cupy.ones(64)\nfor i in range(64):\n    x[i].item()\n    (x + x + x + x) + x\n"
+        )
+        result = self.run_python("a.py")
+        [copies], [chain] = result.findings("small-copies"), result.findings("unfused-kernels")
+        self.assertIn(".item()", copies["fix"]["text"])
+        self.assertEqual((copies["line"], copies["array"], chain["line"]), (4, "the array from a.py:2", 5))
+
     def test_numba(self):
         result = self.run_marked("with_numba.py")
-        self.assertEqual({kernel["name"] for kernel in result.profile["kernels"]}, {"transpose", "reverse"})
+        self.assertEqual(
+            {kernel["name"] for kernel in result.profile["kernels"]}, {"transpose", "reverse", "mirror_rows"}
+        )
         self.assertIn("cuda.syncthreads()", result.findings("data-race")[0]["fix"]["text"])
         self.assertNotIn("<<<", result.stderr)
         self.assertEqual(list(self.folder.rglob("*.nbi")), [])

@@ -29,7 +29,7 @@ class ScriptsCase(EndToEnd):
         self.assertEqual(result.stdout, "ok\n", result.stderr)
         marked = set()
         for number, text in enumerate(script.read_text().splitlines(), 1):
-            if mark := re.search(r"expect: (\S+) ?(\w*)", text):
+            if mark := re.search(r"expect: (\S+) ?([\w ]*)", text):
                 marked.add(number)
                 found = [
                     f["array"] for f in result.findings(mark[1]) if (f["file"], f["line"]) == (str(script), number)
@@ -38,5 +38,5 @@ class ScriptsCase(EndToEnd):
         for finding in result.findings(severity="error") + result.findings("uncoalesced-access", "warning"):
             self.assertIn(finding["line"], marked, result.stderr)
         for kernel in result.profile["kernels"]:
-            self.assertEqual({line["file"] for line in kernel["lines"]}, {str(script)}, kernel["name"])
+            self.assertEqual({line["file"] for line in kernel["lines"]}, {str(script)} if kernel["launches"] else set())
         return result

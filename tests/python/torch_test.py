@@ -15,3 +15,16 @@ class PyTorch(ScriptsCase):
             self.assertIn(("aten::convolution_backward", line_of(script, "loss.backward()")), calls)
             [fused] = [kernel for kernel in result.profile["kernels"] if kernel.get("language") == "generated"]
             self.assertEqual(fused["line"], line_of(script, "torch.compile(norm"))
+
+    def test_operators_that_differ_from_the_cpus_and_graphs(self):
+        result = self.run_marked("with_torch_operators.py")
+        self.assertIn("aten::scaled_dot_product_attention", [call["name"] for call in result.profile["library_calls"]])
+
+    def test_inductors_trials_are_left_out(self):
+        self.write(
+            "a.py",
+            "import torch\nx = torch.ones(16, 16, device='cuda')\n"
+            "print(torch.compile(lambda x: (x @ x).relu(), mode='max-autotune')(x)[0, 0].item())\n",
+        )
+        result = self.run_python("a.py")
+        self.assertEqual((result.stdout, len(result.profile["kernels"])), ("16.0\n", 1))

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Runs measure.cu on the model, and compares its times with an H100's. An argument leaves out calls of more operations."""
+"""Runs measure.cu on the model, and compares its times with an H100's. A number leaves out calls of more operations.
+
+With `pytorch` it runs measure_pytorch.py instead, for which the python3 on PATH must have PyTorch.
+"""
 
 import statistics
 import subprocess
@@ -16,18 +19,25 @@ def times(table: str) -> dict[str, float]:
 
 
 def main() -> None:
-    card = times((HERE / "h100.csv").read_text())
-    command = [str(STRIDESCOPE), "run", "--no-fix", str(HERE / "measure.cu"), "-lcublas", "-lcufft", "-lcurand", "--"]
-    model = times(
-        subprocess.run([*command, *(sys.argv[1:] or ["1e30"])], stdout=subprocess.PIPE, text=True, check=True).stdout
-    )
+    if sys.argv[1:] == ["pytorch"]:
+        table, program = "h100-pytorch.csv", ["measure_pytorch.py", "--", "model"]
+    else:
+        table, program = (
+            "h100.csv",
+            ["measure.cu", "-lcublas", "-lcufft", "-lcurand", "--", *(sys.argv[1:] or ["1e30"])],
+        )
+    card = times((HERE / table).read_text())
+    command = [str(STRIDESCOPE), "run", "--no-fix", *program]
+    model = times(subprocess.run(command, cwd=HERE, stdout=subprocess.PIPE, text=True, check=True).stdout)
     errors: dict[str, dict[str, float]] = defaultdict(dict)
     for call, ns in model.items():
         errors[call.split()[0]][call] = errors["all"][call] = ns / card[call] - 1
+        if card[call] > 20_000:
+            errors["over 20 us"][call] = errors["all"][call]
     for kind, calls in errors.items():
         worst = max(calls, key=lambda call: abs(calls[call]))
         mean = statistics.mean(map(abs, calls.values()))
-        print(f"{kind:<8}{len(calls):3} calls, mean error {mean:4.0%}, worst {calls[worst]:+5.0%} ({worst})")
+        print(f"{kind:<12}{len(calls):3} calls, mean error {mean:4.0%}, worst {calls[worst]:+5.0%} ({worst})")
 
 
 main()

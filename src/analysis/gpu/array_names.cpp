@@ -88,7 +88,9 @@ std::string ArrayNames::argument_at(std::uint32_t offset, const engine::Allocati
   constexpr std::string_view kInTensorMap = ".opaque[0]";
   if (!here.empty() && here.back().name.ends_with(kInTensorMap))
     return here.back().name.substr(0, here.back().name.size() - kInTensorMap.size());
-  if (!here.empty() && (is_whole || offset != parameter->offset || here.size() > 1)) return here.back().name;
+  // A library's struct comes with no type and no members, and stands for the array that it begins with.
+  if (!here.empty() && (is_whole || offset != parameter->offset || here.size() > 1 || here.back().type.empty()))
+    return here.back().name;
 
   if (allocation != nullptr) {
     if (!allocation->name.empty()) return allocation->name;

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 # The versions that the hooks were tried with, as pip would be told.
 TRIED = {
@@ -29,10 +29,15 @@ def library(file: str) -> ctypes.CDLL:
     return ctypes.CDLL(os.path.join(os.environ["STRIDESCOPE_LIBRARIES"], file))
 
 
-def _call(name: str, *arguments: object, result: Any = c_int) -> Any:
+@functools.cache
+def _function(name: str, result: Any) -> Any:
     function = getattr(library("libstridescope-cuda.so"), f"stridescope_python_{name}")
     function.restype = result
-    return function(*arguments)
+    return function
+
+
+def _call(name: str, *arguments: object, result: Any = c_int) -> Any:
+    return _function(name, result)(*arguments)
 
 
 def _strings(texts: Sequence[str]) -> Any:
@@ -40,7 +45,7 @@ def _strings(texts: Sequence[str]) -> Any:
 
 
 def _ranges(ranges: Sequence[Range]) -> Any:
-    return (c_uint64 * (2 * len(ranges) + 2))(*(number for pair in ranges if pair[1] > 0 for number in pair))
+    return (c_uint64 * (2 * len(ranges) + 2))(*[number for pair in ranges if pair[1] > 0 for number in pair])
 
 
 def refuse(what: str, advice: str) -> NoReturn:
@@ -125,18 +130,32 @@ def host_address(address: int, size: int) -> int:
     return int(_call("host_address", c_uint64(address), c_size_t(size), result=c_void_p) or 0)
 
 
+class Work(NamedTuple):
+    """What an operator does beside reading and writing its operands once."""
+
+    format: str = ""  # Of a product's operands.
+    operations: float = 0
+    exponentials: float = 0
+    bytes: int = 0  # If it moves only so many.
+    # The number of an input that is not walked in order, its elements, and their size and distance in bytes.
+    strided: tuple[int, int, int, int] = (0, 0, 0, 0)
+
+
+_Compute = ctypes.CFUNCTYPE(None)
+_captured: list[object] = []  # A graph may be launched at any time.
+
+
 def record_operator(
     name: str,
     stream: int,
     reads: Sequence[Range],
     writes: Sequence[Range],
-    product: tuple[str, int, int, int, int] = ("", 0, 0, 0, 0),
-    strided: tuple[int, int, int, int] = (0, 0, 0, 0),
+    work: Work,
+    compute: Callable[[], None] | None = None,
 ) -> None:
-    """Queues what stands for a library's operator that the host has computed.
-
-    `product` is a matrix product's format, m, n, k and batch. `strided` is the number of an input that is not walked in
-    order, its elements, and their size and distance in bytes.
-    """
-    numbers = (c_uint64 * 4)(*product[1:]), (c_uint64 * 4)(*strided)
-    _call("operator", name.encode(), c_void_p(stream), _ranges(reads), _ranges(writes), product[0].encode(), *numbers)
+    """Queues what stands for a library's operator. Unless `compute` is given, the host has computed it already."""
+    if compute is not None:
+        _captured.append(compute := _Compute(compute))
+    numbers = (c_double * 7)(work.operations, work.exponentials, work.bytes, *work.strided)
+    operands = _ranges(reads), _ranges(writes)
+    _call("operator", name.encode(), c_void_p(stream), *operands, work.format.encode(), numbers, compute)

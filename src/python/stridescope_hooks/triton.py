@@ -114,3 +114,13 @@ def keep_inductors_trials_apart(heuristics: Any) -> None:
     def bench(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         with _trials("torch.compile"):
             return original(*args, **kwargs)
+
+
+def profile_nothing(proton: Any) -> None:
+    """Proton would need CUPTI, which reads a card's driver."""
+
+    def ignore(*_args: Any, **_kwargs: Any) -> None:
+        model.note("Proton saw nothing, and wrote no file. The device's times are in this report, and in --trace.")
+
+    for name in ("start", "activate", "deactivate", "finalize"):
+        model.wrap(proton, name)(ignore)

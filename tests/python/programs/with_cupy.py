@@ -2,6 +2,7 @@
 
 import cupy as cp
 import numpy as np
+from cupyx import jit
 
 SOURCE = r"""
 extern "C" __global__ void transpose(const float* in, float* out, int n) {
@@ -22,7 +23,7 @@ first, second = cp.empty(128, cp.float32), cp.empty(128, cp.float32)
 module.get_function("clear")((1,), (160,), (first,))
 
 plain = a + out
-strided = a + out.T  # expect: uncoalesced-access
+strided = a + out.T  # expect: uncoalesced-access input 2
 assert (plain.get() == host + host.T).all() and (strided.get() == 2 * host).all()
 
 small = cp.asarray(host[:64, :64])
@@ -32,4 +33,25 @@ assert np.allclose(cp.fft.rfft(small).get(), np.fft.rfft(host[:64, :64]), atol=1
 assert (cp.sort(small).get() == np.sort(host[:64, :64])).all()
 drawn, again = (cp.random.default_rng(1).random(4096, dtype=cp.float32).get() for _ in range(2))
 assert (drawn == again).all() and drawn.dtype == np.float32 and abs(drawn.mean() - 0.5) < 0.05
+wide = host[:64, :64].astype(float)
+assert np.allclose(cp.linalg.solve(cp.asarray(wide), cp.asarray(wide[0])).get(), np.linalg.solve(wide, wide[0]))
+assert np.allclose(cp.linalg.norm(small, 2).get(), np.linalg.norm(wide, 2))
+assert np.allclose(cp.cumsum(small).get(), wide.cumsum(), rtol=1e-4)
+
+cp.cuda.Device().synchronize()
+with cp.cuda.Stream(non_blocking=True) as stream:
+    stream.begin_capture()
+    captured = small + small
+    stream.end_capture().launch()
+    assert (captured.get() == 2 * wide).all()
+
+
+@jit.rawkernel()
+def scatter(source, target):
+    i = jit.grid(1)
+    target[i * 32] = source[i]  # expect: uncoalesced-access target
+
+
+scatter[n * n // 32 // 256, 256](a.ravel(), out.ravel())
+assert (out.get().ravel()[::32] == host.ravel()[: n * n // 32]).all()
 print("ok")

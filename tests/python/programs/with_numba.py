@@ -1,4 +1,4 @@
-"""Numba: a strided store, a bank conflict, a race, and a kernel that asks for Numba's cache."""
+"""Numba: a strided store, a bank conflict, a race, a grid's barrier, and a kernel that asks for Numba's cache."""
 
 import numpy as np
 from numba import cuda, float32
@@ -22,10 +22,21 @@ def reverse(scale, data):
     data[cuda.threadIdx.x] = scale * tile[255 - cuda.threadIdx.x]  # expect: data-race tile
 
 
+@cuda.jit
+def mirror_rows(rows):
+    column, grid = cuda.grid(1), cuda.cg.this_grid()
+    for row in range(1, rows.shape[0]):
+        rows[row, column] = rows[row - 1, rows.shape[1] - 1 - column] + 1
+        grid.sync()
+
+
 n = 1024
 host = np.random.default_rng(0).random((n, n), dtype=np.float32)
 out = cuda.device_array_like(host)
 transpose[(n // 32, n // 8), (32, 8)](cuda.to_device(host), out)
 assert (out.copy_to_host() == host.T).all()
 reverse[1, 256](float32(2), cuda.to_device(host[0]))
+rows = cuda.to_device(np.zeros((8, n), np.int32))
+mirror_rows[n // 128, 128](rows)
+assert (rows.copy_to_host() == np.arange(8)[:, None]).all()
 print("ok")

@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 import triton
 import triton.language as tl
+from triton import profiler
 
 cuda = ctypes.CDLL("libcuda.so.1")
 
@@ -50,6 +51,15 @@ def overrun(short_ptr, BLOCK: tl.constexpr):
     tl.store(short_ptr + tl.arange(0, BLOCK), 1.0)  # expect: out-of-bounds short_ptr
 
 
+@triton.autotune([triton.Config({"BLOCK": block}, num_warps=1) for block in (128, 8192)], key=[])
+@triton.jit
+def clamp(data_ptr, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    values = tl.load(data_ptr + offsets)  # expect: out-of-bounds data_ptr
+    tl.store(data_ptr + offsets, tl.clamp(values, -2.0, 2.0), mask=offsets < 128)
+
+
+profiler.start()
 triton.runtime.driver.active.set_current_device(0)
 random = np.random.default_rng(0)
 n = 1 << 19
@@ -63,4 +73,8 @@ a, b = random.integers(-3, 4, (2, 32, 32)).astype(np.float16)
 row_sums[(1,)](Tensor(a), Tensor(b), out, N=32)
 assert (out.get()[:32] == (a.astype(int) @ b.astype(int)).sum(0)).all()
 overrun[(1,)](Tensor(np.zeros(1000, np.float32)), BLOCK=1024)
+few = Tensor(np.arange(-64, 64, dtype=np.float32))
+clamp[(1,)](few)
+assert (few.get() == few.host.clip(-2, 2)).all()
+profiler.finalize()
 print("ok")

@@ -55,6 +55,8 @@ std::optional<runtime::ModuleSource> recall_image(std::string_view image) {
 }
 
 void add_text(runtime::ModuleSource& source, const std::string& name, const std::string& text) {
+  // Its directives may lead every line elsewhere, and it still names the kernels' parameters.
+  if (text.find("#line ") != std::string::npos) source.sources[name] = text;
   for (const std::string& ptx : source.ptx) {
     for (const std::string& file : toolchain::files_named_in(ptx)) {
       if (file == name || file.ends_with("/" + name)) source.sources[file] = text;

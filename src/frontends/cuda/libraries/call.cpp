@@ -170,7 +170,7 @@ void queue(cudaStream_t stream, Call call, std::string name) {
       bytes += static_cast<double>(operand.runs * operand.run_bytes);
     }
   }
-  call.effort.bytes += bytes;
+  if (call.effort.bytes == 0) call.effort.bytes = bytes;
   const Effort& effort = call.effort;
   const double time = estimate_ns(Context::get().gpu(), effort);
   const StridedInput& strided = effort.strided;

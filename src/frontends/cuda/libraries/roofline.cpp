@@ -21,9 +21,12 @@ constexpr double kShareOfDram = 0.93, kShareOfL2 = 0.55;
 // Each partition of L2 keeps its own copy of what it reads.
 constexpr double kShareOfL2Size = 0.6;
 
+double lanes_of(const device::Gpu& gpu, device::Pipe pipe) {
+  return gpu.lanes_per_cycle[static_cast<std::size_t>(pipe)];
+}
+
 double operations_per_ns(const device::Gpu& gpu, Arithmetic arithmetic, bool is_product) {
-  const auto lanes = [&](device::Pipe pipe) { return gpu.lanes_per_cycle[static_cast<std::size_t>(pipe)]; };
-  double multiply_adds = lanes(arithmetic == Arithmetic::fp64 ? device::Pipe::fp64 : device::Pipe::fp32);
+  double multiply_adds = lanes_of(gpu, arithmetic == Arithmetic::fp64 ? device::Pipe::fp64 : device::Pipe::fp32);
   if (is_product && arithmetic != Arithmetic::fp32) {
     using enum device::MatrixType;
     const device::MatrixType type = std::array{fp64, fp64, tf32, half, byte}[static_cast<std::size_t>(arithmetic)];
@@ -50,7 +53,8 @@ double stride_ns(const device::Gpu& gpu, const Effort& effort) {
 double estimate_ns(const device::Gpu& gpu, const Effort& effort) {
   const ProductFit& fit = kProductFits[static_cast<std::size_t>(effort.arithmetic)];
   const double arithmetic = (effort.operations + effort.other_operations) /
-                            operations_per_ns(gpu, effort.arithmetic, effort.is_product) / fit.share_of_peak;
+                                operations_per_ns(gpu, effort.arithmetic, effort.is_product) / fit.share_of_peak +
+                            effort.exponentials / (lanes_of(gpu, device::Pipe::special) * gpu.sms * gpu.clock_ghz());
   const bool fits_l2 = effort.bytes < kShareOfL2Size * static_cast<double>(gpu.l2.bytes);
   const double bandwidth = fits_l2 ? kShareOfL2 * gpu.l2.read_gb_per_s : kShareOfDram * gpu.dram.read_gb_per_s;
   const double memory = effort.passes * effort.bytes / bandwidth + stride_ns(gpu, effort);

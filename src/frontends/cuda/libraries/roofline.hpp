@@ -22,8 +22,9 @@ struct Effort {
   bool is_product = false;
   double operations = 0;        // On floating-point numbers.
   double other_operations = 0;  // They take as long each.
-  double bytes = 0;             // Of its operands. Queueing a call adds them.
-  double passes = 1;            // How often it moves those bytes.
+  double exponentials = 0;
+  double bytes = 0;   // That it moves. Unless it is given, those of its operands.
+  double passes = 1;  // How often it moves those bytes.
   double kernels = 1;
   StridedInput strided;
 };

@@ -32,11 +32,23 @@ std::vector<libraries::Operand> operands_in(const std::uint64_t* list) {
   return operands;
 }
 
-Arithmetic arithmetic_named(std::string_view name) {
-  return name == "fp64"   ? Arithmetic::fp64
-         : name == "tf32" ? Arithmetic::tf32
-         : name == "fp16" ? Arithmetic::fp16
-                          : Arithmetic::fp32;
+// model.Work.
+struct Work {
+  double operations, exponentials, bytes, strided_number, elements, element_bytes, stride_bytes;
+};
+
+libraries::Effort effort_of(std::string_view format, const Work& work) {
+  return {.arithmetic = format == "fp64"   ? Arithmetic::fp64
+                        : format == "tf32" ? Arithmetic::tf32
+                        : format == "fp16" ? Arithmetic::fp16
+                        : format == "fp8"  ? Arithmetic::fp8
+                                           : Arithmetic::fp32,
+          .is_product = !format.empty(),
+          .operations = work.operations,
+          .exponentials = work.exponentials,
+          .bytes = work.bytes,
+          .strided = {static_cast<std::uint32_t>(work.strided_number), work.elements, work.element_bytes,
+                      work.stride_bytes}};
 }
 
 // No library holds a lock of its own while a hook runs, so the script's line can always be asked for.
@@ -117,16 +129,20 @@ STRIDESCOPE_EXPORT void* stridescope_python_host_address(std::uint64_t address, 
 }
 
 STRIDESCOPE_EXPORT void stridescope_python_operator(const char* name, cudaStream_t stream, const std::uint64_t* reads,
-                                                    const std::uint64_t* writes, const char* format,
-                                                    const std::uint64_t* shape, const std::uint64_t* strided) {
+                                                    const std::uint64_t* writes, const char* format, const Work* work,
+                                                    void (*compute)()) {
   hook([&] {
-    const auto size = [&](int axis) { return static_cast<double>(shape[axis]); };
-    libraries::Effort effort = *format == 0
-                                   ? libraries::Effort()
-                                   : product_effort(arithmetic_named(format), size(0), size(1), size(2), size(3));
-    effort.strided = {static_cast<std::uint32_t>(strided[0]), static_cast<double>(strided[1]),
-                      static_cast<double>(strided[2]), static_cast<double>(strided[3])};
-    libraries::queue(stream, {operands_in(reads), operands_in(writes), effort}, name);
+    libraries::Call call{operands_in(reads), operands_in(writes), effort_of(format, *work)};
+    if (compute != nullptr) {
+      call.compute = [compute, reads = call.reads, writes = call.writes] {
+        // The hook knows where the bytes lie, but they may not have been put there yet.
+        for (const auto& operands : {reads, writes}) {
+          for (const libraries::Operand& operand : operands) libraries::bytes_of(operand);
+        }
+        compute();
+      };
+    }
+    libraries::queue(stream, std::move(call), name);
   });
 }
 

@@ -29,6 +29,7 @@ class Libraries(ScriptsCase):
             self.assertIn("tl.arange", strided["fix"]["text"])
             self.assertIn("mask=", result.findings("out-of-bounds")[0]["fix"]["text"])
             self.assertEqual(result.findings("redundant-store"), [])
+            self.assertEqual([span["name"] for span in result.profile["timeline"]["spans"]].count("twice"), 1)
             self.assertNotIn("BLOCK=8192", result.stderr)
 
     def test_a_pipeline_of_unequal_blocks_takes_the_cards_time(self):

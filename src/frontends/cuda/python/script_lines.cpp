@@ -15,6 +15,7 @@
 #include "frontends/cuda/core/api.hpp"
 #include "frontends/cuda/python/embedded_source.hpp"
 #include "frontends/cuda/python/interpreter.hpp"
+#include "runtime/queues/queue.hpp"
 #include "support/files.hpp"
 #include "support/names.hpp"
 #include "support/text.hpp"
@@ -81,6 +82,7 @@ class ScriptLines {
     part.launches.clear();
     part.trials.clear();
     part.library_calls.clear();
+    part.timeline.reset();
   }
 
   void edit(profile::Profile& part) const {
@@ -222,6 +224,7 @@ void set_language(const std::string& symbol, profile::Language language, std::st
 }
 
 void set_tuning(bool tuning) {
+  runtime::complete_record();  // The timeline so far belongs to the other side.
   singleton<ScriptLines>().tuning = tuning;
   Context::get().pause_replays(tuning);
 }

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <optional>
-#include <string>
 
 #include "engine/address_map.hpp"
-#include "engine/interpret/simd/operations.hpp"
+#include "engine/native/lane_functions.hpp"
 
 namespace stridescope::engine {
 namespace {
@@ -133,22 +132,6 @@ class StandIn {
   std::vector<CacheLine> bank_;
 };
 
-const simd::Operation& lane_operation(Opcode opcode) {
-  static constexpr const char* kNames[] = {
-#define STRIDESCOPE_OPERATION(opcode, ...) #opcode,
-#include "engine/ir/lane_operations.def"
-  };
-  static const auto operations = [] {
-    std::array<const simd::Operation*, std::size(kNames)> all{};
-    std::ranges::transform(kNames, all.begin(), [](std::string name) {
-      std::ranges::replace(name, '_', '.');
-      return simd::find_operation(name);
-    });
-    return all;
-  }();
-  return *operations[static_cast<std::size_t>(opcode) - static_cast<std::size_t>(Opcode::mov_b32)];
-}
-
 bool clears_bits(const Op& op) {
   using enum Opcode;
   return op.opcode == and_b32 || op.opcode == and_b64 || op.opcode == bfi_b32 || op.opcode == bfi_b64;
@@ -262,7 +245,7 @@ class Tracker {
 
   // Runs the operation with the undefined bits as zeros and as ones, to see which bits of the result they reach.
   void pass_on_bits(const Op& op) {
-    const simd::Operation& operation = lane_operation(op.opcode);
+    const native::LaneFunction& operation = native::lane_function(op.opcode);
     const StandIn stand_in(x_, op);
     std::array<std::uint64_t, memory::kMaxLanes> reached{};
     for (const std::uint64_t fill : {std::uint64_t{0}, kAllBits}) {

@@ -25,12 +25,13 @@ void PoolParts::add(const engine::Allocation& allocation, analysis::AddressRange
 
 void PoolParts::check(const CallSite& launch, std::span<const std::byte> arguments,
                       const analysis::Footprint& footprint) const {
+  if (parts_.empty()) return;
+  std::vector<std::uint64_t> pointers(arguments.size() / sizeof(std::uint64_t));
+  std::ranges::copy(arguments.first(pointers.size() * sizeof(std::uint64_t)),
+                    reinterpret_cast<std::byte*>(pointers.data()));
   for (const analysis::Use& use : footprint) {
     const auto found = parts_.find(use.allocation);
     if (found == parts_.end() || !analysis::writes(use.kind)) continue;
-    std::vector<std::uint64_t> pointers(arguments.size() / sizeof(std::uint64_t));
-    std::ranges::copy(arguments.first(pointers.size() * sizeof(std::uint64_t)),
-                      reinterpret_cast<std::byte*>(pointers.data()));
     const auto [begin, end] = use.bytes->hull();
     const auto own = found->second.find(begin), next = found->second.upper_bound(begin);
     if (own == found->second.end() || next == found->second.end() || own->second > next->first) continue;

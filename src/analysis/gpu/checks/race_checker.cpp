@@ -154,8 +154,8 @@ class alignas(64) RaceObserver final : public engine::Observer {
 
   void async_access(const engine::AsyncAccess& access) override {
     BlockState &own = block_of(*access.warp->block), &owner = block_of(*access.owner);
+    if (access.mbarrier_owner == nullptr) sources_.clear();
     for (const CopyRange& source : sources_) {
-      if (access.mbarrier_owner == nullptr) break;
       global_log_->add_range(access, source.allocation, source.begin, source.end, own.order);
       own.ranges.add(source, {async_.party_of(*access.warp, access.lane, access.site), false,
                               AsyncChecker::current_phase(*access.mbarrier_owner, block_of(*access.mbarrier_owner),

@@ -97,12 +97,11 @@ void advise_spreading(const profile::SpreadLoop& spread, const profile::Kernel& 
   const double each = spread.threads_each;
   const std::string group =
       each == kernel.facts.warp_width ? fmt::format("a {}", terms.warp) : counted(each, terms.thread);
-  const bool by_shuffles =
-      spread.across_lanes && each <= kernel.facts.warp_width && kernel.dialect == profile::Dialect::cuda;
-  const std::string combine =
-      spread.reduces ? fmt::format(", and combine their results {}",
-                                   by_shuffles ? "with __shfl_xor_sync" : fmt::format("in {}", terms.shared))
-                     : "";
+  const bool by_shuffles = spread.across_lanes && each <= kernel.facts.warp_width && !terms.shuffle.empty();
+  const std::string combine = spread.reduces
+                                  ? fmt::format(", and combine their results {} {}", by_shuffles ? "with" : "in",
+                                                by_shuffles ? terms.shuffle : terms.shared)
+                                  : "";
   if (spread.across_lanes) {
     fix.text =
         fmt::format("Give each row to {0}: let lane i take elements i, i + {1}, i + {2} and so on{3}. Launch {4}.",

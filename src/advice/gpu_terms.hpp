@@ -11,6 +11,7 @@ struct Terms {
   std::string_view thread, block, warp;
   std::string_view shared, local;  // The memory of a block, and of a thread.
   std::string_view barrier, warp_barrier, fence, atomic_add;
+  std::string_view shuffle;  // Empty where the language has none.
   std::string_view x, y, z;  // A thread's indices.
 };
 

@@ -89,8 +89,11 @@ constexpr Lever kScriptLevers[] = {
     {Rule::small_copies,
      "Keep the values on the device and fetch them together: .item(), .get() and printing each make a copy."},
     {Rule::pageable_copy,
-     "Keep the host's array in pinned memory (pin_memory=True, cupyx.empty_pinned or cuda.pinned_array), or make the "
-     "data on the device."},
+     "Leave the data on the device between launches, or keep the host's array in pinned memory (pin_memory=True, "
+     "cupyx.empty_pinned or cuda.pinned_array)."},
+    {Rule::missing_synchronization,
+     "Put both on one stream, or make the later one wait: for an event recorded after the earlier one, or with the "
+     "stream's synchronize()."},
     {Rule::repeated_allocation, "Make the array once, before the loop, and use it again."},
 };
 

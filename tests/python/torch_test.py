@@ -28,3 +28,4 @@ class PyTorch(ScriptsCase):
         )
         result = self.run_python("a.py")
         self.assertEqual((result.stdout, len(result.profile["kernels"])), ("16.0\n", 1))
+        self.assertEqual([call["name"] for call in result.profile["library_calls"]], ["aten::fill_"])

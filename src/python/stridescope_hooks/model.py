@@ -136,6 +136,7 @@ class Work(NamedTuple):
     format: str = ""  # Of a product's operands.
     operations: float = 0
     exponentials: float = 0
+    idle_cycles: float = 0
     bytes: int = 0  # If it moves only so many.
     # The number of an input that is not walked in order, its elements, and their size and distance in bytes.
     strided: tuple[int, int, int, int] = (0, 0, 0, 0)
@@ -156,6 +157,6 @@ def record_operator(
     """Queues what stands for a library's operator. Unless `compute` is given, the host has computed it already."""
     if compute is not None:
         _captured.append(compute := _Compute(compute))
-    numbers = (c_double * 7)(work.operations, work.exponentials, work.bytes, *work.strided)
+    numbers = (c_double * 8)(work.operations, work.exponentials, work.idle_cycles, work.bytes, *work.strided)
     operands = _ranges(reads), _ranges(writes)
     _call("operator", name.encode(), c_void_p(stream), *operands, work.format.encode(), numbers, compute)

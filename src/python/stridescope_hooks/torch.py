@@ -1,5 +1,6 @@
 """PyTorch's operators ship without PTX, so its CPU operators take their place, working on the device's memory."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable
@@ -36,10 +37,15 @@ def _copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False
     alike = all(getattr(target, fact)() == getattr(source, fact)() for fact in ("size", "is_conj", "is_neg"))
     plain = alike and target.dtype == source.dtype and target.is_contiguous() and source.is_contiguous()
     # What torch.compile uploads to trace its patterns is none of the script's traffic.
-    is_traced = target.is_cuda and torch._guards.CompileContext.try_get() is not None
-    if not is_traced and (plain or target.device != source.device):
-        return operator.own.redispatch(AS_ON_CPU, target, source, non_blocking)  # One kernel serves all devices.
-    return operator((target, source), {})
+    with contextlib.nullcontext() if torch._guards.CompileContext.try_get() is None else model.tuning():
+        if plain or target.device != source.device:
+            return operator.own.redispatch(AS_ON_CPU, target, source, non_blocking)  # One kernel serves all devices.
+        return operator((target, source), {})
+
+
+def _sleep(cycles: int) -> None:
+    stream = torch.cuda.current_stream().cuda_stream
+    model.record_operator("torch.cuda._sleep", stream, [], [], model.Work(idle_cycles=cycles))
 
 
 def _attention(
@@ -133,5 +139,6 @@ def fit(_: Any) -> None:
     torch.cuda._lazy_call(_replace_operators)
     _keep_from_choosing_the_devices_own()
     _profile_the_host_only()
+    torch._C._cuda_sleep = _sleep
     # A backward pass then runs on the thread that has the script's line.
     torch.autograd.set_multithreading_enabled(False)

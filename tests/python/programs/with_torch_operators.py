@@ -57,4 +57,8 @@ for _ in range(3):
     x.mul_(2), a.mul_(2)
     graph.replay()
     assert torch.allclose(captured.cpu(), on_host(), rtol=1e-4)
+
+start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+start.record(), torch.cuda._sleep(2_000_000), end.record(), end.synchronize()
+assert 1 < start.elapsed_time(end) < 1.3
 print("ok")

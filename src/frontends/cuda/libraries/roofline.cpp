@@ -59,7 +59,8 @@ double estimate_ns(const device::Gpu& gpu, const Effort& effort) {
   const double bandwidth = fits_l2 ? kShareOfL2 * gpu.l2.read_gb_per_s : kShareOfDram * gpu.dram.read_gb_per_s;
   const double memory = effort.passes * effort.bytes / bandwidth + stride_ns(gpu, effort);
   const double start = effort.is_product ? fit.start_cycles / gpu.clock_ghz() + fit.ramp * std::sqrt(arithmetic) : 0;
-  return effort.kernels * gpu.dispatch.launch_ns + start + std::hypot(arithmetic, memory);
+  return effort.kernels * gpu.dispatch.launch_ns + effort.idle_cycles / gpu.clock_ghz() + start +
+         std::hypot(arithmetic, memory);
 }
 
 }  // namespace stridescope::cuda::libraries

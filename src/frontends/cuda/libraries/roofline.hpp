@@ -23,6 +23,7 @@ struct Effort {
   double operations = 0;        // On floating-point numbers.
   double other_operations = 0;  // They take as long each.
   double exponentials = 0;
+  double idle_cycles = 0;
   double bytes = 0;   // That it moves. Unless it is given, those of its operands.
   double passes = 1;  // How often it moves those bytes.
   double kernels = 1;

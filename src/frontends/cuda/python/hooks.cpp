@@ -34,7 +34,7 @@ std::vector<libraries::Operand> operands_in(const std::uint64_t* list) {
 
 // model.Work.
 struct Work {
-  double operations, exponentials, bytes, strided_number, elements, element_bytes, stride_bytes;
+  double operations, exponentials, idle_cycles, bytes, strided_number, elements, element_bytes, stride_bytes;
 };
 
 libraries::Effort effort_of(std::string_view format, const Work& work) {
@@ -46,6 +46,7 @@ libraries::Effort effort_of(std::string_view format, const Work& work) {
           .is_product = !format.empty(),
           .operations = work.operations,
           .exponentials = work.exponentials,
+          .idle_cycles = work.idle_cycles,
           .bytes = work.bytes,
           .strided = {static_cast<std::uint32_t>(work.strided_number), work.elements, work.element_bytes,
                       work.stride_bytes}};

@@ -26,7 +26,7 @@ Words ptx_flags(const std::string& architecture);
 Words cuda_legacy_flags();
 // For nvcc: the host's line tables, which name allocations and unsupported calls. A later -g still gives more.
 inline constexpr const char* kHostLinesFlag = "-Xcompiler=-g1";
-// A folder in which -lcudart, -lcudart_static and -lcuda all stand for our libraries.
+// A folder in which -lcuda, -lcudart, -lcublas and the like, static or not, stand for our libraries.
 std::filesystem::path cuda_link_folder();
 
 }  // namespace stridescope::toolchain

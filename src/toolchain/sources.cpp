@@ -95,7 +95,8 @@ Sources::Sources(Words words) : architectures(take_architectures(words)) {
   }
   const auto is_cuda = [](const std::string& file) { return language_of(file) == Language::cuda; };
   const auto links = [&](std::string_view library) { return std::ranges::count(libraries, library) > 0; };
-  if (std::ranges::any_of(files, is_cuda) || links("-lcuda") || links("-lcudart")) kind = ProgramKind::cuda;
+  constexpr std::string_view kOfCuda[] = {"-lcuda", "-lcudart", "-lcublas", "-lcublasLt", "-lcufft", "-lcurand"};
+  if (std::ranges::any_of(files, is_cuda) || std::ranges::any_of(kOfCuda, links)) kind = ProgramKind::cuda;
   if (kind == ProgramKind::cpu && links("-lOpenCL")) kind = ProgramKind::opencl;
 }
 

@@ -9,6 +9,16 @@ from support.end_to_end import BUILD, EndToEnd, line_of
 PROGRAM = Path(__file__).parent / "programs/libraries.cu"
 LINKED = ["-lcublas", "-lcublasLt", "-lcufft", "-lcurand"]
 TOOLKIT = Path(shutil.which("nvcc") or BUILD / "env/cuda/bin/nvcc").resolve().parents[1]
+SCALING = """#include <cublas_v2.h>
+#include <cuda_runtime.h>
+int main() {
+  cublasHandle_t blas;
+  float two = 2, *x;
+  cublasCreate(&blas), cudaMallocManaged(&x, sizeof two), *x = 3;
+  cublasSscal(blas, 1, &two, x, 1), cudaDeviceSynchronize();
+  return *x != 6;
+}
+"""
 
 
 @unittest.skipUnless((TOOLKIT / "include/cublasLt.h").exists(), "NVIDIA's libraries are not installed")
@@ -20,6 +30,12 @@ class StandIns(EndToEnd):
         [scaling] = [calls for calls in result.profile["library_calls"] if calls["name"] == "cublasSscal"]
         self.assertEqual((scaling["calls"], scaling["where"]["line"]), (2, line_of(PROGRAM, "cublasSscal")))
         self.assertIn("estimated, not analysed", result.stderr)
+
+    def test_a_host_program_and_a_static_library(self):
+        self.write("a.cpp", SCALING)
+        for libraries in (["-lcublas"], ["-lcublas_static", "-lcudart"]):
+            result = self.analyse("a.cpp", *libraries)
+            self.assertEqual([calls["name"] for calls in result.profile["library_calls"]], ["cublasSscal"])
 
     def test_an_operand_that_nothing_has_written(self):
         result = self.analyse(PROGRAM, *LINKED, "--", "unwritten", "operand", options=["--no-fix"])

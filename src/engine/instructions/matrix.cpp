@@ -84,7 +84,7 @@ bool is_byte_float(ptx::Type type) { return type.kind == TypeKind::e4m3 || type.
 
 U32 widen_e5m2(U32 pair) { return (pair & 0xFF) << 8 | (pair & 0xFF00) << 16; }
 U32 widen_e4m3(U32 pair) {
-  const auto half = [](U32 byte) { return narrow::to_half(narrow::decode(byte & 0xFF, narrow::kE4m3)); };
+  const auto half = [](U32 byte) { return narrow::to_half(narrow::widen<narrow::kE4m3>(byte & 0xFF)); };
   return integer::join_halves(half(pair), half(pair >> 8));
 }
 

@@ -30,6 +30,36 @@ Activities& activities() {
   return *known;
 }
 
+using Ranges = std::vector<analysis::AddressRange>;
+
+struct Pieces {
+  engine::Allocation* allocation = nullptr;
+  Ranges read, written;
+};
+
+void add_pieces(const std::vector<MemoryRange>& ranges, Ranges Pieces::* kind,
+                std::map<std::uint32_t, Pieces>& by_allocation) {
+  for (const auto& [address, bytes, runs, pitch] : ranges) {
+    engine::Allocation* const allocation = Context::get().memory().find(address);
+    if (allocation == nullptr || bytes == 0) continue;
+    Ranges& pieces = by_allocation.try_emplace(allocation->id, Pieces{allocation}).first->second.*kind;
+    if (pitch <= bytes) pieces.push_back({address, address + (runs - 1) * pitch + bytes});
+    for (std::uint64_t run = 0; pitch > bytes && run < runs; ++run)
+      pieces.push_back({address + run * pitch, address + run * pitch + bytes});
+  }
+}
+
+std::shared_ptr<const analysis::ByteSet> union_of(Ranges ranges) {
+  std::ranges::sort(ranges, {}, &analysis::AddressRange::begin);
+  const auto bytes = std::make_shared<analysis::ByteSet>();
+  std::uint64_t reached = 0;
+  for (const auto& [begin, end] : ranges) {
+    if (end > reached) bytes->append({std::max(begin, reached), end});
+    reached = std::max(reached, end);
+  }
+  return bytes;
+}
+
 class Performer {
  public:
   explicit Performer(Job& job)
@@ -61,8 +91,7 @@ class Performer {
 
   void operator()(const LibraryCall& call) {
     call.compute();
-    for (const MemoryRange& range : call.reads) use(range, UseKind::read);
-    for (const MemoryRange& range : call.writes) use(range, UseKind::write);
+    use(call.reads, call.writes);
     step_.duration_ns = step_.device_ns = std::max(call.duration_ns - Context::get().gpu().dispatch.launch_ns, 0.0);
     note_kernel(*job_.ticket->activity, result_.touched, footprint_, true, step_);
   }
@@ -71,7 +100,7 @@ class Performer {
   void operator()(const Lifetime& lifetime) {
     if (lifetime.begins && lifetime.apply) lifetime.apply();
     if (const engine::Allocation* allocation = Context::get().memory().find(lifetime.address)) {
-      use({allocation->address, allocation->size}, UseKind::write);
+      use({}, {{allocation->address, allocation->size}});
     }
     if (lifetime.begins) return;
     queues().synchronization.check(*job_.ticket, std::exchange(footprint_, {}));
@@ -90,17 +119,16 @@ class Performer {
   }
 
  private:
-  void use(const MemoryRange& range, UseKind kind) {
-    engine::Allocation* const allocation = Context::get().memory().find(range.address);
-    if (allocation == nullptr || range.bytes == 0) return;
-    const auto bytes = std::make_shared<analysis::ByteSet>();
-    if (range.run_pitch <= range.bytes)
-      bytes->append({range.address, range.address + (range.runs - 1) * range.run_pitch + range.bytes});
-    for (std::uint64_t run = 0; range.run_pitch > range.bytes && run < range.runs; ++run) {
-      bytes->append({range.address + run * range.run_pitch, range.address + run * range.run_pitch + range.bytes});
+  // A batch has thousands of ranges in one allocation, which become one use.
+  void use(const std::vector<MemoryRange>& reads, const std::vector<MemoryRange>& writes) {
+    std::map<std::uint32_t, Pieces> by_allocation;
+    add_pieces(reads, &Pieces::read, by_allocation);
+    add_pieces(writes, &Pieces::written, by_allocation);
+    for (auto& [id, pieces] : by_allocation) {
+      result_.touched.push_back({pieces.allocation, !pieces.read.empty(), !pieces.written.empty()});
+      if (!pieces.read.empty()) footprint_.push_back({id, UseKind::read, union_of(std::move(pieces.read))});
+      if (!pieces.written.empty()) footprint_.push_back({id, UseKind::write, union_of(std::move(pieces.written))});
     }
-    footprint_.push_back({allocation->id, kind, bytes});
-    result_.touched.push_back({allocation, kind == UseKind::read, kind == UseKind::write});
   }
 
   Job& job_;

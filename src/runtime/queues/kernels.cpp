@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -46,11 +47,16 @@ std::size_t hash_of(const KernelLaunch& launch) {
   return 31 * hash_of(launch.arguments.data(), launch.arguments.size()) + hash_of(shape.data(), sizeof shape);
 }
 
+using Uses = std::span<const analysis::Use>;
+
+Uses uses_of(std::uint32_t allocation, const Footprint& sorted) {
+  return std::ranges::equal_range(sorted, allocation, {}, &analysis::Use::allocation);
+}
+
 bool conflict(const Footprint& first, const Footprint& second) {
   return std::ranges::any_of(first, [&](const analysis::Use& one) {
-    return std::ranges::any_of(second, [&](const analysis::Use& other) {
-      return one.allocation == other.allocation && analysis::can_conflict(one.kind, other.kind) &&
-             one.bytes->first_common(*other.bytes);
+    return std::ranges::any_of(uses_of(one.allocation, second), [&](const analysis::Use& other) {
+      return analysis::can_conflict(one.kind, other.kind) && one.bytes->first_common(*other.bytes);
     });
   });
 }
@@ -65,25 +71,22 @@ void find_run(Launches& launches, std::size_t arguments, const Footprint& footpr
   if (!step.joins_previous) launches.first_arguments = arguments;
 }
 
-void migrate(const engine::Touch& touch, const Footprint& footprint, bool is_whole, ManagedPages::Moved& moved) {
+void migrate(const engine::Touch& touch, Uses uses, bool is_whole, ManagedPages::Moved& moved) {
   const engine::Allocation& allocation = *touch.allocation;
-  bool is_known = false;
-  for (const analysis::Use& use : footprint) {
-    if (use.allocation != allocation.id) continue;
-    is_known = true;
+  for (const analysis::Use& use : uses) {
     const auto fetch = [&](analysis::AddressRange range) {
       queues().managed.to_device(allocation, range, analysis::writes(use.kind), moved);
     };
     is_whole ? use.bytes->for_each_stretch(fetch) : fetch(use.bytes->hull());
   }
-  if (is_known || is_whole) return;
+  if (!uses.empty() || is_whole) return;
   queues().managed.to_device(allocation, {allocation.address, allocation.address + allocation.size}, touch.written,
                              moved);
 }
 
 // What would have to be copied if the kernel worked on a copy in the device's memory: all that is new to it. What it
 // writes must come back whenever the host waits.
-double stale_bytes(const engine::Touch& touch, const Footprint& footprint) {
+double stale_bytes(const engine::Touch& touch, Uses uses) {
   struct Copied {
     std::uint64_t waits = 0;
     std::size_t contents = 0;
@@ -92,8 +95,7 @@ double stale_bytes(const engine::Touch& touch, const Footprint& footprint) {
   constexpr std::size_t kMostCopies = 4096;
   if (copies.size() > kMostCopies) copies.clear();
   double bytes = 0;
-  for (const analysis::Use& use : footprint) {
-    if (use.allocation != touch.allocation->id) continue;
+  for (const analysis::Use& use : uses) {
     const auto [begin, end] = use.bytes->hull();
     const auto [entry, is_new] = copies.try_emplace({use.allocation, 2 * begin + (analysis::writes(use.kind) ? 1 : 0)});
     Copied& copied = entry->second;
@@ -116,21 +118,19 @@ void note_kernel(const Activity& activity, const std::vector<engine::Touch>& tou
     if (allocation.freed()) continue;
     all.allocations.used(allocation.id);
     if (touch.read) all.copies.device_reads(allocation.id);
+    const Uses uses = uses_of(allocation.id, footprint);
     if (touch.written) {
-      const auto writes_it = [&](const analysis::Use& use) {
-        return use.allocation == allocation.id && use.kind == analysis::UseKind::write;
-      };
-      const auto written = std::ranges::find_if(footprint, writes_it);
-      all.copies.device_writes(allocation.id, written != footprint.end() ? written->bytes.get() : nullptr);
+      const auto written = std::ranges::find(uses, analysis::UseKind::write, &analysis::Use::kind);
+      all.copies.device_writes(allocation.id, written != uses.end() ? written->bytes.get() : nullptr);
     }
     if (!allocation.is_shared_with_host()) continue;
     launches_of(activity).use_shared_memory = true;
     all.watch.add(allocation);  // A __managed__ variable is first heard of here.
     const double before = moved.bytes + step.stale_bytes;
     if (allocation.is_across_the_bus) {
-      step.stale_bytes += stale_bytes(touch, footprint);
+      step.stale_bytes += stale_bytes(touch, uses);
     } else {
-      migrate(touch, footprint, is_whole, moved);
+      migrate(touch, uses, is_whole, moved);
     }
     if (activity.array.empty() && moved.bytes + step.stale_bytes > before) activity.array = name_of(allocation);
   }
@@ -178,6 +178,7 @@ Result run(KernelLaunch& launch, Job& job, analysis::TimelineStep& step, Footpri
     }
   }
   footprint = std::move(seen.footprint);
+  std::ranges::stable_sort(footprint, {}, &analysis::Use::allocation);  // Child launches add theirs at the end.
   // The timeline has a fixed cost of its own. With OpenCL's, a kernel's profiling times are as long as the report's.
   const device::Gpu& gpu = Context::get().gpu();
   const double launch_ns = activity.site->function.starts_with("cl") ? gpu.host.kernel_ns : gpu.dispatch.launch_ns;

@@ -10,7 +10,8 @@ namespace stridescope::runtime {
 
 Result run(KernelLaunch& launch, Job& job, analysis::TimelineStep& step, analysis::Footprint& footprint);
 
-// Also for a library's call. A footprint that is not whole is a part of the truth, and may be empty.
+// Also for a library's call. The footprint is sorted by allocation. One that is not whole is a part of the truth, and
+// may be empty.
 void note_kernel(const Activity& activity, const std::vector<engine::Touch>& touched,
                  const analysis::Footprint& footprint, bool is_whole, analysis::TimelineStep& step);
 

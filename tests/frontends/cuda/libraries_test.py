@@ -19,6 +19,22 @@ int main() {
   return *x != 6;
 }
 """
+# Two streams write every other matrix of one array, the first from the top down. All products share their operands.
+BATCHES = """#include <cublas_v2.h>
+#include <cuda_runtime.h>
+int main() {
+  cublasHandle_t blas;
+  cudaStream_t streams[2];
+  float one = 1, zero = 0, *a, *c;
+  cublasCreate(&blas), cudaMalloc(&a, 64), cudaMalloc(&c, 64 * 2000), cudaMemset(a, 0, 64), cudaDeviceSynchronize();
+  for (int i = 0; i < 2; ++i) {
+    cudaStreamCreate(&streams[i]), cublasSetStream(blas, streams[i]);
+    cublasSgemmStridedBatched(blas, CUBLAS_OP_N, CUBLAS_OP_N, 4, 4, 4, &one, a, 4, 0, a, 4, 0, &zero,
+                              c + 16 * (i ? SECOND : 1999), 4, i ? 32 : -32, 500);
+  }
+  cudaDeviceSynchronize(), cudaFree(a), cudaFree(c);
+}
+"""
 
 
 @unittest.skipUnless((TOOLKIT / "include/cublasLt.h").exists(), "NVIDIA's libraries are not installed")
@@ -36,6 +52,12 @@ class StandIns(EndToEnd):
         for libraries in (["-lcublas"], ["-lcublas_static", "-lcudart"]):
             result = self.analyse("a.cpp", *libraries)
             self.assertEqual([calls["name"] for calls in result.profile["library_calls"]], ["cublasSscal"])
+
+    def test_batches_in_two_streams_conflict_only_in_a_matrix_that_they_share(self):
+        self.write("a.cpp", BATCHES)
+        for second, rules in ((1000, []), (1, []), (3, ["missing-synchronization"])):
+            result = self.analyse("a.cpp", "-lcublas", f"-DSECOND={second}")
+            self.assertEqual([finding["rule"] for finding in result.findings(severity="error")], rules, second)
 
     def test_an_operand_that_nothing_has_written(self):
         result = self.analyse(PROGRAM, *LINKED, "--", "unwritten", "operand", options=["--no-fix"])

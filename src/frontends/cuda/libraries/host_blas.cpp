@@ -32,13 +32,26 @@ void* open_openblas() {
   return library;
 }
 
-// Fortran takes every argument by its address.
-template <class T, class... Arguments>
-void call(std::string_view routine, const Arguments*... arguments) {
+void* openblas() {
   static void* const library = open_openblas();
-  void* const function = dlsym(library, fmt::format("{}{}_", kLetter<T>, routine).c_str());
-  reinterpret_cast<void (*)(const Arguments*...)>(function)(arguments...);
+  return library;
 }
+
+// Fortran takes every argument by its address.
+template <class T>
+class Routine {
+ public:
+  explicit Routine(std::string_view name)
+      : function_(dlsym(openblas(), fmt::format("{}{}_", kLetter<T>, name).c_str())) {}
+
+  template <class... Arguments>
+  void operator()(const Arguments*... arguments) const {
+    reinterpret_cast<void (*)(const Arguments*...)>(function_)(arguments...);
+  }
+
+ private:
+  void* function_;
+};
 
 }  // namespace
 
@@ -49,16 +62,18 @@ std::vector<T> multiply(std::int64_t m, std::int64_t n, std::int64_t k, const st
   std::vector<T> c(static_cast<std::size_t>(m * n));
   const int rows = static_cast<int>(m), columns = static_cast<int>(n), depth = static_cast<int>(k);
   const T one = 1, zero = 0;
+  static const Routine<T> gemm("gemm");
   if (!c.empty() && k > 0)
-    call<T>("gemm", "N", "N", &rows, &columns, &depth, &one, a.data(), &rows, b.data(), &depth, &zero, c.data(), &rows);
+    gemm("N", "N", &rows, &columns, &depth, &one, a.data(), &rows, b.data(), &depth, &zero, c.data(), &rows);
   return c;
 }
 
 template <class T>
 void solve_triangle(bool upper, bool unit_diagonal, int m, int n, const std::vector<T>& a, std::vector<T>& b) {
   const T one = 1;
+  static const Routine<T> trsm("trsm");
   if (!b.empty())
-    call<T>("trsm", "L", upper ? "U" : "L", "N", unit_diagonal ? "U" : "N", &m, &n, &one, a.data(), &m, b.data(), &m);
+    trsm("L", upper ? "U" : "L", "N", unit_diagonal ? "U" : "N", &m, &n, &one, a.data(), &m, b.data(), &m);
 }
 
 template <class T>
@@ -66,7 +81,8 @@ std::vector<T> factor_qr(int m, int n, std::vector<T>& a) {
   std::vector<T> factors(std::min(m, n)), work(kBlock * n);
   const auto room = static_cast<int>(work.size());
   int info = 0;
-  if (!a.empty()) call<T>("geqrf", &m, &n, a.data(), &m, factors.data(), work.data(), &room, &info);
+  static const Routine<T> geqrf("geqrf");
+  if (!a.empty()) geqrf(&m, &n, a.data(), &m, factors.data(), work.data(), &room, &info);
   return factors;
 }
 
@@ -75,8 +91,8 @@ int least_squares(int m, int n, int sides, std::vector<T>& a, std::vector<T>& b)
   std::vector<T> work(n + kBlock * std::max(n, sides));
   const auto room = static_cast<int>(work.size());
   int info = 0;
-  if (!a.empty() && !b.empty())
-    call<T>("gels", "N", &m, &n, &sides, a.data(), &m, b.data(), &m, work.data(), &room, &info);
+  static const Routine<T> gels("gels");
+  if (!a.empty() && !b.empty()) gels("N", &m, &n, &sides, a.data(), &m, b.data(), &m, work.data(), &room, &info);
   return info;
 }
 
@@ -98,7 +114,8 @@ template <class T>
 int factor(int n, std::vector<T>& a, std::vector<int>& pivots) {
   int info = 0;
   pivots.resize(static_cast<std::size_t>(n));
-  if (n > 0) call<T>("getrf", &n, &n, a.data(), &n, pivots.data(), &info);
+  static const Routine<T> getrf("getrf");
+  if (n > 0) getrf(&n, &n, a.data(), &n, pivots.data(), &info);
   return info;
 }
 
@@ -106,7 +123,8 @@ template <class T>
 void solve_factored(char operation, int n, int sides, const std::vector<T>& a, const std::vector<int>& pivots,
                     std::vector<T>& b) {
   int info = 0;
-  if (!b.empty()) call<T>("getrs", &operation, &n, &sides, a.data(), &n, pivots.data(), b.data(), &n, &info);
+  static const Routine<T> getrs("getrs");
+  if (!b.empty()) getrs(&operation, &n, &sides, a.data(), &n, pivots.data(), b.data(), &n, &info);
 }
 
 #define STRIDESCOPE_INSTANTIATE(T)                                                                  \

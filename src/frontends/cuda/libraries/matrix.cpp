@@ -44,9 +44,9 @@ struct Pair {
 template <const narrow::Format& kFormat>
 struct Byte {
   using Stored = std::uint8_t;
-  static float decode(Stored bits) { return narrow::decode(bits, kFormat); }
+  static float decode(Stored bits) { return narrow::widen<kFormat>(bits); }
   static Stored encode(auto value) {
-    return static_cast<Stored>(narrow::encode(std::real(value), kFormat, narrow::Rounding::nearest_even, true));
+    return static_cast<Stored>(narrow::round_to_nearest<kFormat, true>(narrowed_to<float>(value)));
   }
 };
 template <class T>

@@ -74,7 +74,7 @@ constexpr Lever kCallersLevers[] = {
     {Rule::uncoalesced_access,
      "The library wrote this kernel for the arrays' strides. Give them one contiguous layout, with the axis that the "
      "operation walks last."},
-    {Rule::double_precision, "Give the arrays the type float32, if it has enough digits."},
+    {Rule::double_precision, "Give the arrays and the constants the type float32, if it has enough digits."},
     {Rule::atomic_contention, "Many elements go to the same place: sort or group the indices, and reduce them first."},
     {Rule::unfused_kernels, "Fuse these steps, with cupy.fuse, an ElementwiseKernel or torch.compile."},
     {Rule::out_of_bounds, "Check the indices and the shapes that this line gives."},

@@ -20,6 +20,7 @@ inline bool is_library_file(std::string_view path) {
                                  "/lib/clang/",
                                  "/site-packages/",
                                  "/dist-packages/",
+                                 "<unnamed-cu>",  // Numba's shims.
                                  "/include/cute/",
                                  "/include/cutlass/",
                                  "/cub/cub/",

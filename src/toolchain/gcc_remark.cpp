@@ -25,8 +25,8 @@ std::string remark_if_gcc_accepts(const std::vector<std::string>& arguments) {
   // A link that fails is no fault of clang's.
   if (!accepts(*gcc) || accepts(require_tool(Tool::clang).path)) return "";
   return "GCC accepts this code, but stridescope compiles with clang, which does not. Avoid what only GCC has, or "
-         "build "
-         "the program with gcc -g yourself: `stridescope run ./program` then gives its time by function, without the "
+         "build the program with gcc -g yourself: `stridescope run ./program` then gives its time by function, without "
+         "the "
          "cache model.";
 }
 

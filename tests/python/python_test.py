@@ -60,10 +60,13 @@ class Libraries(ScriptsCase):
     def test_numba(self):
         result = self.run_marked("with_numba.py")
         self.assertEqual(
-            {kernel["name"] for kernel in result.profile["kernels"]}, {"transpose", "reverse", "mirror_rows"}
+            {kernel["name"] for kernel in result.profile["kernels"]},
+            {"transpose", "reverse", "mirror_rows", "roots", "__vectorized_twice", "gpu_reduce_block_strided"},
         )
+        self.assertEqual(result.findings("local-memory"), [])
+        self.assertNotIn("NumbaDebugInfoWarning", result.stderr)
         self.assertIn("cuda.syncthreads()", result.findings("data-race")[0]["fix"]["text"])
-        self.assertNotIn("<<<", result.stderr)
+        self.assertIn("transpose[(32,128), (32,8)]", result.stderr)
         self.assertEqual(list(self.folder.rglob("*.nbi")), [])
 
     def test_pytest(self):

@@ -1,7 +1,7 @@
-"""Numba: a strided store, a bank conflict, a race, a grid's barrier, and a kernel that asks for Numba's cache."""
+"""Numba: a strided store, a race, a grid's barrier, halves, its own kernels, and a kernel that asks for its cache."""
 
 import numpy as np
-from numba import cuda, float32
+from numba import cuda, float32, vectorize
 
 
 @cuda.jit(device=True)
@@ -30,6 +30,21 @@ def mirror_rows(rows):
         grid.sync()
 
 
+@cuda.jit
+def roots(halves):
+    halves[cuda.grid(1)] = cuda.fp16.hsqrt(halves[cuda.grid(1)]) + halves[cuda.grid(1)]
+
+
+@vectorize(["float32(float32)"], target="cuda")
+def twice(value):
+    return value + value
+
+
+@cuda.reduce
+def total(a, b):
+    return a + b
+
+
 n = 1024
 host = np.random.default_rng(0).random((n, n), dtype=np.float32)
 out = cuda.device_array_like(host)
@@ -39,4 +54,9 @@ reverse[1, 256](float32(2), cuda.to_device(host[0]))
 rows = cuda.to_device(np.zeros((8, n), np.int32))
 mirror_rows[n // 128, 128](rows)
 assert (rows.copy_to_host() == np.arange(8)[:, None]).all()
+halves = cuda.to_device(np.full(n, 4, np.float16))
+roots[n // 256, 256](halves)
+assert (halves.copy_to_host() == 6).all()
+ones = twice(cuda.to_device(np.full(n * n, 0.5, np.float32)))
+assert total(ones[::16]) == n * n // 16  # expect: uncoalesced-access arr
 print("ok")

@@ -36,8 +36,7 @@ double judge_global(const LineInHand& in) {
     return 0;
   in.finding.message = fmt::format(
       "{} atomics go to {}, and the busiest part of it takes {} turns. L2 carries out atomics on neighbouring "
-      "addresses "
-      "one after another, however many SMs send them.",
+      "addresses one after another, however many SMs send them.",
       format_count(metrics[Metric::atomic_lanes]), in.line.array, format_count(hottest));
   if (const auto* copy = in.replayed<profile::Privatise>()) {
     in.finding.fix.text =

@@ -29,8 +29,11 @@ void word(const Context& context, const ChangeInHand& in) {
   const auto* floats = profile::change_as<profile::UseFloats>(&in.change);
   if (floats == nullptr) return;
   std::vector<std::string> literals, calls;
-  add_causes(context.source_line(in.finding.where), literals, calls);
-  for (const SourceLine& where : in.finding.related) add_causes(context.source_line(where), literals, calls);
+  // The line that calls a library is no part of its kernel.
+  if (in.kernel.language != profile::Language::generated) {
+    add_causes(context.source_line(in.finding.where), literals, calls);
+    for (const SourceLine& where : in.finding.related) add_causes(context.source_line(where), literals, calls);
+  }
   std::string cause =
       floats->takes_double_argument ? "an argument that is a double" : "a variable or constant that is a double";
   std::vector<std::string> edits;
@@ -47,8 +50,7 @@ void word(const Context& context, const ChangeInHand& in) {
   if (floats->takes_double_argument || literals.empty()) edits.emplace_back("declare the doubles as float");
   in.finding.message = fmt::format(
       "The data is not double, but {} of the instructions work on doubles or convert them, because of {}. One double "
-      "in "
-      "an expression promotes the rest, and doubles and their conversions have fewer lanes than floats.",
+      "in an expression promotes the rest, and doubles and their conversions have fewer lanes than floats.",
       format_share(floats->share), cause);
   in.finding.fix.text = fmt::format(
       "{}, and so on. Intermediate results then keep 24 bits and not 53, so the last digits of the output may change.",

@@ -31,12 +31,11 @@ void word_spills(const LineInHand& in) {
 
 void word_array(const LineInHand& in) {
   const profile::Metrics& metrics = in.line.metrics;
+  const std::string sectors = format_number(metrics[Metric::local_sectors] / metrics[Metric::local_requests]);
   in.finding.message = fmt::format(
-      "This line's accesses to {} go to {}, at {} sectors each. Registers cannot be indexed, so an array leaves them "
-      "if "
-      "an index is unknown at compile time or its address is passed on.",
-      in.finding.array, in.terms.local,
-      format_number(metrics[Metric::local_sectors] / metrics[Metric::local_requests]));
+      "This line's accesses to {} go to {}, at {} sector{} each. Registers cannot be indexed, so an array leaves them "
+      "if an index is unknown at compile time or its address is passed on.",
+      in.finding.array, in.terms.local, sectors, sectors == "1" ? "" : "s");
   const auto* moved = in.replayed<profile::MoveToShared>();
   if (!moved) {
     in.finding.fix.text = "Unroll the loops until every index is a constant, or make the array smaller.";

@@ -82,8 +82,7 @@ Findings find(const Context& context) {
     const Terms& terms = terms_for(context, kernel.symbol);
     finding.message = fmt::format(
         "{}, an SM holds {} of its {} {}s ({} occupancy). While one {} waits for memory the others should run, and "
-        "here "
-        "there are too few to fill the wait.",
+        "here there are too few to fill the wait.",
         cause(kernel, terms), warps, most, terms.warp, format_share(warps / most), terms.warp);
     const double next = kernel.facts.next_occupancy ? kernel.facts.next_occupancy->warps_per_sm : warps;
     finding.cost_share = context.time_share(kernel.metrics) * (1 - warps / (next > warps ? next : most)) / 2;

@@ -52,8 +52,7 @@ void word_divisors(const profile::PrepareDivisors& divisors, const ChangeInHand&
       divisors.is_float
           ? "Work out the reciprocal once, and multiply by it. A result may change by one unit in the last place."
           : "Make the divisor a constant that the compiler sees, such as a template parameter, or pass a multiplier "
-            "and "
-            "a shift that the host has worked out. A power of two needs only a shift or a mask. No result changes.";
+            "and a shift that the host has worked out. A power of two needs only a shift or a mask. No result changes.";
   in.finding.fix.replay = divisors.is_float ? "with a reciprocal" : "with a constant divisor";
 }
 

@@ -12,9 +12,8 @@ void word(const ChangeInHand& in) {
   const profile::Metrics& metrics = in.kernel.metrics;
   in.finding.message = fmt::format(
       "This loop's length differs from {0} to {0}: the longest {1} executes {2}x the instructions of an average one, "
-      "and "
-      "on average {3} of {4} lanes are active. A {1} takes as long as its longest lane, and a launch as long as its "
-      "longest {1}.",
+      "and on average {3} of {4} lanes are active. A {1} takes as long as its longest lane, and a launch as long as "
+      "its longest {1}.",
       in.terms.thread, in.terms.warp, format_number(in.kernel.facts.longest_warp),
       format_number(metrics[Metric::active_lanes] / metrics[Metric::warp_instructions]), in.kernel.facts.warp_width);
   if (const auto* spread = profile::change_as<profile::SpreadLoop>(&in.change)) {

@@ -9,8 +9,7 @@ namespace {
 bool word(const profile::Saving& saving, profile::Finding& finding) {
   finding.message = fmt::format(
       "{} reaches {} in the host's memory, which makes {} take {}. Every access that misses L1 crosses the bus, again "
-      "in "
-      "each launch.",
+      "in each launch.",
       saving.kernel, array_or(saving, "an array"), saving.count > 1 ? counted(saving.count, "launch") : "its launch",
       format_duration(saving.cost_ns));
   finding.fix.text =

@@ -12,8 +12,7 @@ constexpr double kFewestRepeats = 2;
 bool word(const profile::Saving& saving, profile::Finding& finding) {
   finding.message = fmt::format(
       "This line copies {} {} {} times, {} in all, and the host's side is pageable memory. The driver passes such "
-      "memory "
-      "through buffers of its own, at a fraction of the bus's speed, and the host waits meanwhile.",
+      "memory through buffers of its own, at a fraction of the bus's speed, and the host waits meanwhile.",
       array_or(saving, "data"), direction_of(saving), format_count(saving.count), format_bytes(saving.bytes));
   finding.fix.text =
       is_opencl(saving.call)

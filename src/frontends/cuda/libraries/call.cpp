@@ -185,18 +185,19 @@ void queue(cudaStream_t stream, Call call, std::string name) {
                                      strided.stride_bytes,
                                      stride_ns(Context::get().gpu(), effort)};
   runtime::LibraryCall queued{.name = name, .duration_ns = time};
-  queued.compute = [call, record] {
+  for (const Operand& read : call.reads)
+    queued.reads.push_back({read.address, read.run_bytes, read.runs, read.run_pitch});
+  for (const Operand& written : call.writes)
+    queued.writes.push_back({written.address, written.run_bytes, written.runs, written.run_pitch});
+  const bool waits = call.returns_to_host;
+  queued.compute = [call = std::move(call), record] {
     if (!are_still_allocated(call, record)) return;
     call_in_progress = &record;
     run(call);
     Context::get().record({.library_calls = {record}});
   };
-  for (const Operand& read : call.reads)
-    queued.reads.push_back({read.address, read.run_bytes, read.runs, read.run_pitch});
-  for (const Operand& written : call.writes)
-    queued.writes.push_back({written.address, written.run_bytes, written.runs, written.run_pitch});
   submit(stream, std::move(queued));
-  if (call.returns_to_host) synchronise(stream);
+  if (waits) synchronise(stream);
 }
 
 int entry_point(const Statuses& statuses, Body body, const char* entry) {

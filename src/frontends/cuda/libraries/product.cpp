@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <memory>
 #include <numbers>
 #include <span>
 #include <utility>
@@ -167,14 +168,17 @@ engine::ContentVersion command_of(const std::vector<Product>& products, const Fa
   add(factors.compute);
   for (const Scalar& scalar : factors.scalars())
     add(std::bit_cast<std::int64_t>(scalar.get().real()), std::bit_cast<std::int64_t>(scalar.get().imag()));
+  engine::ContentVersion version;
   for (const Product& p : products) {
     add(p.adds_mirror, p.activation, p.summed);
     for (const Form& form : {p.a_form, p.b_form, p.d_form}) add(form.stored, form.kind);
     for (const Matrix& m : {p.a, p.b, p.c, p.d, p.bias.value_or(Matrix()), p.activation_input.value_or(Matrix()),
                             p.bias_gradient.value_or(Matrix()), p.largest.value_or(Matrix())})
       add(m.address, m.type, m.rows, m.columns, m.row_step, m.column_step, m.is_conjugated);
+    version = version.with_bytes(std::as_bytes(std::span(words)));
+    words.clear();
   }
-  return engine::ContentVersion().with_bytes(std::as_bytes(std::span(words)));
+  return version;
 }
 
 }  // namespace
@@ -205,10 +209,11 @@ void queue_products(cudaStream_t stream, std::vector<Product> products, const Fa
             .returns_to_host = first.d.is_on_host};
   for (const Scalar& scalar : factors.scalars()) call.reads.push_back(scalar.operand());
   for (const Product& product : products) add_operands(product, factors, call);
-  call.command = [products, factors] { return command_of(products, factors); };
-  call.compute = [products = std::move(products), factors, wide, complex] {
+  const auto batch = std::make_shared<const std::vector<Product>>(std::move(products));
+  call.command = [batch, factors] { return command_of(*batch, factors); };
+  call.compute = [batch, factors, wide, complex] {
     with_number_type(wide, complex, [&]<class T>(T) {
-      for (const Product& product : products) compute_product<T>(product, factors);
+      for (const Product& product : *batch) compute_product<T>(product, factors);
     });
   };
   queue(stream, std::move(call));

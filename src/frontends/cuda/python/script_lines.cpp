@@ -91,7 +91,9 @@ class ScriptLines {
     for (profile::Kernel& kernel : part.kernels) {
       if (const auto known = languages.find(kernel.symbol); known != languages.end())
         std::tie(kernel.language, kernel.configuration) = known->second;
-      if (const auto file = files.find(kernel.where.file); file != files.end() && file->second.is_generated)
+      // The loops and accesses of Numba's guvectorize are the user's.
+      const auto file = files.find(kernel.where.file);
+      if (file != files.end() && file->second.is_generated && !kernel.name.starts_with("__gufunc_"))
         kernel.language = profile::Language::generated;
       move(kernel.where);
       for (profile::Line& line : kernel.lines) move(line.where);
@@ -180,6 +182,11 @@ bool names_any(const std::map<std::string, std::string>& texts, const std::vecto
   });
 }
 
+// Numba writes its reductions in modules of its own, and its ufuncs in a string.
+bool is_numbas(std::string_view file) {
+  return file.ends_with("<string>") || (is_package_file(file) && file.find("/numba/cuda/") != std::string_view::npos);
+}
+
 // Nothing for a text that is the user's but that no file holds, which the report shows as it is.
 std::optional<Places> places_of(const std::string& file, std::string_view text, const std::vector<Entry>& entries) {
   if (file.ends_with(".py")) return Places{.is_generated = true, .is_template = true};  // What torch.compile wrote.
@@ -203,6 +210,7 @@ void find_script_lines(runtime::ModuleSource& source) {
     const std::vector<Entry> entries = entries_of(ptx);
     for (const auto& [file, text] : source.sources) add_parameter_names(source, entries, text);
     for (const std::string& file : toolchain::files_named_in(ptx)) {
+      if (is_numbas(file)) singleton<ScriptLines>().files[file] = {.is_generated = true};
       const auto given = source.sources.find(file);
       if (given == source.sources.end() && !is_in_library_cache(file)) continue;
       const std::string text = given == source.sources.end() ? try_read_file(file).value_or("") : given->second;

@@ -20,6 +20,11 @@ class PyTorch(ScriptsCase):
         result = self.run_marked("with_torch_operators.py")
         self.assertIn("aten::scaled_dot_product_attention", [call["name"] for call in result.profile["library_calls"]])
 
+    def test_a_compiled_function_keeps_its_triton_kernels_lines(self):
+        for _ in range(2):
+            result = self.run_marked("with_compiled_triton.py")
+            self.assertIn("mask=", result.findings("out-of-bounds")[0]["fix"]["text"])
+
     def test_inductors_trials_are_left_out(self):
         self.write(
             "a.py",

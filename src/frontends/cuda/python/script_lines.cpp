@@ -187,9 +187,17 @@ bool is_numbas(std::string_view file) {
   return file.ends_with("<string>") || (is_package_file(file) && file.find("/numba/cuda/") != std::string_view::npos);
 }
 
+// torch.compile writes kernels of its own, and copies of the script's Triton kernels.
+Places places_of_compiled(std::string_view text) {
+  Places places;
+  if (text.find(".user_autotune(") != std::string_view::npos) places.lines = find_embedded_lines(text, users_texts());
+  places.is_generated = places.is_template = std::ranges::none_of(places.lines, &SourceLine::line);
+  return places;
+}
+
 // Nothing for a text that is the user's but that no file holds, which the report shows as it is.
 std::optional<Places> places_of(const std::string& file, std::string_view text, const std::vector<Entry>& entries) {
-  if (file.ends_with(".py")) return Places{.is_generated = true, .is_template = true};  // What torch.compile wrote.
+  if (file.ends_with(".py")) return places_of_compiled(text);
   const std::map<std::string, std::string> texts = users_texts();
   Places places{find_embedded_lines(text, texts)};
   const bool is_found = std::ranges::any_of(places.lines, &SourceLine::line);

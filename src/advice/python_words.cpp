@@ -49,8 +49,8 @@ constexpr Lever kTritonLevers[] = {
     {Rule::repeated_stores, "Keep the block in a variable through the loop, and store it to {0} once at the end."},
     {Rule::double_precision, "Use float32 tensors, or convert with .to(tl.float32) after the load."},
     {Rule::slow_arithmetic,
-     "Make the divisor a tl.constexpr, or multiply by its reciprocal; tl.exp2 and tl.rsqrt are cheaper than their "
-     "kin."},
+     "Make a divisor a tl.constexpr, or multiply by its reciprocal. tl.exp2, tl.rsqrt and libdevice's fast forms, such "
+     "as fast_sinf, are cheaper than the exact functions."},
     {Rule::uneven_work, "Use smaller blocks, or let each program loop over several, so that the work evens out."},
     {Rule::shallow_pipeline, "Raise num_stages."},
 };
